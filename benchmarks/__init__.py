@@ -1,0 +1,1 @@
+"""Speed measurements and statistical validation, run with `python -m benchmarks`."""

@@ -1,0 +1,66 @@
+"""`python -m benchmarks speed|validation [topic ...]` measures, prints and rewrites the docs."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import time
+
+from benchmarks.markdown import replace_section, table
+from benchmarks.reference_data import ROOT, ReferenceDataMissingError
+from benchmarks.timing import Comparison
+
+PAGES = {"speed": "performance.md", "validation": "validation.md"}
+
+
+def cost(value: float, unit: str) -> str:
+    if unit == "s":
+        for scale, name in ((1e-6, "ns"), (1e-3, "µs"), (1, "ms")):
+            if value < scale:
+                return f"{value / scale * 1000:.3g} {name}".replace("1e+03", "1000")
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def speed_row(row: Comparison) -> list[str]:
+    gain = row.theirs / row.ours
+    target = ""
+    if row.at_least is not None:
+        target = f"{ratio(row.at_least)}, {'met' if gain >= row.at_least else '**missed**'}"
+    ours, theirs = cost(row.ours, row.unit), cost(row.theirs, row.unit)
+    return [row.case, ours, row.peer, theirs, ratio(gain), target, row.note]
+
+
+def section(kind: str, topic: str) -> str:
+    module = importlib.import_module(f"benchmarks.{kind}.{topic}")
+    if kind == "validation":
+        return f"## {module.TITLE}\n\n{module.report()}"
+    header = ["Case", "Tailcast", "Beside", "Its cost", "Ratio", "Target", "Note"]
+    rows = table(header, map(speed_row, module.measure()))
+    return f"## {module.TITLE}\n\n{module.METHOD.strip()}\n\n{rows}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=PAGES)
+    parser.add_argument("topics", nargs="*")
+    arguments = parser.parse_args()
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ[variable] = "1"
+    folder = str(ROOT / "benchmarks" / arguments.kind)
+    for topic in arguments.topics or [module.name for module in pkgutil.iter_modules([folder])]:
+        started = time.monotonic()
+        try:
+            text = section(arguments.kind, topic)
+        except ReferenceDataMissingError as missing:
+            print(f"Skipped {topic}: {missing}")
+            continue
+        replace_section(ROOT / "docs" / PAGES[arguments.kind], topic, text)
+        print(f"{text}\n\n({topic} took {time.monotonic() - started:.0f} s)\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

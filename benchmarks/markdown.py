@@ -1,0 +1,24 @@
+"""Write generated sections of the docs."""
+
+import fcntl
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def replace_section(page: Path, topic: str, text: str) -> None:
+    """Put `text` between the topic's markers, keeping the page's introduction and other topics."""
+    with page.open("r+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        introduction, *parts = re.split(r"<!-- generated: (\w+) -->\n", file.read())
+        sections = dict(zip(parts[::2], parts[1::2], strict=True)) | {topic: text}
+        file.seek(0)
+        file.truncate()
+        file.write(introduction.rstrip() + "\n")
+        for name in sorted(sections):
+            file.write(f"\n<!-- generated: {name} -->\n{sections[name].strip()}\n")

@@ -1,0 +1,1 @@
+"""Independent implementations that timings and tests compare against."""

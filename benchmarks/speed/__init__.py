@@ -1,0 +1,1 @@
+"""Timings beside peers. Each module has `TITLE`, `METHOD` and `measure()`."""

@@ -1,0 +1,1 @@
+"""Agreement, size and power studies. Each module has `TITLE` and `report()`."""

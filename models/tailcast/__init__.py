@@ -1,0 +1,1 @@
+"""Return forecasts and diagnostics on DataFrames."""

@@ -1,0 +1,1 @@
+"""File readers, calendars and the series expression language."""

@@ -1,0 +1,103 @@
+"""Frequencies, period labels and stepping through a calendar."""
+
+import re
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tailcast.arrays import Ints
+from tailcast.errors import InputError
+
+Frequency = Literal["daily", "weekly", "monthly", "quarterly"]
+
+# Weeks run Monday to Sunday, so rows dated by either end of a trading week share a period.
+PANDAS_CODES: dict[Frequency, str] = {
+    "daily": "D",
+    "weekly": "W-SUN",
+    "monthly": "M",
+    "quarterly": "Q-DEC",
+}
+PERIODS_PER_YEAR: dict[Frequency, int] = {
+    "daily": 252,
+    "weekly": 52,
+    "monthly": 12,
+    "quarterly": 4,
+}
+PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
+
+_FREQUENCIES = {code: name for name, code in PANDAS_CODES.items()}
+
+
+def frequency_of(periods: pd.Index | pd.Period) -> Frequency:
+    return _FREQUENCIES[periods.freqstr]  # type: ignore[union-attr]
+
+
+def periods_of(data: pd.Series | pd.DataFrame) -> pd.PeriodIndex:
+    """The index of a series or frame on a calendar, with its precise type."""
+    assert isinstance(data.index, pd.PeriodIndex)
+    return data.index
+
+
+def ordinals(periods: pd.Index) -> Ints:
+    """Periods counted from the one that holds 1970-01-01."""
+    counts: Ints = periods.asi8  # type: ignore[attr-defined]
+    return counts
+
+
+def from_ordinals(counts: Ints, frequency: Frequency) -> pd.PeriodIndex:
+    dtype = pd.PeriodDtype(PANDAS_CODES[frequency])
+    return pd.PeriodIndex(pd.arrays.PeriodArray(np.asarray(counts, dtype=np.int64), dtype=dtype))
+
+
+def last_days(periods: pd.PeriodIndex) -> list[str]:
+    """Each period's last day as an ISO date."""
+    days = ordinals(periods.asfreq("D", how="end")).astype("datetime64[D]")
+    dates: list[str] = np.datetime_as_string(days).tolist()
+    return dates
+
+
+def labels(periods: pd.PeriodIndex) -> list[str]:
+    """`2008-10`, `2008Q4`, or the last day for days and weeks."""
+    dates = last_days(periods)
+    match frequency_of(periods):
+        case "monthly":
+            return [date[:7] for date in dates]
+        case "quarterly":
+            return [f"{date[:4]}Q{int(date[5:7]) // 3}" for date in dates]
+        case _:
+            return dates
+
+
+def label(period: pd.Period) -> str:
+    return str(period.asfreq("D", how="end") if frequency_of(period) == "weekly" else period)
+
+
+def parse_period(text: str, frequency: Frequency, edge: Literal["start", "end"]) -> pd.Period:
+    """The period at `frequency` that holds the first or last day of a quarter, month or day."""
+    try:
+        if not re.fullmatch(PERIOD_PATTERN, text):
+            raise ValueError(text)
+        return pd.Period(text).asfreq(PANDAS_CODES[frequency], how=edge)
+    except ValueError:
+        raise InputError(
+            f"{text!r} is not a period. Write it as 2008-10, 2008Q4 or 2008-10-15."
+        ) from None
+
+
+def step_ahead(rows: pd.PeriodIndex, origins: pd.PeriodIndex, horizon: int) -> pd.PeriodIndex:
+    """The period `horizon` after each origin.
+
+    Daily data count their own `rows`. Past the last row they count weekdays, or every day if the
+    latest rows hold a Sunday.
+    """
+    frequency = frequency_of(origins)
+    if frequency != "daily":
+        return from_ordinals(ordinals(origins) + horizon, frequency)
+    days = ordinals(rows)
+    wanted = np.searchsorted(days, ordinals(origins), side="right") - 1 + horizon
+    beyond = np.maximum(wanted - (len(days) - 1), 0)
+    week = "1111111" if (rows[-14:].dayofweek == 6).any() else "1111100"
+    last_day = days[-1:].astype("datetime64[D]")
+    projected = np.busday_offset(last_day, beyond, roll="backward", weekmask=week).astype(np.int64)
+    return from_ordinals(np.where(beyond > 0, projected, days[wanted - beyond]), frequency)

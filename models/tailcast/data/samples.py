@@ -1,0 +1,33 @@
+"""Real market data that ship inside arch and statsmodels, for demos and examples."""
+
+from functools import cache
+
+import pandas as pd
+
+from tailcast.data.dataset import Dataset
+
+SAMPLE_CREDITS = {
+    "sample_factors": "Kenneth French's monthly factors in percent, as shipped in arch",
+    "sample_yields": "Moody's Aaa and Baa yields in percent a year, as shipped in arch",
+    "sample_sp500": "Daily S&P 500 closes from Yahoo Finance, as shipped in arch",
+    "sample_macro": "US real GDP and consumption from FRED, as shipped in statsmodels",
+}
+
+
+@cache
+def sample_datasets() -> dict[str, Dataset]:
+    from arch.data import default, frenchdata, sp500
+    from statsmodels.datasets import macrodata
+
+    factors = frenchdata.load().set_axis(["mkt_rf", "smb", "hml", "rf"], axis="columns")
+    macro = macrodata.load_pandas().data
+    macro.index = pd.PeriodIndex.from_fields(
+        year=macro["year"].astype(int), quarter=macro["quarter"].astype(int), freq="Q"
+    )
+    frames = {
+        "sample_factors": factors.to_period("M"),
+        "sample_yields": default.load().rename(columns=str.lower).to_period("M"),
+        "sample_sp500": sp500.load()[["Close"]].rename(columns=str.lower).to_period("D"),
+        "sample_macro": macro[["realgdp", "realcons"]],
+    }
+    return {name: Dataset(frame.rename_axis("period")) for name, frame in frames.items()}

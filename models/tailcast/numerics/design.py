@@ -1,0 +1,150 @@
+"""Pair a target with what was known one period earlier, by calendar."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.arrays import Floats
+from tailcast.data.calendars import (
+    Frequency,
+    frequency_of,
+    from_ordinals,
+    label,
+    ordinals,
+    parse_period,
+    periods_of,
+)
+from tailcast.errors import InputError
+from tailcast.specs import Sample
+from tailcast.tables import from_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The n rows that a method fits, and the row that its newest forecast starts from.
+
+    `regressors[t]` was known at `origins[t]`, the period before `periods[t]`. Both have n + 1
+    rows. The last holds NaN when a regressor ends before the target does.
+    """
+
+    periods: pd.PeriodIndex
+    origins: pd.PeriodIndex
+    target: Floats
+    regressors: Floats
+    names: tuple[str, ...]
+    observed: pd.Series
+    """The target on its own calendar, through the sample's end, for outcomes."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def frequency(self) -> Frequency:
+        return frequency_of(self.periods)
+
+    @property
+    def last_row(self) -> int:
+        """The last row that can be forecast."""
+        return len(self) - int(np.isnan(self.regressors[-1]).any())
+
+
+def sample_bounds(sample: Sample, frequency: Frequency) -> tuple[int, int]:
+    """The ordinals of the sample's first and last period; open ends are far away."""
+    first = parse_period(sample.start, frequency, "start").ordinal if sample.start else -(2**40)
+    last = parse_period(sample.end, frequency, "end").ordinal if sample.end else 2**40
+    if first > last:
+        raise InputError(f"The sample starts ({sample.start}) after it ends ({sample.end}).")
+    return first, last
+
+
+def span_of(series: pd.Series) -> str:
+    return f"{label(series.index[0])} to {label(series.index[-1])}" if len(series) else "nothing"
+
+
+def require_one_frequency(series: Mapping[str, pd.Series]) -> Frequency:
+    (lead, frequency), *others = ((name, frequency_of(s.index)) for name, s in series.items())
+    for name, other in others:
+        if other != frequency:
+            raise InputError(
+                f"{name} is {other} but {lead} is {frequency}. Convert the finer one with "
+                'monthly(x, "last") or quarterly(x, "mean").'
+            )
+    return frequency
+
+
+def require_no_gap(name: str, values: Floats, periods: pd.PeriodIndex) -> None:
+    missing = periods[~np.isfinite(values)]
+    if len(missing):
+        more = f" and {len(missing) - 1} more periods" if len(missing) > 1 else ""
+        raise InputError(
+            f"{name} has no value for {label(missing[0])}{more}, inside the sample. Supply it, "
+            "move sample.start or sample.end past it, or carry a level forward with fill(x, n)."
+        )
+
+
+def build_design(
+    target: pd.Series,
+    regressors: Mapping[str, pd.Series],
+    sample: Sample,
+    *,
+    target_name: str = "target",
+) -> Design:
+    """Align unlagged regressors with the next period's target.
+
+    Missing values at either end set the span, and a gap inside it is refused. Daily data count
+    the target's own rows, and drop a row whose regressors are absent on the row before.
+    """
+    named = {target_name: target, **regressors}
+    frequency = require_one_frequency(named)
+    first, last = sample_bounds(sample, frequency)
+    observed = target[ordinals(target.index) <= last]
+    if frequency == "daily":
+        observed = observed.dropna()
+    rows = ordinals(observed.index)
+    origins = from_ordinals(np.concatenate([rows[:1] - 1, rows]), frequency)
+    values = observed.to_numpy(np.float64)
+    known = np.empty((len(origins), len(regressors)))
+    for column, series in enumerate(regressors.values()):
+        known[:, column] = series.reindex(origins).to_numpy(np.float64)
+
+    usable = rows >= first
+    if frequency == "daily":
+        usable &= ~np.isnan(known[:-1]).any(axis=1)
+    else:
+        for name, series in named.items():
+            covered = ordinals(series.dropna().index) + (name != target_name)
+            usable &= (rows >= covered[0]) & (rows <= covered[-1]) if len(covered) else False
+    kept = np.flatnonzero(usable)
+    if not len(kept):
+        spans = "; ".join(f"{name} covers {span_of(s)}" for name, s in named.items())
+        raise InputError(f"The sample holds no row that all series cover: {spans}.")
+
+    periods = periods_of(observed)[kept]
+    require_no_gap(target_name, values[kept], periods)
+    for column, name in enumerate(regressors):
+        require_no_gap(name, known[kept, column], origins[kept])
+    with_next = np.append(kept, kept[-1] + 1)
+    return Design(
+        periods, origins[with_next], values[kept], known[with_next], tuple(regressors), observed
+    )
+
+
+class DesignRow(NamedTuple):
+    period: pd.Period
+    target: float
+
+
+def design_table(designs: Sequence[Design], names: Sequence[str]) -> pd.DataFrame:
+    """The rows fitted by any of several designs of one target, with the regressors in `names`."""
+    frames = [
+        pd.DataFrame(design.regressors[:-1], design.periods, design.names).assign(
+            target=design.target
+        )
+        for design in designs
+    ]
+    merged = pd.concat(frames).groupby(level=0).first()
+    table = from_columns(DesignRow, period=merged.index, target=merged["target"])
+    return pd.concat([table, merged[list(names)].reset_index(drop=True)], axis=1)

@@ -1,0 +1,1 @@
+"""Database tables, the queries on them, and settings."""

@@ -1,0 +1,1 @@
+"""Running work: jobs, the embedded pool, Celery, schedules, sources and alerts."""
