@@ -24,6 +24,7 @@ PERIODS_PER_YEAR: dict[Frequency, int] = {
     "monthly": 12,
     "quarterly": 4,
 }
+FIRST_YEAR, LAST_YEAR = 1600, 2299
 PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
 
 _FREQUENCIES = {code: name for name, code in PANDAS_CODES.items()}

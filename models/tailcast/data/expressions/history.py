@@ -1,0 +1,93 @@
+"""Functions of a series' own past. None reads a later period."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tailcast.data.expressions.arithmetic import apply
+from tailcast.data.expressions.values import Dated, on_calendar, shared_frequency
+from tailcast.errors import InputError
+
+
+def _apply(operation: str, *operands: Dated | float) -> Dated:
+    result = apply(operation, *operands)
+    assert isinstance(result, Dated)
+    return result
+
+
+def lag(x: Dated, n: int = 1) -> Dated:
+    if x.frequency == "daily":
+        return x.at(x.periods[n:], x.values[: max(len(x.values) - n, 0)])
+    return x.at(x.periods + n, x.values)
+
+
+def diff(x: Dated, n: int = 1) -> Dated:
+    return _apply("-", x, lag(x, n))
+
+
+def logdiff(x: Dated, n: int = 1) -> Dated:
+    return diff(_apply("log", x), n)
+
+
+def returns(price: Dated, n: int = 1) -> Dated:
+    price.refuse(price.values < 0, "returns needs a price, but this is negative in {when}.")
+    return _apply("-", _apply("/", price, lag(price, n)), 1.0)
+
+
+def rolling(statistic: Literal["mean", "sum", "std"], x: Dated, n: int) -> Dated:
+    x.refuse(np.abs(x.values) > 1e150, "The values are too large to add up in {when}.")
+    return x.holding(getattr(pd.Series(x.values).rolling(n), statistic)().to_numpy())
+
+
+def detrend(x: Dated, n: int) -> Dated:
+    return _apply("-", x, lag(rolling("mean", x, n)))
+
+
+def fill(x: Dated, n: int = 1) -> Dated:
+    """Carry values forward, but never past the table's last row, where data are not yet due."""
+    if n == 0 or not len(x.periods):
+        return x
+    periods, values = x.periods, x.values
+    if x.frequency == "daily":
+        days = on_calendar("daily", periods, values)
+        present = ~np.isnan(days.values)
+        weekday = (days.periods + 3) % 7
+        has_weekends = np.logical_or.accumulate(present & (weekday == 6))
+        due = present | (weekday < 5) | has_weekends
+        periods, values = days.periods[due], days.values[due]
+    return x.at(periods, pd.Series(values).ffill(limit=n).to_numpy())
+
+
+def splice(a: Dated, b: Dated) -> Dated:
+    frequency = shared_frequency([a, b])
+    a = a.trimmed()
+    if not len(a.periods):
+        return b
+    later = b.periods > a.periods[-1]
+    periods = np.concatenate([a.periods, b.periods[later]])
+    values = np.concatenate([a.values, b.values[later]])
+    if frequency == "daily":
+        return replace(a, known_through=max(a.known_through, b.known_through)).at(periods, values)
+    return on_calendar(frequency, periods, values)
+
+
+def transform(x: Dated) -> Dated:
+    """Apply the column's FRED-MD code (McCracken and Ng, 2016)."""
+    match x.transform_code:
+        case 1:
+            return x.holding(x.values)
+        case 2:
+            return diff(x)
+        case 3:
+            return diff(diff(x))
+        case 4:
+            return _apply("log", x)
+        case 5:
+            return logdiff(x)
+        case 6:
+            return diff(logdiff(x))
+        case 7:
+            return diff(_apply("/", x, lag(x)))
+    raise InputError("transform takes a plain column that has a FRED-MD transform code.")

@@ -1,0 +1,116 @@
+"""The series that an expression computes with, and how they line up."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from tailcast.arrays import Bools, Floats, Ints
+from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals
+from tailcast.data.dataset import Dataset
+from tailcast.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Dated:
+    """Values by period ordinal: daily ones on their own rows, others on a complete calendar."""
+
+    frequency: Frequency
+    periods: Ints
+    values: Floats
+    known_through: int = 0
+    """For daily data, the day up to which no row is still to come."""
+    transform_code: int | None = None
+
+    def at(self, periods: Ints, values: Floats) -> "Dated":
+        if self.frequency == "daily":
+            present = ~np.isnan(values)
+            periods, values = periods[present], values[present]
+        return replace(self, periods=periods, values=values, transform_code=None)
+
+    def holding(self, values: Floats) -> "Dated":
+        return self.at(self.periods, values)
+
+    def trimmed(self) -> "Dated":
+        present = np.flatnonzero(~np.isnan(self.values))
+        span = slice(present[0], present[-1] + 1) if len(present) else slice(0)
+        return self.at(self.periods[span], self.values[span])
+
+    def refuse(self, faulty: Bools, message: str) -> None:
+        """Raise `message`, with {when} naming the faulty periods, if there are any."""
+        if count := int(faulty.sum()):
+            first = labels(from_ordinals(self.periods[faulty][:1], self.frequency))[0]
+            more = f" and {count - 1} more periods" if count > 1 else ""
+            raise InputError(message.format(when=first + more))
+
+    def to_series(self) -> pd.Series:
+        kept = self.trimmed()
+        index = from_ordinals(kept.periods, self.frequency).rename("period")
+        return pd.Series(kept.values, index)
+
+
+Operand = Dated | float
+
+
+def on_calendar(frequency: Frequency, periods: Ints, values: Floats) -> Dated:
+    """Spread sorted rows over a complete calendar, with NaN between them."""
+    if not len(periods):
+        return Dated(frequency, periods, values)
+    calendar = np.arange(periods[0], periods[-1] + 1)
+    spread = np.full(len(calendar), np.nan)
+    spread[periods - periods[0]] = values
+    return Dated(frequency, calendar, spread)
+
+
+def from_column(dataset: Dataset, column: str) -> Dated:
+    periods = ordinals(dataset.frame.index)
+    values = dataset.frame[column].to_numpy(np.float64)
+    present = ~np.isnan(values)
+    if not present.any():
+        raise InputError(f"The column {column} is empty.")
+    if dataset.frequency != "daily":
+        return on_calendar(dataset.frequency, periods, values)
+    through = int(periods[present][-1])
+    # The promise is about rows, so it does not cover a column that stops before the others.
+    if dataset.complete_through and dataset.frame[periods > through].isna().all(axis=None):
+        through = max(through, pd.Period(dataset.complete_through, "D").ordinal)
+    return Dated("daily", periods[present], values[present], through)
+
+
+def shared_frequency(series: Sequence[Dated]) -> Frequency:
+    first, *others = dict.fromkeys(one.frequency for one in series)
+    if others:
+        raise InputError(
+            f"This mixes {first} and {others[0]} data. Convert the finer one with "
+            'monthly(x, "last") or quarterly(x, "mean").'
+        )
+    return first
+
+
+def elementwise(operation: Callable[..., Floats], fault: str, *operands: Operand) -> Operand:
+    """Apply `operation` on the periods in common. A result that is not finite is refused."""
+    series = [operand for operand in operands if isinstance(operand, Dated)]
+    if not series:
+        result = float(operation(*map(np.float64, operands)))  # type: ignore[arg-type]
+        if not np.isfinite(result):
+            raise InputError(fault.format(when="these numbers"))
+        return result
+    frequency = shared_frequency(series)
+    periods = reduce(_in_common, (one.periods for one in series))
+    columns = [
+        one.values[np.searchsorted(one.periods, periods)] if isinstance(one, Dated) else one
+        for one in operands
+    ]
+    missing = reduce(np.logical_or, map(np.isnan, columns), np.zeros(len(periods), np.bool_))
+    values = np.where(missing, np.nan, operation(*columns))
+    joined = Dated(frequency, periods, values, min(one.known_through for one in series))
+    joined.refuse(~np.isfinite(values) & ~missing, fault)
+    return joined
+
+
+def _in_common(left: Ints, right: Ints) -> Ints:
+    if np.array_equal(left, right):
+        return left
+    return np.intersect1d(left, right, assume_unique=True)
