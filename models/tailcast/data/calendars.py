@@ -24,7 +24,7 @@ PERIODS_PER_YEAR: dict[Frequency, int] = {
     "monthly": 12,
     "quarterly": 4,
 }
-FIRST_YEAR, LAST_YEAR = 1600, 2299
+FIRST_YEAR, LAST_YEAR = 1000, 9000
 PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
 
 _FREQUENCIES = {code: name for name, code in PANDAS_CODES.items()}
@@ -53,7 +53,7 @@ def from_ordinals(counts: Ints, frequency: Frequency) -> pd.PeriodIndex:
 
 def last_days(periods: pd.PeriodIndex) -> list[str]:
     """Each period's last day as an ISO date."""
-    days = ordinals(periods.asfreq("D", how="end")).astype("datetime64[D]")
+    days = ordinals(periods.asfreq("D", how="E")).astype("datetime64[D]")
     dates: list[str] = np.datetime_as_string(days).tolist()
     return dates
 

@@ -1,35 +1,45 @@
 """Datasets from DataFrames and from files on disk."""
 
+import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import PANDAS_CODES, Frequency
+from tailcast.data.calendars import PANDAS_CODES, frequency_of, periods_of
 from tailcast.data.dataset import Dataset
-from tailcast.data.names import column_names
-from tailcast.errors import InputError
+from tailcast.data.reading.files import Reading, read_file, read_frame
+from tailcast.data.reading.tables import ReadOptions
+from tailcast.data.reading.values import DecimalMark
+
+
+class DataWarning(UserWarning):
+    """Something about how a table was read that its user should know."""
+
+
+def _announced(reading: Reading) -> Dataset:
+    for message in reading.warnings:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return reading.dataset
 
 
 def as_dataset(table: pd.DataFrame | Dataset) -> Dataset:
-    """A dataset from a DataFrame that is dated by its index or its first column."""
+    """Read a DataFrame, dated by its index or by a column, as an upload would be read."""
     if isinstance(table, Dataset):
         return table
-    if not isinstance(table.index, pd.PeriodIndex | pd.DatetimeIndex):
-        dates = table.iloc[:, 0].astype(str)
-        table = table.iloc[:, 1:].set_axis(pd.DatetimeIndex(pd.to_datetime(dates)))
-    table = table.sort_index().astype(float)
-    if isinstance(table.index, pd.DatetimeIndex):
-        gap = np.median(np.diff(table.index.to_numpy()) / np.timedelta64(1, "D"))
-        widest: dict[Frequency, int] = {"daily": 4, "weekly": 10, "monthly": 45}
-        frequency = next((f for f, days in widest.items() if gap <= days), "quarterly")
-        table = table.to_period(PANDAS_CODES[frequency])
-    if table.index.has_duplicates:
-        raise InputError(f"{table.index[table.index.duplicated()][0]} appears twice.")
-    names = column_names([str(column) for column in table.columns])
-    return Dataset(table.set_axis(names, axis="columns").rename_axis("period"))
+    frequency = None
+    if isinstance(table.index, pd.PeriodIndex | pd.DatetimeIndex):
+        table = table.rename_axis("date")
+        if isinstance(table.index, pd.PeriodIndex) and table.index.freqstr in PANDAS_CODES.values():
+            frequency = frequency_of(periods_of(table))
+    return _announced(read_frame(table, ReadOptions(frequency=frequency)))
 
 
-def read(path: str | Path, *, table: str | None = None, date_format: str | None = None) -> Dataset:
-    """A dataset from a CSV file whose first column holds dates."""
-    return as_dataset(pd.read_csv(path))
+def read(
+    path: str | Path,
+    *,
+    table: str | None = None,
+    date_format: str | None = None,
+    decimal: DecimalMark | None = None,
+) -> Dataset:
+    """Read a publisher's file or a table of your own. `table` picks a sheet or block."""
+    return _announced(read_file(Path(path).read_bytes(), ReadOptions(table, date_format, decimal)))

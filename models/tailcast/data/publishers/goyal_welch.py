@@ -1,0 +1,52 @@
+"""Goyal and Welch's predictors, under the same names in both of their layouts."""
+
+import re
+from collections.abc import Collection
+
+import pandas as pd
+
+from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency
+from tailcast.data.dataset import ColumnNote, Dataset
+from tailcast.data.expressions import evaluate
+
+CLASSIC_NAMES = {"index": "price", "crsp_spvw": "ret", "crsp_spvwx": "retx", "ik": "i_k"}
+
+# As the workbook's ReadMe marks them.
+_FULL_SAMPLE = {"cay", "pce", "ogap", "sntm", "fbm", "tchi", "shtint"}
+# Built from government statistics, which come out in the period after their own.
+_RELEASED_LATER = {"infl", "cay", "i_k", "govik", "pce", "ogap", "ndrbl"}
+_COLUMN = re.compile(r"\b[a-z]\w*\b(?!\()")
+
+
+def is_layout(names: Collection[str]) -> bool:
+    return {"price", "d12", "e12"} <= {CLASSIC_NAMES.get(name, name) for name in names}
+
+
+def note(name: str) -> ColumnNote:
+    return ColumnNote(
+        release_lag=int(name in _RELEASED_LATER), full_sample_estimate=name in _FULL_SAMPLE
+    )
+
+
+def formulas(names: Collection[str], frequency: Frequency) -> dict[str, str]:
+    """The standard series that can be derived from these columns."""
+    standard = {
+        "excess_return": "ret - rfree",
+        "dp": "log(d12 / price)",
+        "dy": "log(d12 / lag(price))",
+        "ep": "log(e12 / price)",
+        "de": "log(d12 / e12)",
+        "e10p": f"log(ma(e12, {10 * PERIODS_PER_YEAR[frequency]}) / price)",
+        "bm": "b_m",
+        "tms": "lty - tbl",
+        "dfy": "baa - aaa",
+        "dfr": "corpr - ltr",
+    }
+    return {n: f for n, f in standard.items() if set(_COLUMN.findall(f)) <= set(names)}
+
+
+def derive(formula: str, frame: pd.DataFrame) -> pd.Series:
+    """A formula in the frame's own column names, on the frame's rows."""
+    if frame[_COLUMN.findall(formula)].isna().all().any():
+        return pd.Series(float("nan"), frame.index)
+    return evaluate(_COLUMN.sub(r"gw.\g<0>", formula), {"gw": Dataset(frame)}).reindex(frame.index)

@@ -1,0 +1,82 @@
+"""Recognise a file by its first bytes, and open it as one or more grids."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from tailcast.data.reading.delimited import read_delimited
+from tailcast.data.reading.grid import Grid, require_size, require_unpacked_size
+from tailcast.data.reading.records import read_json, read_parquet
+from tailcast.data.reading.workbooks import read_workbook
+from tailcast.errors import InputError, LimitError
+from tailcast.limits import limits
+
+_ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
+_MAX_MEMBERS = 50
+_FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+
+
+def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[Grid]:
+    try:
+        if content.startswith(_ZIP):
+            return _open_zip(content, packed)
+        if content.startswith(_GZIP) and not packed:
+            content = gzip.open(io.BytesIO(content)).read(limits().max_unpacked_bytes + 1)  # noqa: SIM115
+            require_unpacked_size(len(content))
+    except InputError:
+        raise
+    except (*_DAMAGE, ValueError):
+        raise InputError("The file is damaged, cut off or encrypted. Save it again.") from None
+    if content.startswith(_OLD_EXCEL):
+        return read_workbook(content)
+    if content.startswith(_PARQUET):
+        return [read_parquet(name, content)]
+    text = _decode(content)
+    if re.match(r"\s*<(!|\?xml|html|head|body|table|div)", text, re.IGNORECASE):
+        raise InputError(f"This is a web page, not a table. Send {_FORMATS}.")
+    is_json = re.match(r'\s*(\{\s*["}]|\[\s*[][{])', text)
+    return [read_json(name, text) if is_json else read_delimited(name, text)]
+
+
+def _decode(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"The file is not readable text or a known format. Send {_FORMATS}.")
+    if not text or text.isspace():
+        raise InputError("The file is empty.")
+    return text
+
+
+def _open_zip(content: bytes, packed: bool) -> list[Grid]:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    require_unpacked_size(sum(member.file_size for member in archive.infolist()))
+    if {"[Content_Types].xml", "xl/workbook.xml", "content.xml"} & set(archive.namelist()):
+        return read_workbook(content)
+    members = [
+        (member, path.stem)
+        for member in archive.infolist()
+        if (path := PurePosixPath(member.filename)).suffix.lower() in _TABLE_SUFFIXES
+        and not path.name.startswith(".")
+    ]
+    if packed or not members:
+        raise InputError(f"The zip holds no table. Send {_FORMATS}.")
+    if len(members) > _MAX_MEMBERS:
+        raise LimitError(f"The zip holds more than {_MAX_MEMBERS} files. Send the one you need.")
+    grids: list[Grid] = []
+    for member, stem in members:
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError("The zip uses an unusual compression. Send the file inside it.")
+        # Asking for the declared size keeps a member that understates it from inflating further.
+        opened = open_grids(archive.open(member).read(member.file_size), packed=True)
+        prefix = stem if len(members) > 1 else ""
+        grids += [replace(grid, name=f"{prefix} {grid.name}".strip()) for grid in opened]
+        require_size(sum(grid.height * grid.width for grid in grids))
+    return grids

@@ -1,0 +1,99 @@
+"""Decide which column of a grid holds the dates."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailcast.arrays import Bools, Ints
+from tailcast.data.reading.dates import CALENDAR_NUMBER, NUMERIC_DATE, WRITTEN_DATE, formatted
+from tailcast.data.reading.grid import Grid, Texts, matches
+
+DATE_HEADING = (
+    r"(observation[_ ]|sas|cal|trade[_ ]|as[_ ]of[_ ])?dates?|date ?\(.*\)|datum|fecha|data|caldt|"
+    r"(time[_ ])?period|(month|quarter|week)([_ ]?end(ing)?)?|day|monat|(date)?time(stamp)?|"
+    r"y{4}(mm(dd)?|q)?|ym"
+)
+_SAMPLE_ROWS = 40
+
+
+def is_dated(texts: Texts, date_format: str | None, *, numbers: bool = True) -> Bools:
+    """Which cells are meant as dates."""
+    dated = matches(texts, f"{WRITTEN_DATE}|{NUMERIC_DATE}" if numbers else WRITTEN_DATE)
+    if date_format:
+        others = np.flatnonzero(~dated & matches(texts, r".*\d\d.*"))
+        dated[others] = [bool(formatted(t, date_format)) for t in texts.take(others).to_pylist()]
+    return dated
+
+
+def _sample(grid: Grid) -> tuple[Ints, Texts]:
+    """Rows from the top and from all the way down, with their cells column after column."""
+    rows = np.flatnonzero(grid.filled.any(axis=0))
+    count = max(_SAMPLE_ROWS * 100 // max(grid.width, 100), 12)
+    rows = np.union1d(rows[:count], rows[:: len(rows) // count + 1])
+    return rows, grid.cells((np.arange(grid.width)[:, None] * grid.height + rows).ravel())
+
+
+def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None:
+    """The date column, in a grid where any separate year and month columns have become one."""
+    if not grid.filled.any():
+        return None
+    rows, cells = _sample(grid)
+
+    def where(pattern: str) -> Bools:
+        return matches(cells, pattern).reshape(grid.width, -1)
+
+    filled = grid.filled[:, rows]
+    written = is_dated(cells, date_format, numbers=False).reshape(grid.width, -1)
+    if not written.any() and (joined := _join_parts(grid, rows, cells)):
+        return joined
+    headed = where(DATE_HEADING).any(axis=1)
+    half_headed = where(r"(.*[_ ])?(date|year)([_ ].*)?|index").any(axis=1)
+    leftmost = np.arange(grid.width) == filled.any(axis=1).argmax()
+    dated = written | (where(NUMERIC_DATE) & headed[:, None])
+    dated |= where(CALENDAR_NUMBER) & (leftmost | half_headed)[:, None]
+    dated |= where(r"-?\d{9,13}") & (leftmost & half_headed)[:, None]
+    counts = dated.sum(axis=1)
+    from_first = (filled & np.logical_or.accumulate(dated, axis=1)).sum(axis=1)
+    counts[(2 * counts < from_first) & ~headed] = 0
+    if not counts.any():
+        return None
+    candidates = np.flatnonzero(2 * counts > counts.max())
+    best = max(candidates, key=lambda c: (headed[c], written[c].any(), half_headed[c], -c))
+    return grid, int(best)
+
+
+def _join_parts(grid: Grid, rows: Ints, cells: Texts) -> tuple[Grid, int] | None:
+    """Join columns headed year, then quarter or month, then perhaps day."""
+
+    def headed(pattern: str) -> dict[int, int]:
+        found = matches(cells, rf"(obs[_ ]|calendar[_ ])?({pattern})").reshape(grid.width, -1)
+        return {int(rows[row]): int(column) for column, row in np.argwhere(found)[::-1]}
+
+    years, days = headed("year|yr|yyyy|jahr"), headed("day|dd|tag")
+    for joint, parts in (("-", headed("month|mm|monat")), ("Q", headed("quarter|qtr"))):
+        for header in sorted(years.keys() & parts.keys()):
+            columns = [years[header], parts[header]]
+            columns += [days[header]] if header in days and joint == "-" else []
+            year, *rest = (grid.column(column, np.arange(grid.height)) for column in columns)
+            if matches(rest[0], r"\d{5,}").any():
+                continue
+            rest = [pc.replace_substring_regex(part, r"(?i)^q(\d)|\.0$", r"\1") for part in rest]
+            year = pc.replace_substring_regex(year, r"\.0$", "")
+            dates = pc.binary_join_element_wise(year, *rest, joint)
+            dates = pc.if_else(matches(year, r"\d+"), dates, year)
+            dates = pc.if_else(np.arange(grid.height) == header, "date", dates)
+            return _replacing(grid, columns, dates), columns[0]
+    return None
+
+
+def _replacing(grid: Grid, columns: list[int], dates: Texts) -> Grid:
+    """The grid with `dates` in the first of `columns` and nothing in the others."""
+    parts = [grid.texts.slice(column * grid.height, grid.height) for column in range(grid.width)]
+    numbers = None if grid.numbers is None else grid.numbers.copy()
+    for column in columns:
+        parts[column] = dates if column == columns[0] else pa.repeat("", grid.height)
+        if numbers is not None:
+            numbers.reshape(grid.width, -1)[column] = np.nan
+    return replace(grid, texts=pa.concat_arrays(parts), numbers=numbers)

@@ -1,0 +1,231 @@
+"""Numbers as people and spreadsheets write them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailcast.arrays import Bools, Floats, Ints
+from tailcast.data.names import listing
+from tailcast.data.reading.dates import WRITTEN_DATE
+from tailcast.data.reading.grid import Grid, Texts, matches, quoted, texts_of
+from tailcast.errors import InputError
+
+DecimalMark = Literal["point", "comma"]
+
+MISSING = r"nan|na|n/a|n\.a\.|#n/a|#n/a n/a|<na>|null|none|nd|\.{1,3}|[-\x{2013}\x{2014}]{1,3}"
+
+
+def _spelling(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '](?:\d\d,)*\d{{3}})+"
+    return rf"[-+]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?"
+
+
+_SPELLINGS: dict[DecimalMark, str] = {"point": _spelling(".", ","), "comma": _spelling(",", ".")}
+_REWRITES = (
+    (r"[\x{2212}\x{2013}]", "-"),
+    (r"\x{2019}", "'"),
+    (r" ?[$€£¥] ?", ""),
+    (r"^\((.*)\)( ?%)?$", r"-\1\2"),
+    (r"^([^-+].*)-$", r"-\1"),
+    (r"^([-+]) ", r"\1"),
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+)
+
+
+def _tidied(texts: Texts) -> tuple[Texts, Bools]:
+    """Cells with plain signs and digits and no currency or percent sign; which were percentages."""
+    if not matches(texts, r"-?[\d.,]+%?").all():
+        texts = pc.utf8_normalize(texts, "NFKC")
+        for pattern, replacement in _REWRITES:
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return pc.utf8_rtrim(texts, "% "), np.asarray(pc.ends_with(texts, "%"))
+
+
+def count_numbers(cells: Sequence[str]) -> int:
+    tidy, _ = _tidied(texts_of(cells))
+    return int(matches(tidy, "|".join(_SPELLINGS.values())).sum())
+
+
+def _plain(texts: Texts) -> Floats | None:
+    """The values, if every cell is a number as a program writes it."""
+    try:
+        texts[:20].cast(pa.float64())  # A cast that fails is slow, so fail on a few cells.
+        values: Floats = np.asarray(texts.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return values if np.isfinite(values).all() else None
+
+
+@dataclass(eq=False)
+class _Written:
+    """The cells of one column that hold text other than a mark for a missing value."""
+
+    column: int
+    positions: Ints
+    original: Texts
+    tidy: Texts
+    percent: Bools
+    fits: dict[DecimalMark, Bools]
+
+    def marks(self) -> set[DecimalMark]:
+        """The decimal marks that some cell proves."""
+        point, comma = self.fits["point"], self.fits["comma"]
+        proof: dict[DecimalMark, Bools] = {"point": point & ~comma, "comma": comma & ~point}
+        return {mark for mark, cells in proof.items() if cells.any()}
+
+
+@dataclass(eq=False)
+class Numbers:
+    """The values in some rows and columns of a grid."""
+
+    grid: Grid
+    rows: Ints
+    headings: Sequence[str]
+    decimal: DecimalMark | None
+    values: dict[int, Floats] = field(default_factory=dict)
+    text_columns: list[int] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _marked_missing: Counter[str] = field(default_factory=Counter)
+    _first_marked: str = ""
+
+    def read(self, columns: Sequence[int]) -> "Numbers":
+        wanted = np.zeros(self.grid.height, np.bool_)
+        wanted[self.rows] = True
+        written = [one for c in columns if (one := self._read_plain(c, wanted)) is not None]
+        if self.decimal == "comma" or any("comma" in one.marks() for one in written):
+            # Beside a decimal comma, 1.234 may be a thousand.
+            plain = set(self.values) - {one.column for one in written}
+            written += [self._examine(c, *self._unmarked(c, wanted)) for c in sorted(plain)]
+        proven = {mark for one in written for mark in one.marks()}
+        for one in written:
+            self._convert(one, proven)
+        for column, values in self.values.items():
+            if (infinite := np.flatnonzero(np.isinf(values))).size:
+                place = self._place(column, infinite[0])
+                raise InputError(f"The number in {place} is infinite. Correct or clear it.")
+        self._warn([self.headings[one.column] for one in written if one.percent.any()])
+        return self
+
+    def _place(self, column: int, position: int) -> str:
+        return f"{self.grid.place(self.rows[position])}, column {quoted(self.headings[column])}"
+
+    def _cell(self, one: _Written, which: Bools) -> str:
+        first = int(which.argmax())
+        place = self._place(one.column, one.positions[first])
+        return f"{quoted(one.original[first].as_py())} in {place}"
+
+    def _texts(self, column: int, wanted: Bools) -> tuple[Ints, Texts]:
+        has_text = self.grid.has_text[column]
+        texts = self.grid.texts.slice(column * self.grid.height, self.grid.height)
+        return np.flatnonzero(has_text[wanted]), texts.filter(pa.array(has_text & wanted))
+
+    def _unmarked(self, column: int, wanted: Bools) -> tuple[Ints, Texts]:
+        positions, texts = self._texts(column, wanted)
+        kept = ~matches(texts, MISSING)
+        return positions[kept], texts.filter(pa.array(kept))
+
+    def _read_plain(self, column: int, wanted: Bools) -> _Written | None:
+        """Take the column's values if they are plain; return its cells if they need more work."""
+        if self.grid.numbers is None:
+            values = np.full(len(self.rows), np.nan)
+        else:
+            values = self.grid.numbers[column * self.grid.height + self.rows]
+        positions, texts = self._texts(column, wanted)
+        marked, marks = positions[:0], texts[:0]
+        if (plain := _plain(texts)) is None:
+            if np.isnan(values).all() and self._is_text(texts):
+                self.text_columns.append(column)
+                return None
+            missing = matches(texts, MISSING)
+            marked, marks = positions[missing], texts.filter(pa.array(missing))
+            positions, texts = positions[~missing], texts.filter(pa.array(~missing))
+            plain = _plain(texts)
+        if len(marked):
+            self._first_marked = self._first_marked or self._place(column, marked[0])
+            counts = marks.value_counts().to_pylist()
+            self._marked_missing.update({count["values"]: count["counts"] for count in counts})
+        self.values[column] = values
+        if plain is None:
+            return self._examine(column, positions, texts)
+        values[positions] = plain
+        return None
+
+    @staticmethod
+    def _is_text(texts: Texts) -> bool:
+        """Names, notes or dates, as opposed to numbers that are badly written."""
+        if count_numbers(texts[:5].to_pylist()):
+            return False
+        distinct = texts.unique()
+        distinct = distinct.filter(pa.array(~matches(distinct, f"{MISSING}|#.*|[-+]?inf(inity)?")))
+        tidy, _ = _tidied(distinct)
+        if not len(distinct) or matches(tidy, "|".join(_SPELLINGS.values())).any():
+            return False
+        has_unit = matches(tidy, r"\PL*\d[.,]\d.*|.* [-+]?\d+[.,]\d+|[-+]?\d+ \pL{1,7}")
+        return not (has_unit & ~matches(distinct, WRITTEN_DATE)).mean() > 0.5
+
+    def _examine(self, column: int, positions: Ints, texts: Texts) -> _Written:
+        tidy, percent = _tidied(texts)
+        fits = {mark: matches(tidy, spelling) for mark, spelling in _SPELLINGS.items()}
+        one = _Written(column, positions, texts, tidy, percent, fits)
+        if (unfit := ~fits["point"] & ~fits["comma"]).any():
+            raise InputError(
+                f"{self._cell(one, unfit)} is not a number. Correct it, or leave the cell empty "
+                "if the value is missing."
+            )
+        return one
+
+    def _mark(self, one: _Written, proven: set[DecimalMark]) -> DecimalMark:
+        own = one.marks()
+        if len(own) == 2:
+            raise InputError(
+                f"{self._cell(one, ~one.fits['comma'])} has a decimal point, but "
+                f"{self._cell(one, ~one.fits['point'])} has a decimal comma. Use one of them."
+            )
+        for marks in (own, {self.decimal} if self.decimal else set(), proven):
+            if len(marks) == 1:
+                return next(iter(marks))
+        if (doubtful := matches(one.tidy, ".*[.,].*" if proven else ".*,.*")).any():
+            raise InputError(
+                f"{self._cell(one, doubtful)} could have a decimal mark or a thousands mark. "
+                "Say which with decimal=comma or decimal=point."
+            )
+        return "point"
+
+    def _convert(self, one: _Written, proven: set[DecimalMark]) -> None:
+        digits = one.tidy
+        for thousands in " '" + ("," if self._mark(one, proven) == "point" else "."):
+            digits = pc.replace_substring(digits, thousands, "")
+        digits = pc.replace_substring(digits, ",", ".")
+        values = self.values[one.column]
+        values[one.positions] = np.asarray(digits.cast(pa.float64()))
+        if not one.percent.any():
+            return
+        bare = np.nan_to_num(values) != 0
+        bare[one.positions[one.percent]] = False
+        if bare.any():
+            raise InputError(
+                f"{self._cell(one, one.percent)} is a percentage, but the number in "
+                f"{self._place(one.column, int(bare.argmax()))} is not. Write them the same way."
+            )
+        # Moving the exponent gives the very number that 0.015 would; dividing by 100 need not.
+        shifted = _plain(pc.binary_join_element_wise(digits, "e-2", ""))
+        values[one.positions] = values[one.positions] / 100 if shifted is None else shifted
+
+    def _warn(self, percentages: list[str]) -> None:
+        if self._marked_missing:
+            self.warnings.append(
+                f"{self._marked_missing.total():,} cells that hold "
+                f"{listing(map(quoted, self._marked_missing))} were read as missing, such as "
+                f"{self._first_marked}."
+            )
+        if percentages:
+            self.warnings.append(
+                f"Percentages in {listing(map(quoted, percentages))} were read as decimals: "
+                "1.5% is 0.015."
+            )

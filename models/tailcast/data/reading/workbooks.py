@@ -1,0 +1,53 @@
+"""Excel and OpenDocument workbooks."""
+
+import marshal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tailcast.data.reading.grid import Grid, require_size, texts_of
+from tailcast.errors import InputError, LimitError
+from tailcast.limits import limits
+
+_SCRIPT = Path(__file__).with_name("workbook_process.py")
+_TIMEOUT_SECONDS = 120
+_TOO_LARGE = (b"memory allocation", b"MemoryError", b"exceed", b"too large")
+
+
+def read_workbook(content: bytes) -> list[Grid]:
+    """Each sheet that holds anything, visible ones first."""
+    max_cells = limits().max_cells
+    memory = 2**28 + 64 * max_cells
+    too_large = LimitError(
+        f"The workbook spans more than the limit of {max_cells:,} cells (TAILCAST_MAX_CELLS), or "
+        "is damaged. Delete stray cells far from the table, or save the sheet as CSV."
+    )
+    try:
+        process = subprocess.run(
+            [sys.executable, "-P", _SCRIPT, str(max_cells), str(memory)],
+            input=content,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise too_large from None
+    if process.returncode:
+        if any(sign in process.stderr for sign in _TOO_LARGE):
+            raise too_large
+        raise InputError(
+            "The workbook cannot be opened: it is damaged, cut off or protected by a password. "
+            "Save it again without one, as xlsx or CSV."
+        )
+    cells, sheets = marshal.loads(process.stdout)
+    require_size(cells)
+    grids = []
+    for name, first_row, height, width, numbers, positions, texts in sheets:
+        require_size(height, width)
+        source = np.zeros(height * width, np.int32)
+        source[np.frombuffer(positions, np.int64)] = np.arange(1, len(texts) + 1)
+        by_column = texts_of(["", *texts]).take(source.reshape(height, width).T.ravel())
+        values = np.frombuffer(numbers).reshape(height, width).T.ravel()
+        grids.append(Grid(name, height, width, by_column, values, first_row=first_row))
+    return grids
