@@ -1,0 +1,380 @@
+"""Exact linear quantile regression by vertex exchange.
+
+A vertex fits as many rows exactly as there are columns; those rows are its basis. Each step frees
+the row whose release lowers the tick loss fastest, and follows that edge to its lowest point
+(Barrodale and Roberts 1973; Koenker 2005, chapter 6). Arrays of columns are columns by rows.
+
+Ties are broken by a fixed rule: each row's target and level are nudged by about 1e-9, by an amount
+that depends only on its position. That leaves one best vertex, with no stalling on the way to it,
+and its coefficients are then solved from the exact targets.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tailcast.arrays import Floats, Ints
+from tailcast.numerics.compiled import kernel_with
+
+# A basis slot holds a row, or pins its column's coefficient to zero: for now, or because the
+# column is a linear function of the earlier ones.
+FREE, DEPENDENT = -1, -2
+UNFINISHED = -1
+
+_NUDGE = 1e-9
+_CLEAR = 1e-7
+_STEPS_PER_INVERSION = 40
+
+# Reordered sums let the loops vectorise. Inner kernels allocate nothing, so they skip reference
+# counting, which would otherwise cost more than their arithmetic.
+inner_kernel = kernel_with(fastmath={"reassoc", "contract", "nsz"}, _nrt=False)
+outer_kernel = kernel_with(fastmath=False, _nrt=True)
+
+
+class Workspace(NamedTuple):
+    """One problem's targets and levels, the current vertex, and scratch space."""
+
+    response: Floats
+    row_levels: Floats
+    residuals: Floats
+    duals: Floats
+    """The level less 1 for a negative residual; in between on the basis."""
+    edge: Floats
+    distances: Floats
+    candidates: Ints
+    matrix: Floats
+    inverse: Floats
+    prices: Floats
+
+
+@outer_kernel
+def workspace(width: int, rows: int) -> Workspace:
+    long, square = np.empty((6, rows)), np.empty((2, width, width))
+    candidates, prices = np.empty(rows, np.int64), np.empty(width)
+    return Workspace(
+        long[0], long[1], long[2], long[3], long[4], long[5],
+        candidates, square[0], square[1], prices,
+    )  # fmt: skip
+
+
+@inner_kernel
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@inner_kernel
+def add_multiple(total: Floats, weight: float, values: Floats) -> None:
+    for i in range(len(total)):
+        total[i] += weight * values[i]
+
+
+@inner_kernel
+def standardise(source: Floats, centred: bool, column: Floats) -> tuple[float, float]:
+    """Write `source` with a root mean square of 1, or zeros; return its centre and scale."""
+    n = len(column)
+    centre = 0.0
+    if centred:
+        for i in range(n):
+            centre += source[i]
+        centre /= n
+    for i in range(n):
+        column[i] = source[i] - centre
+    scale = np.sqrt(dot(column, column) / n)
+    varies = scale > 1e-12 * abs(centre)
+    factor = 1 / scale if varies else 0.0
+    for i in range(n):
+        column[i] *= factor
+    return centre, scale if varies else 1.0
+
+
+@inner_kernel
+def pose(target: Floats, level: float, work: Workspace) -> None:
+    """Set the problem to solve. `target` is of order 1."""
+    response, row_levels = work.response, work.row_levels
+    for i in range(len(target)):
+        bits = np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits ^= bits >> np.uint64(32)
+        response[i] = target[i] + np.int32(bits >> np.uint64(32)) * (_NUDGE / 2**31)
+        lowering = np.int32(bits & np.uint64(0x7FFFFFFF)) * (_NUDGE / 2**31)
+        row_levels[i] = level * (1 - (1 - level) * lowering)
+
+
+@inner_kernel
+def _invert(columns: Floats, basis: Ints, matrix: Floats, inverse: Floats) -> bool:
+    """Gauss-Jordan with row swaps. False if the basis is as good as singular."""
+    p = len(basis)
+    for k in range(p):
+        for j in range(p):
+            inverse[k, j] = 1.0 if j == k else 0.0
+            matrix[k, j] = columns[j, basis[k]] if basis[k] >= 0 else inverse[k, j]
+    for k in range(p):
+        largest = k
+        for i in range(k + 1, p):
+            if abs(matrix[i, k]) > abs(matrix[largest, k]):
+                largest = i
+        if abs(matrix[largest, k]) < 1e-11:
+            return False
+        factor = 1 / matrix[largest, k]
+        for j in range(p):
+            kept, kept_inverse = matrix[largest, j] * factor, inverse[largest, j] * factor
+            matrix[largest, j], inverse[largest, j] = matrix[k, j], inverse[k, j]
+            matrix[k, j], inverse[k, j] = kept, kept_inverse
+        for i in range(p):
+            if i != k:
+                factor = matrix[i, k]
+                for j in range(p):
+                    matrix[i, j] -= factor * matrix[k, j]
+                    inverse[i, j] -= factor * inverse[k, j]
+    return True
+
+
+@inner_kernel
+def coefficient(column: int, target: Floats, basis: Ints, inverse: Floats) -> float:
+    """One coefficient of the fit that passes through the basis rows of `target`."""
+    total = 0.0
+    if basis[column] >= 0:
+        for k in range(len(basis)):
+            if basis[k] >= 0:
+                total += inverse[column, k] * target[basis[k]]
+    return total
+
+
+@inner_kernel
+def _price(columns: Floats, basis: Ints, work: Workspace) -> None:
+    """Set the duals, and each slot's price: the loss saved on other rows as its fit rises by 1."""
+    residuals, duals, row_levels, prices = work.residuals, work.duals, work.row_levels, work.prices
+    for i in range(len(duals)):
+        duals[i] = row_levels[i] - (1.0 if residuals[i] < 0 else 0.0)
+    for k in range(len(basis)):
+        prices[k] = 0.0
+        if basis[k] >= 0:
+            residuals[basis[k]] = duals[basis[k]] = 0.0
+    for j in range(len(basis)):
+        gradient = dot(columns[j], duals)
+        for k in range(len(basis)):
+            prices[k] += gradient * work.inverse[j, k]
+    for k in range(len(basis)):
+        if basis[k] >= 0:
+            duals[basis[k]] = -prices[k]
+
+
+@inner_kernel
+def _descent(slot: int, basis: Ints, work: Workspace) -> float:
+    """How fast the loss falls when a basis row is let go, in the better direction."""
+    level, price = work.row_levels[basis[slot]], work.prices[slot]
+    return float(max(price - (1 - level), -price - level))
+
+
+@inner_kernel
+def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
+    """The row at whose change of sign the loss stops falling, or -1.
+
+    It is a weighted quantile of the distances to each change of sign. Most rows are far away, so
+    a reach is widened until it holds enough weight, and only the rows within it are ordered.
+    """
+    residuals, edge, distances, rows = work.residuals, work.edge, work.distances, work.candidates
+    n = len(edge)
+    reach = 4 * (descent + np.sqrt(edge_size / n)) / edge_size
+    for _ in range(60):
+        weight = 0.0
+        for i in range(n):
+            crosses = (residuals[i] < 0) != (residuals[i] - reach * edge[i] < 0)
+            weight += abs(edge[i]) if crosses else 0.0
+        if weight > descent:
+            break
+        reach *= 3
+    count = 0
+    for i in range(n):
+        rows[np.uint64(count)] = i
+        count += (residuals[i] < 0) != (residuals[i] - reach * edge[i] < 0)
+    for k in range(count):
+        distances[k] = residuals[rows[k]] / edge[rows[k]]
+
+    low, high, row = 0, count, -1
+    while low < high:
+        high -= 1
+        middle = (low + high) // 2
+        row, distance = rows[middle], distances[middle]
+        rows[middle], distances[middle] = rows[high], distances[high]
+        nearer, weight = low, 0.0
+        for k in range(low, high):
+            other, other_distance = rows[k], distances[k]
+            rows[k], distances[k] = rows[nearer], distances[nearer]
+            rows[nearer], distances[nearer] = other, other_distance
+            weight += abs(edge[other]) * (other_distance < distance)
+            nearer += other_distance < distance
+        if weight > descent:
+            high = nearer
+        else:
+            descent -= weight + abs(edge[row])
+            if descent < 0:
+                break
+            low = nearer
+    return row
+
+
+@inner_kernel
+def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
+    """Replace one slot's row by the best one along its edge. False if there is none."""
+    edge, inverse, p = work.edge, work.inverse, len(basis)
+    sign = 1.0 if work.prices[slot] > 0 else -1.0
+    descent = _descent(slot, basis, work) if basis[slot] >= 0 else abs(work.prices[slot])
+    for i in range(len(edge)):
+        edge[i] = 0.0
+    for j in range(p):
+        add_multiple(edge, sign * inverse[j, slot], columns[j])
+    size = dot(edge, edge)
+    if basis[slot] < 0 and size <= 1e-18 * dot(columns[slot], columns[slot]):
+        basis[slot] = DEPENDENT
+        return True
+    for k in range(p):
+        if basis[k] >= 0:
+            edge[basis[k]] = 0.0
+    row = _lowest_on_edge(descent, size, work)
+    if row < 0:
+        return False
+    pivot, distance = sign * edge[row], work.residuals[row] / edge[row]
+    if basis[slot] >= 0:
+        edge[basis[slot]] = sign
+    add_multiple(work.residuals, -distance, edge)
+    basis[slot] = row
+    for k in range(p):
+        if k != slot:
+            share = 0.0
+            for j in range(p):
+                share += columns[j, row] * inverse[j, k]
+            for j in range(p):
+                inverse[j, k] -= share / pivot * inverse[j, slot]
+    for j in range(p):
+        inverse[j, slot] /= pivot
+    return True
+
+
+@inner_kernel
+def _enter(columns: Floats, basis: Ints, work: Workspace) -> None:
+    """Compute the vertex of `basis` afresh, or the origin's if that basis is singular."""
+    while not _invert(columns, basis, work.matrix, work.inverse):
+        basis[:] = FREE
+    residuals, response = work.residuals, work.response
+    for i in range(len(residuals)):
+        residuals[i] = response[i]
+    for j in range(len(basis)):
+        add_multiple(residuals, -coefficient(j, response, basis, work.inverse), columns[j])
+
+
+@inner_kernel
+def minimise(columns: Floats, basis: Ints, work: Workspace) -> bool:
+    """Move `basis` to the best vertex and leave that in `work`. False if it was not reached."""
+    p = len(basis)
+    for k in range(p):
+        basis[k] = max(basis[k], FREE)
+    for inversion in range(20 + 5 * p):
+        _enter(columns, basis, work)
+        # Rounding can make a level edge look downhill both ways, so patience runs out slowly.
+        negligible = 1e-12 * (1 + inversion) ** 2
+        for _ in range(_STEPS_PER_INVERSION):
+            _price(columns, basis, work)
+            slot, steepest = -1, negligible
+            for k in range(p):
+                if basis[k] == FREE:
+                    slot = k
+                    break
+                if basis[k] >= 0 and _descent(k, basis, work) > steepest:
+                    slot, steepest = k, _descent(k, basis, work)
+            if slot < 0:
+                return True
+            if not _exchange(columns, basis, slot, work):
+                return False
+    return False
+
+
+@inner_kernel
+def _clearly_unique(basis: Ints, work: Workspace) -> bool:
+    """Whether the vertex is best by more than rounding, so that every path must end on it."""
+    residuals, exact = work.residuals, 0
+    for i in range(len(residuals)):
+        exact += abs(residuals[i]) < _CLEAR
+    for k in range(len(basis)):
+        if basis[k] < 0 or _descent(k, basis, work) > -_CLEAR:
+            return False
+    return exact == len(basis)
+
+
+@inner_kernel
+def _sort_rows(basis: Ints) -> None:
+    for k in range(len(basis)):
+        for j in range(k):
+            if 0 <= basis[k] < basis[j]:
+                basis[j], basis[k] = basis[k], basis[j]
+
+
+@inner_kernel
+def restore_units(
+    target: Floats, scale: float, units: Floats, basis: Ints, inverse: Floats, out: Floats
+) -> int:
+    """Write the coefficients of the columns as given; `units` has each one's centre and scale.
+
+    Returns the position, from 1, of the first column that was left out, or 0.
+    """
+    left_out = 0
+    for j in range(len(basis)):
+        out[j] = coefficient(j, target, basis, inverse) * scale / units[j, 1]
+        out[0] -= out[j] * units[j, 0]
+        if basis[j] < 0 and not left_out:
+            left_out = j + 1
+    return left_out
+
+
+@outer_kernel
+def standard_window(
+    source: Floats, intercept: bool, start: int, stop: int
+) -> tuple[Floats, Floats]:
+    """A window's standardised columns, and the centre and scale of each."""
+    columns, units = np.empty((len(source), stop - start)), np.empty((len(source), 2))
+    for j in range(len(source)):
+        units[j, 0], units[j, 1] = standardise(
+            source[j][start:stop], intercept and j > 0, columns[j]
+        )
+    return columns, units
+
+
+@outer_kernel
+def fit_windows(
+    source: Floats, intercept: bool, target: Floats, starts: Ints, stops: Ints, levels: Floats
+) -> tuple[Floats, Ints]:
+    """Coefficients (windows, levels, columns) and statuses (windows, levels).
+
+    With `intercept`, the first column is all ones. A status is `UNFINISHED` or as `restore_units`
+    returns it. Each window starts from the last one's basis, but keeps the outcome only where a
+    cold start must reach it too, so no bit depends on which windows came before.
+    """
+    p = len(source)
+    coefficients = np.empty((len(starts), len(levels), p))
+    statuses = np.empty((len(starts), len(levels)), np.int64)
+    bases = np.empty((len(levels), p), np.int64)
+    for w in range(len(starts)):
+        n = stops[w] - starts[w]
+        columns, units = standard_window(source, intercept, starts[w], stops[w])
+        scaled, work = np.empty(n), workspace(p, n)
+        _, scale = standardise(target[starts[w] : stops[w]], np.bool_(False), scaled)
+        for a in range(len(levels)):
+            basis = bases[a]
+            pose(scaled, levels[a], work)
+            done = False
+            if w > 0:
+                for k in range(p):
+                    row = basis[k] + starts[w - 1] - starts[w]
+                    basis[k] = row % n if basis[k] >= 0 else FREE
+                done = minimise(columns, basis, work) and _clearly_unique(basis, work)
+            if not done:
+                basis[:] = FREE
+                done = minimise(columns, basis, work)
+            _sort_rows(basis)
+            done &= _invert(columns, basis, work.matrix, work.inverse)
+            left_out = restore_units(scaled, scale, units, basis, work.inverse, coefficients[w, a])
+            statuses[w, a] = left_out if done else UNFINISHED
+    return coefficients, statuses
