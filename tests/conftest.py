@@ -1,29 +1,64 @@
+import hashlib
 import os
 
 import pytest
 from hypothesis import settings
 
 from benchmarks.reference_data import ReferenceDataMissingError
-
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
+from tests.support.servers import Postgres, ProgramMissingError
+from tests.support.service import Deployment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 
-def _skip_without_reference_data():
+def _skip_for_what_is_missing():
     try:
         return (yield)
     except ReferenceDataMissingError as missing:
+        pytest.skip(str(missing))
+    except ProgramMissingError as missing:
+        if os.environ.get("REQUIRE_TEST_PROGRAMS"):
+            raise
         pytest.skip(str(missing))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup():
-    return (yield from _skip_without_reference_data())
+    return (yield from _skip_for_what_is_missing())
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    return (yield from _skip_without_reference_data())
+    return (yield from _skip_for_what_is_missing())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session", params=["embedded", "celery"])
+def backend(request):
+    """A Deployment's `postgres` argument: None for SQLite and the embedded pool."""
+    return request.getfixturevalue("postgres") if request.param == "celery" else None
+
+
+@pytest.fixture(scope="session")
+def service(backend, tmp_path_factory):
+    """A running service that tests share, on each backend. Use names of your own in it."""
+    with Deployment(tmp_path_factory.mktemp("service"), backend) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def client(service):
+    return service.client
+
+
+@pytest.fixture
+def name(request):
+    """A dataset or model name that no other test uses."""
+    return f"n{hashlib.sha256(request.node.nodeid.encode()).hexdigest()[:10]}"

@@ -1,7 +1,7 @@
 """The fields that analyses' specs share."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -41,6 +41,27 @@ Horizons = Annotated[
     tuple[Horizon, ...], Field(min_length=1, max_length=24), AfterValidator(ascending)
 ]
 Unit = Literal["decimal", "percent"]
+# Postgres cannot store NUL.
+Prose = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
+
+_PATTERN_ADVICE = {
+    NAME_PATTERN: "use lower-case letters, digits and underscores, starting with a letter",
+    PERIOD_PATTERN: "write a period as 2008-10, 2008Q4 or 2008-10-15",
+}
+
+
+def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> str:
+    """Pydantic's errors as one message that names each field and does not echo its value."""
+    sentences = []
+    for error in errors[:10]:
+        path = [within, *(str(part)[:63] for part in error["loc"] if part != "[key]")]
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            message = "there is no such field"
+        message = _PATTERN_ADVICE.get(error.get("ctx", {}).get("pattern"), message)
+        field = ".".join(filter(None, path))
+        sentences.append(f"{field}: {message}" if field else message)
+    return "; ".join(sentences)
 
 
 class Need(NamedTuple):

@@ -53,11 +53,11 @@ def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
     built: dict[str, Any] = {}
     for name, dtype in types.items():
         repeated = not pd.api.types.is_list_like(columns[name])
-        values = [columns[name]] if repeated else columns[name]
+        values: Any = [columns[name]] if repeated else columns[name]
         if dtype is pd.Period:
             made = _period_columns(name, values)
         elif isinstance(dtype, str):
-            made = {name: pd.array(values, dtype=dtype)}
+            made = {name: pd.Series(values, dtype=dtype).array}
         else:
             made = {name: np.asarray(values, dtype=dtype)}
         for key, column in made.items():

@@ -3,9 +3,20 @@
 import hashlib
 import os
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+
+@cache
+def kernels_digest() -> str:
+    """A name for this install's kernels, which changes with any of them."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(f"{package} {version('numba')}".encode())
+    for source in sorted(package.rglob("*kernels.py")):
+        digest.update(source.read_bytes())
+    return f"kernels-{digest.hexdigest()[:16]}"
 
 
 @cache
@@ -15,10 +26,5 @@ def cache_directory() -> Path:
     numba does not notice an edit to a kernel that is called from another file, so any edit moves
     the whole cache.
     """
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(chosen)
-    package = Path(__file__).parents[1]
-    digest = hashlib.sha256(bytes(package))
-    for source in sorted(package.rglob("*kernels.py")):
-        digest.update(source.read_bytes())
-    return user_cache_path("tailcast") / f"kernels-{digest.hexdigest()[:16]}"
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen) if chosen else user_cache_path("tailcast") / kernels_digest()

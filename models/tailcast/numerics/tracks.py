@@ -12,6 +12,9 @@ from tailcast.data.calendars import frequency_of, from_ordinals, ordinals, perio
 from tailcast.numerics.forecaster import Combination, Forecaster, Output
 from tailcast.tables import from_columns, from_rows, texts
 
+FORECAST_KEY = ["series", "method", "origin", "horizon", "measure", "level"]
+"""The columns that tell one forecast row from another."""
+
 
 class ForecastRow(NamedTuple):
     series: str

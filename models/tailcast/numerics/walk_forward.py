@@ -11,7 +11,16 @@ import pandas as pd
 from tailcast.data.calendars import label, ordinals
 from tailcast.errors import FitError
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Fit, Forecaster, State, Steps, Trouble, Walked, Window
+from tailcast.numerics.forecaster import (
+    Fit,
+    Forecaster,
+    Methods,
+    State,
+    Steps,
+    Trouble,
+    Walked,
+    Window,
+)
 from tailcast.numerics.tracks import Track, combine, make_track
 from tailcast.numerics.windows import Plan
 from tailcast.tables import from_columns, texts
@@ -126,7 +135,8 @@ def _split(forecaster: Forecaster, steps: Steps) -> list[Steps]:
 
 def _join(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
     values = np.concatenate([np.empty((0, len(forecaster.outputs))), *(p.values for p in parts)])
-    troubles, offset = {}, 0
+    troubles: dict[int, Trouble] = {}
+    offset = 0
     for part in parts:
         troubles |= {offset + step: trouble for step, trouble in part.troubles.items()}
         offset += len(part.values)
@@ -160,8 +170,8 @@ def _walk_all(plan: Plan, execution: Execution) -> list[Walked]:
     return [_join(forecaster, parts[forecaster]) for forecaster in forecasters]
 
 
-def with_combinations(plan: Plan, tracks: Sequence[Track]) -> tuple[Track, ...]:
-    combined = [combine(combination, tracks) for combination in plan.methods.combinations]
+def with_combinations(methods: Methods, tracks: Sequence[Track]) -> tuple[Track, ...]:
+    combined = [combine(combination, tracks) for combination in methods.combinations]
     return tuple(sorted([*tracks, *combined], key=lambda track: track.is_benchmark))
 
 
@@ -194,4 +204,4 @@ def walk_forward(plan: Plan, execution: Execution) -> Walk:
     if not any(len(track.origins) for track in tracks if not track.is_benchmark):
         raise FitError(" ".join(["No window could be fitted.", *failures[:3]]))
     troubles = tuple(walked.troubles for walked in outcomes)
-    return Walk(plan, with_combinations(plan, tracks), tuple(fits), troubles)
+    return Walk(plan, with_combinations(plan.methods, tracks), tuple(fits), troubles)

@@ -1,0 +1,107 @@
+"""Read a saved model's forecasts and what explains them."""
+
+import math
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from tailcast.errors import InputError
+from tailcast.track_record import track_record_table
+from tailcast_app.api.dependencies import AsOf, PathName
+from tailcast_app.api.moments import parse_as_of
+from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
+from tailcast_store import clock, model_views, results, saved_models
+from tailcast_store.database import database
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["forecasts"])
+
+
+def _read_forecast(name: str, as_of: str | None, request: Request) -> Response:
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        rows = model_views.current_forecast(session, model, parse_as_of(as_of))
+    return table_reply(rows, request.query_params, {"as_of"})
+
+
+@router.get("/forecast", **TABLE_ROUTE)
+async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Response:
+    """The newest rows for the latest origin. `stale` is true once the period forecast has ended."""
+    # Dashboards poll this. The day is part of the key because it decides `stale`.
+    replies = request.scope["snapshot"].replies
+    key = (name, request.scope["query_string"], clock.now().date())
+    reply: Response | None = replies.get(key)
+    if reply is None:
+        reply = replies[key] = await run_in_threadpool(_read_forecast, name, as_of, request)
+    return reply
+
+
+@router.get("/forecasts", **TABLE_ROUTE)
+def get_record(
+    name: PathName,
+    request: Request,
+    kind: Annotated[list[Literal["all", "live", "restated", "backfill"]], Query()] = [],  # noqa: B006
+    as_of: AsOf = None,
+) -> Response:
+    """Each forecast as first issued by the version then in force; `kind=all` gives every row."""
+    every_row = not {"all", "restated"}.isdisjoint(kind)
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        rows = model_views.issued_forecasts(
+            session, model, every_row=every_row, as_of=parse_as_of(as_of)
+        )
+    return table_reply(
+        rows, request.query_params, {"as_of", "kind"} if "all" in kind else {"as_of"}
+    )
+
+
+@router.get("/track-record", **TABLE_ROUTE)
+def get_track_record(name: PathName, request: Request, as_of: AsOf = None) -> Response:
+    """Scores of first issues, with live, late and backfilled forecasts in separate rows."""
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        record = model_views.issued_forecasts(session, model, as_of=parse_as_of(as_of))
+    return table_reply(track_record_table(record), request.query_params, {"as_of"})
+
+
+@router.get("/changes", **TABLE_ROUTE)
+def get_changes(
+    name: PathName,
+    request: Request,
+    since: Annotated[str | None, Query(description="The id of an earlier run.")] = None,
+    as_of: AsOf = None,
+) -> Response:
+    """The move since the previous origin: data revisions, the new observation, re-estimation."""
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        rows = model_views.changes(session, model, since=since, as_of=parse_as_of(as_of))
+    return table_reply(rows, request.query_params, {"since", "as_of"})
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        if math.isfinite(value := float(text)):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{name[:70]} must be a finite number.")
+
+
+@router.get("/scenario", **TABLE_ROUTE)
+def get_scenario(name: PathName, request: Request) -> Response:
+    """The forecast with predictors set at the origin, as in `?set.dfy=0.03`, without a refit."""
+    given = {key: text for key, text in request.query_params.items() if key.startswith("set.")}
+    values = {key.removeprefix("set."): _number(key, text) for key, text in given.items()}
+    with database().read() as session:
+        rows = model_views.scenario(session, saved_models.get(session, name), values)
+    return table_reply(rows, request.query_params, given)
+
+
+@router.get("/tables/{table}", **TABLE_ROUTE)
+def get_model_table(name: PathName, table: str, request: Request, as_of: AsOf = None) -> Response:
+    """A table of the latest successful run."""
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        run = saved_models.require_success(session, model, parse_as_of(as_of))
+        rows = results.table(session, run.id, table)
+    return table_reply(rows, request.query_params, {"as_of"})

@@ -1,0 +1,87 @@
+"""The outermost layer. Every request passes it, so no route can forget a check."""
+
+import re
+import secrets
+import time
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from structlog.contextvars import bind_contextvars, clear_contextvars
+
+from tailcast_app.api.access import OPEN_PATHS, check_site, identify
+from tailcast_app.api.metrics import observe_request
+from tailcast_app.api.problems import problem, problem_for
+from tailcast_app.api.snapshots import Snapshots
+from tailcast_store.settings import settings
+from tailcast_workers.logs import log
+
+_REQUEST_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
+
+
+def _too_large(path: str) -> str:
+    limit = "max_upload_bytes" if path.endswith("/vintages") else "max_request_bytes"
+    return (
+        f"The request body is too large: the limit is {getattr(settings(), limit):,} bytes "
+        f"(TAILCAST_{limit.upper()})."
+    )
+
+
+class Gate:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._snapshots = Snapshots()
+
+    async def _admit(self, request: HTTPConnection) -> None:
+        scope = request.scope
+        check_site(request)
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise HTTPException(422, "The address holds a NUL character.")
+        if scope["path"] not in OPEN_PATHS:
+            scope["snapshot"] = await self._snapshots.current()
+            bind_contextvars(actor=identify(request, scope["snapshot"]))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, request, status = time.perf_counter(), HTTPConnection(scope), 0
+        given = request.headers.get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else f"req_{secrets.token_hex(10)}"
+        clear_contextvars()
+        bind_contextvars(request_id=request_id)
+        replaced = False
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [
+                    *message["headers"],
+                    (b"x-request-id", request_id.encode()),
+                    (b"x-content-type-options", b"nosniff"),
+                ]
+            await send(message)
+
+        async def send_explained(message: Message) -> None:
+            """The body limiter's own 413 names no limit."""
+            nonlocal replaced
+            if message.get("status") == 413:
+                replaced = True
+                await problem(413, _too_large(scope["path"]))(scope, receive, send_marked)
+            elif not replaced:
+                await send_marked(message)
+
+        try:
+            await self._admit(request)
+            await self._app(scope, receive, send_explained)
+        except Exception as error:
+            # The app answers and logs its own crashes before raising them again.
+            if not status:
+                await problem_for(error)(scope, receive, send_marked)
+        seconds = time.perf_counter() - started
+        observe_request(scope, status, seconds)
+        quiet = status < 400 and scope["method"] == "GET"
+        (log.debug if quiet else log.info)(
+            "request", method=scope["method"], path=scope["path"], status=status, seconds=seconds
+        )
+        return None

@@ -1,0 +1,174 @@
+"""Submit analyses, follow jobs and read their results."""
+
+import asyncio
+import datetime as dt
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from tailcast.analysis import Analysis, Forecasting
+from tailcast.registry import all_analyses
+from tailcast_app.api.dependencies import Service
+from tailcast_app.api.paging import Page
+from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
+from tailcast_store import jobs, results
+from tailcast_store.database import database
+from tailcast_store.schema import Job, JobKind, JobStatus, Trigger
+from tailcast_workers.background import Background
+from tailcast_workers.submission import submit_analysis, submit_replay
+
+router = APIRouter(prefix="/v1", tags=["jobs"])
+
+_LONGEST_WAIT_SECONDS = 300
+
+
+class JobReply(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    analysis: str
+    kind: JobKind
+    trigger: Trigger
+    status: JobStatus
+    progress: float
+    error: str | None
+    attempt: int
+    worker: str | None
+    estimated_seconds: float | None
+    model_version: int | None
+    replay_of: str | None
+    due_at: dt.datetime | None
+    created_at: dt.datetime
+    started_at: dt.datetime | None
+    finished_at: dt.datetime | None
+
+
+class ResultReply(BaseModel):
+    job: str
+    summary: dict[str, Any]
+    findings: list[str]
+    warnings: list[str]
+    tables: list[str]
+    provenance: dict[str, Any]
+
+
+class AnalysisReply(BaseModel):
+    name: str
+    question: str
+    forecasts: bool
+    example: dict[str, Any]
+
+
+def accepted(job: Job, response: Response, service: Background) -> JobReply:
+    service.work_arrived()
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return JobReply.model_validate(job)
+
+
+def _add_submit_route(analysis: Analysis) -> None:
+    def submit(
+        spec: Any,
+        response: Response,
+        service: Service,
+        idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    ) -> JobReply:
+        return accepted(submit_analysis(analysis, spec, idempotency_key), response, service)
+
+    submit.__annotations__["spec"] = analysis.spec
+    router.post(
+        f"/analyses/{analysis.name}",
+        status_code=202,
+        name=f"run_{analysis.name}",
+        description=analysis.question,
+        openapi_extra={
+            "requestBody": {"content": {"application/json": {"example": dict(analysis.example)}}}
+        },
+    )(submit)
+
+
+for _analysis in all_analyses():
+    _add_submit_route(_analysis)
+
+
+@router.get("/analyses")
+async def list_analyses() -> list[AnalysisReply]:
+    """Each analysis, with an example spec on the sample datasets."""
+    return [
+        AnalysisReply(
+            name=analysis.name,
+            question=analysis.question,
+            forecasts=isinstance(analysis, Forecasting),
+            example=dict(analysis.example),
+        )
+        for analysis in all_analyses()
+    ]
+
+
+@router.get("/jobs")
+def list_jobs(
+    page: Page, status: JobStatus | None = None, analysis: str | None = None
+) -> list[JobReply]:
+    found = page.fetch(select(Job), status=status, analysis=analysis)
+    return [JobReply.model_validate(job) for job in found]
+
+
+def _read_job(job_id: str) -> JobReply:
+    with database().read() as session:
+        return JobReply.model_validate(jobs.get(session, job_id))
+
+
+@router.get("/jobs/{job_id}")
+async def get_job(
+    job_id: str,
+    wait: Annotated[
+        float,
+        Query(ge=0, allow_inf_nan=False, description="Seconds to wait for its end; 300 at most."),
+    ] = 0,
+) -> JobReply:
+    started = time.monotonic()
+    while True:
+        job = await run_in_threadpool(_read_job, job_id)
+        waited = time.monotonic() - started
+        if job.status not in jobs.UNFINISHED or waited >= min(wait, _LONGEST_WAIT_SECONDS):
+            return job
+        # Pauses stay a small share of the time already spent, so short jobs answer promptly.
+        await asyncio.sleep(min(0.005 + waited / 20, 0.2, wait - waited))
+
+
+@router.get("/jobs/{job_id}/result")
+def get_result(job_id: str) -> ResultReply:
+    with database().read() as session:
+        result = results.get(session, job_id)
+    return ResultReply(
+        job=job_id,
+        summary=result.summary,
+        findings=result.findings,
+        warnings=result.warnings,
+        tables=result.table_names,
+        provenance=result.provenance,
+    )
+
+
+@router.get("/jobs/{job_id}/tables/{table}", **TABLE_ROUTE)
+def get_job_table(job_id: str, table: str, request: Request) -> Response:
+    with database().read() as session:
+        rows = results.table(session, job_id, table)
+    return table_reply(rows, request.query_params)
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel_job(job_id: str, service: Service) -> JobReply:
+    with database().write() as session:
+        job = jobs.cancel(session, job_id)
+    service.work_arrived()
+    return JobReply.model_validate(job)
+
+
+@router.post("/jobs/{job_id}/replay", status_code=202)
+def replay_job(job_id: str, response: Response, service: Service) -> JobReply:
+    """Run the job again on its pinned inputs. The new summary says whether the two match."""
+    return accepted(submit_replay(job_id), response, service)

@@ -1,0 +1,92 @@
+"""Probes, monitors, metrics, events and the audit trail."""
+
+import datetime as dt
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from tailcast.tables import from_rows
+from tailcast_app.api.dependencies import Service
+from tailcast_app.api.metrics import exposition
+from tailcast_app.api.paging import Page
+from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
+from tailcast_store.database import database
+from tailcast_store.monitors import Monitor, all_monitors
+from tailcast_store.schema import AuditEntry, Event
+from tailcast_workers.background import Background
+
+router = APIRouter(tags=["operations"])
+
+_OPEN: dict[str, Any] = {"security": []}
+
+
+class AuditReply(BaseModel, from_attributes=True):
+    created_at: dt.datetime
+    actor: str
+    action: str
+    subject: str
+    details: dict[str, Any]
+    request_id: str | None
+
+
+class EventReply(BaseModel, from_attributes=True):
+    id: str
+    type: str
+    created_at: dt.datetime
+    model: str | None
+    job: str | None
+    message: str
+    details: dict[str, Any]
+    attempts: int
+    delivered_at: dt.datetime | None
+    delivery_error: str | None
+
+
+def read_monitors(service: Background) -> list[Monitor]:
+    workers = service.workers.live_processes()
+    with database().read() as session:
+        return all_monitors(session, workers)
+
+
+@router.get("/healthz", openapi_extra=_OPEN)
+async def health() -> dict[str, str]:
+    """The process is up."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz", openapi_extra=_OPEN)
+def readiness(service: Service) -> dict[str, str]:
+    """The database and the broker answer, and a worker is alive."""
+    database().generation()
+    checks = {"database": True, **service.workers.checks()}
+    if failing := [name for name, passed in checks.items() if not passed]:
+        raise HTTPException(503, f"Not ready: no answer from {' or '.join(failing)}.")
+    return {"status": "ready", **dict.fromkeys(checks, "ok")}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(service: Service) -> Response:
+    return Response(exposition(read_monitors(service)), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/monitors", **TABLE_ROUTE)
+def monitors(request: Request, service: Service) -> Response:
+    """One number per row. `alert` is true where it needs attention."""
+    return table_reply(from_rows(Monitor, read_monitors(service)), request.query_params)
+
+
+@router.get("/v1/events")
+def list_events(page: Page, model: str | None = None, type: str | None = None) -> list[EventReply]:
+    return [EventReply.model_validate(e) for e in page.fetch(select(Event), model=model, type=type)]
+
+
+@router.get("/v1/audit")
+def list_audit(
+    page: Page, actor: str | None = None, action: str | None = None, subject: str | None = None
+) -> list[AuditReply]:
+    entries = page.fetch(select(AuditEntry), actor=actor, action=action, subject=subject)
+    return [AuditReply.model_validate(entry) for entry in entries]

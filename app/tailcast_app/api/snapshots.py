@@ -1,0 +1,63 @@
+"""What an API process may remember about the store, checked on every request."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import LRUCache
+
+from tailcast_store import keys
+from tailcast_store.database import database
+from tailcast_store.schema import ApiKey
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Valid until the store's generation changes."""
+
+    generation: int
+    keys_by_digest: dict[str, ApiKey]
+    replies: LRUCache[Any, Any] = field(default_factory=lambda: LRUCache(2_000))
+
+
+class Snapshots:
+    """Requests that wait together share one query, which starts after all of them arrived.
+
+    So a revoked key or a new forecast counts from the very next request, in every process.
+    """
+
+    def __init__(self) -> None:
+        self._snapshot = Snapshot(-1, {})
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="snapshot")
+        self._waiting: list[asyncio.Future[Snapshot]] = []
+        self._querying = False
+
+    async def current(self) -> Snapshot:
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.append(waiter)
+        if not self._querying:
+            self._query()
+        snapshot: Snapshot = await waiter
+        return snapshot
+
+    def _query(self) -> None:
+        waiters, self._waiting, self._querying = self._waiting, [], True
+
+        def answer(query: asyncio.Future[Snapshot]) -> None:
+            self._querying = False
+            error = query.exception()
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_exception(error) if error else waiter.set_result(query.result())
+            if self._waiting:
+                self._query()
+
+        loop = asyncio.get_running_loop()
+        loop.run_in_executor(self._thread, self._refreshed).add_done_callback(answer)
+
+    def _refreshed(self) -> Snapshot:
+        if (generation := database().generation()) != self._snapshot.generation:
+            with database().read() as session:
+                self._snapshot = Snapshot(generation, {k.digest: k for k in keys.list_all(session)})
+        return self._snapshot

@@ -1,0 +1,42 @@
+"""The `tailcast` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from tailcast_app.cli import keys, services, store
+
+app = typer.Typer(
+    help="Return forecasts and diagnostics. Settings are TAILCAST_ environment variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(services.commands)
+app.add_typer(store.commands)
+app.add_typer(keys.commands, name="keys")
+
+
+def _explain(error: Exception) -> str | None:
+    from pydantic import ValidationError
+
+    from tailcast.errors import FitError, InputError
+    from tailcast.specs import explain_invalid
+    from tailcast_store.database import UNAVAILABLE
+    from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
+
+    if isinstance(error, ValidationError):
+        return f"{error.title}: {explain_invalid(error.errors())}"
+    if isinstance(error, UNAVAILABLE):
+        return f"The database is unavailable: {getattr(error, 'orig', error)}"
+    refusals = (InputError, FitError, ConflictError, NotFoundError, QueueFullError, OSError)
+    return str(error) if isinstance(error, refusals) else None
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if (explanation := _explain(error)) is None:
+            raise
+        sys.exit(f"Error: {explanation}")

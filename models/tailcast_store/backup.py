@@ -1,0 +1,89 @@
+"""Complete backups. A backup is itself a SQLite store, so migrations keep old ones readable."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, LargeBinary, Table, exc, func, insert, select
+
+from tailcast.errors import InputError
+from tailcast_store import audit
+from tailcast_store.database import Database
+from tailcast_store.errors import ConflictError
+from tailcast_store.migrate import migrate, stored_revision
+from tailcast_store.schema import Base, Generation, WorkerPresence
+
+_TABLES = [
+    table
+    for table in Base.metadata.sorted_tables
+    if table.name not in (Generation.__tablename__, WorkerPresence.__tablename__)
+]
+
+
+def _open_file(path: Path) -> Database:
+    return Database(URL.create("sqlite", database=str(path)))
+
+
+def _copy_table(table: Table, source: Connection, target: Connection) -> int:
+    has_blobs = any(isinstance(column.type, LargeBinary) for column in table.columns)
+    query = select(table).order_by(*table.primary_key)
+    stream = source.execute(query.execution_options(yield_per=4 if has_blobs else 10_000))
+    copied = 0
+    for batch in stream.mappings().partitions():
+        target.execute(insert(table), [dict(row) for row in batch])
+        copied += len(batch)
+    serial = table.autoincrement_column
+    if copied and serial is not None and target.dialect.name == "postgresql":
+        sequence = func.pg_get_serial_sequence(table.name, serial.name)
+        target.execute(select(func.setval(sequence, func.max(serial))))
+    return copied
+
+
+def _copy_store(source: Connection, target: Connection) -> dict[str, int]:
+    # One snapshot, so that a job that ends meanwhile is either whole in the copy or absent.
+    if source.dialect.name == "sqlite":
+        source.exec_driver_sql("BEGIN")
+    else:
+        source.execution_options(isolation_level="REPEATABLE READ")
+    return {table.name: _copy_table(table, source, target) for table in _TABLES}
+
+
+def export_store(database: Database, path: Path) -> dict[str, int]:
+    """Write everything to a new file, which appears only when complete. Returns row counts."""
+    if path.exists():
+        raise ConflictError(f"{path} exists. A backup never overwrites a file.")
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        backup = _open_file(partial := Path(folder) / "backup.db")
+        migrate(backup)
+        with database.engine.connect() as source, backup.writer.begin() as target:
+            counts = _copy_store(source, target)
+        backup.engine.dispose()
+        partial.chmod(0o600)
+        partial.replace(path)
+    return counts
+
+
+def import_store(database: Database, path: Path) -> dict[str, int]:
+    """Load a backup into an empty store, in one transaction."""
+    with tempfile.TemporaryDirectory() as folder:
+        backup = _open_file(Path(shutil.copyfile(path, Path(folder) / "backup.db")))
+        try:
+            with backup.engine.connect() as source:
+                sound = source.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
+                sound = sound and stored_revision(source) is not None
+        except exc.DatabaseError:
+            sound = False
+        if not sound:
+            raise InputError(f"{path} is not a complete Tailcast backup.")
+        migrate(backup)
+        with backup.engine.connect() as source, database.write() as session:
+            for table in _TABLES:
+                if session.execute(select(*table.primary_key).limit(1)).first():
+                    raise ConflictError(
+                        f"The store is not empty (it has {table.name}). Import into a new "
+                        "TAILCAST_HOME or database."
+                    )
+            counts = _copy_store(source, session.connection())
+            audit.record(session, "store.import", path.name, rows=counts)
+        backup.engine.dispose()
+    return counts

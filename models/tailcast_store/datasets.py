@@ -1,0 +1,97 @@
+"""Datasets and their immutable vintages."""
+
+import datetime as dt
+import threading
+from dataclasses import asdict
+
+import pyarrow as pa
+from cachetools import LRUCache, cached
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from tailcast.data.calendars import from_ordinals, label, ordinals
+from tailcast.data.dataset import ColumnNote, Dataset
+from tailcast_store import audit, clock
+from tailcast_store.blobs import arrow_table, pack_table, unpack_table
+from tailcast_store.database import insert_if_absent
+from tailcast_store.errors import ConflictError, NotFoundError
+from tailcast_store.schema import Job, JobVintage, StoredDataset, Vintage
+
+# No cleaned column name starts with an underscore.
+_ORDINAL = "_ordinal"
+
+
+def get(session: Session, name: str) -> StoredDataset:
+    if (dataset := session.get(StoredDataset, name)) is None:
+        raise NotFoundError(f"There is no dataset {name!r}.")
+    return dataset
+
+
+def lock(session: Session, name: str) -> StoredDataset:
+    """The dataset, created if need be, with other writers held off until the commit."""
+    insert_if_absent(session, StoredDataset, name=name)
+    return session.get_one(StoredDataset, name, with_for_update=True, populate_existing=True)
+
+
+def latest_vintage(
+    session: Session, name: str, *, stored_by: dt.datetime | None = None
+) -> Vintage | None:
+    query = select(Vintage).where(Vintage.dataset == name).order_by(Vintage.number.desc())
+    if stored_by:
+        query = query.where(Vintage.created_at <= stored_by)
+    return session.scalar(query.limit(1))
+
+
+@cached(
+    LRUCache(256 * 2**20, getsizeof=lambda dataset: 8 * dataset.frame.size),
+    key=lambda session, vintage_id: vintage_id,
+    lock=threading.Lock(),
+)
+def load(session: Session, vintage_id: str) -> Dataset:
+    """A vintage's table, without the user's release lags."""
+    vintage = session.get_one(Vintage, vintage_id)
+    table = unpack_table(vintage.content)
+    frame = table.drop_columns(_ORDINAL).to_pandas()
+    frame.index = from_ordinals(table[_ORDINAL].to_numpy(), vintage.frequency)  # type: ignore[arg-type]
+    notes = {column: ColumnNote(**note) for column, note in vintage.notes.items()}
+    return Dataset(frame, notes, complete_through=vintage.complete_through)
+
+
+def add_vintage(session: Session, name: str, table: Dataset, original: bytes) -> Vintage:
+    """Store the next vintage. The caller holds the dataset's lock."""
+    previous, frame = latest_vintage(session, name), table.frame
+    vintage = Vintage(
+        dataset=name,
+        number=previous.number + 1 if previous else 1,
+        published_at=clock.now(),
+        frequency=table.frequency,
+        first_period=label(frame.index[0]),
+        last_period=label(frame.index[-1]),
+        row_count=len(frame),
+        column_names=list(frame.columns),
+        notes={column: asdict(note) for column, note in table.notes.items()},
+        complete_through=table.complete_through,
+        original=original,
+        content=pack_table(
+            arrow_table(frame).append_column(_ORDINAL, pa.array(ordinals(frame.index)))
+        ),
+    )
+    session.add(vintage)
+    session.flush()
+    audit.record(session, "dataset.upload", name, vintage=vintage.id)
+    return vintage
+
+
+def remove(session: Session, name: str) -> None:
+    get(session, name)
+    dataset = lock(session, name)
+    pinned = JobVintage.vintage_id.in_(select(Vintage.id).where(Vintage.dataset == name))
+    ended_without_result = select(Job.id).where(Job.status.in_(("failed", "cancelled")))
+    session.execute(delete(JobVintage).where(pinned, JobVintage.job_id.in_(ended_without_result)))
+    if user := session.scalar(select(JobVintage.job_id).where(pinned).limit(1)):
+        raise ConflictError(
+            f"The dataset {name} is an input of {user}, which must stay replayable. Upload a new "
+            "vintage instead."
+        )
+    session.delete(dataset)
+    audit.record(session, "dataset.delete", name)

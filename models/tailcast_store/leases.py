@@ -1,0 +1,134 @@
+"""Claiming, holding and ending jobs. Every write is fenced by the attempt number."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, exists, or_, select, update
+from sqlalchemy.orm import Session, aliased
+
+from tailcast_store import clock, events
+from tailcast_store.clock import DatabaseSeconds
+from tailcast_store.jobs import UNFINISHED
+from tailcast_store.schema import Job, SavedModel
+from tailcast_store.settings import settings
+
+MOST_LOST_WORKERS = 3
+_RESEND_BATCH = 50
+_LONGEST_RESEND_SECONDS = 60
+
+
+class LeaseLostError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+def _claimable() -> ColumnElement[bool]:
+    """Queued, and not behind an earlier run of the same model, which must issue first."""
+    earlier = aliased(Job)
+    return (Job.status == "queued") & ~exists().where(
+        earlier.model_id == Job.model_id,
+        earlier.number < Job.number,
+        earlier.status.in_(UNFINISHED),
+    )
+
+
+def _in_line() -> Select[str]:
+    return select(Job.id).where(_claimable()).order_by(Job.number)
+
+
+def next_in_line(session: Session) -> str | None:
+    return session.scalar(_in_line().limit(1))
+
+
+def claim(session: Session, job_id: str, worker: str) -> Job | None:
+    return session.scalar(
+        update(Job)
+        .where(Job.id == job_id, _claimable())
+        .values(
+            status="running",
+            attempt=Job.attempt + 1,
+            worker=worker,
+            lease_until=DatabaseSeconds() + settings().lease_seconds,
+            started_at=clock.now(),
+        )
+        .returning(Job)
+        .execution_options(synchronize_session=False)
+    )
+
+
+def _fenced_update(session: Session, job: Job, **values: Any) -> None:
+    changed = session.scalar(
+        update(Job)
+        .where(Job.id == job.id, Job.attempt == job.attempt, Job.status == "running")
+        .values(**values)
+        .returning(Job.id)
+        .execution_options(synchronize_session=False)
+    )
+    if changed is None:
+        raise LeaseLostError(job.id)
+
+
+def renew(session: Session, job: Job, progress: float) -> None:
+    until = DatabaseSeconds() + settings().lease_seconds
+    _fenced_update(session, job, lease_until=until, progress=progress)
+
+
+def succeed(session: Session, job: Job) -> None:
+    """Open the transaction that stores a job's output."""
+    _fenced_update(session, job, status="succeeded", progress=1.0, finished_at=clock.now())
+
+
+def fail(session: Session, job: Job, error: str) -> None:
+    error = error.replace("\0", "")
+    _fenced_update(session, job, status="failed", error=error, finished_at=clock.now())
+    if job.kind in ("refit", "refresh"):
+        events.emit(
+            session,
+            "fit.failed" if job.kind == "refit" else "refresh.failed",
+            error,
+            occasion=job.id,
+            model=session.scalar(select(SavedModel.name).where(SavedModel.id == job.model_id)),
+            job=job.id,
+        )
+
+
+def release(session: Session, job: Job, *, lost: bool) -> None:
+    """Put a running job back in the queue. A clean shutdown does not count against it."""
+    if lost and job.lost_workers + 1 >= MOST_LOST_WORKERS:
+        reason = (
+            f"{MOST_LOST_WORKERS} workers died while running this job; it may need more memory."
+        )
+        return fail(session, job, reason)
+    return _fenced_update(
+        session,
+        job,
+        status="queued",
+        progress=0.0,
+        lost_workers=job.lost_workers + lost,
+        times_sent=0,
+        send_after=0.0,
+    )
+
+
+def expired() -> ColumnElement[bool]:
+    return Job.lease_until < DatabaseSeconds()
+
+
+def running(session: Session, which: ColumnElement[bool], *, lock: bool = False) -> Sequence[Job]:
+    query = select(Job).where(Job.status == "running", which)
+    # A locked row belongs to a worker that is storing its result this moment.
+    return session.scalars(query.with_for_update(skip_locked=True) if lock else query).all()
+
+
+def due_for_sending(session: Session) -> Sequence[str]:
+    """Jobs never sent, and the front of the queue again in case the broker lost them."""
+    front = _in_line().limit(_RESEND_BATCH).correlate(None)
+    due = or_(Job.times_sent == 0, Job.id.in_(front) & (Job.send_after <= DatabaseSeconds()))
+    return session.scalars(_in_line().where(due)).all()
+
+
+def mark_sent(session: Session, job_ids: Sequence[str]) -> None:
+    query = select(Job).where(Job.id.in_(job_ids), Job.status == "queued")
+    for job in session.scalars(query.with_for_update(skip_locked=True)):
+        pause = settings().sweep_seconds * 2 ** min(job.times_sent + 1, 20)
+        job.send_after = DatabaseSeconds() + min(pause, _LONGEST_RESEND_SECONDS)
+        job.times_sent += 1

@@ -1,0 +1,53 @@
+"""The exact data that a job runs on, fixed when it is submitted."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import TypedDict
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tailcast.data.dataset import Dataset
+from tailcast.errors import InputError
+from tailcast_store import datasets
+from tailcast_store.schema import StoredDataset
+
+
+class Pin(TypedDict):
+    vintage: str
+    release_lags: dict[str, int]
+
+
+def pin_available(
+    session: Session, names: Iterable[str], *, stored_by: dt.datetime | None = None
+) -> dict[str, Pin]:
+    """The newest vintage of each named dataset that has one."""
+    pins = {}
+    for name in sorted(names):
+        if vintage := datasets.latest_vintage(session, name, stored_by=stored_by):
+            lags = session.get_one(StoredDataset, name).release_lags
+            pins[name] = Pin(vintage=vintage.id, release_lags=lags)
+    return pins
+
+
+def pin_all(session: Session, names: Iterable[str]) -> dict[str, Pin]:
+    wanted = set(names)
+    pins = pin_available(session, wanted)
+    for name in sorted(wanted - pins.keys()):
+        known = session.scalars(select(StoredDataset.name)).all()
+        if name in known:
+            raise InputError(f"The dataset {name!r} has no data yet. Upload or refresh it first.")
+        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1))
+        raise InputError(
+            f"There is no dataset {name!r}.{hint} Upload one to /v1/datasets/{name}/vintages."
+        )
+    return pins
+
+
+def load_pinned(session: Session, pins: Mapping[str, Pin]) -> dict[str, Dataset]:
+    return {
+        name: replace(datasets.load(session, pin["vintage"]), release_lags=pin["release_lags"])
+        for name, pin in pins.items()
+    }

@@ -1,0 +1,124 @@
+"""The append-only record of forecasts, and its views."""
+
+import datetime as dt
+import math
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy.orm import Session
+
+from tailcast.numerics.tracks import FORECAST_KEY
+from tailcast_store.schema import Forecast, Job, SavedModel
+
+_DTYPES = {
+    **dict.fromkeys(["series", "method", "origin", "period", "date"], "str"),
+    "horizon": "int64",
+    "measure": "str",
+    **dict.fromkeys(["level", "value", "raw_value"], "float64"),
+    **dict.fromkeys(["members", "version"], "int64"),
+    "job_id": "str",
+    "issued_at": "datetime64[us, UTC]",
+    "late": "bool",
+    "kind": "str",
+    "revision": "int64",
+}
+# Another processor may round differently; that is no restatement.
+_SAME_VALUE = 1e-9
+
+
+def rows(
+    session: Session,
+    model: SavedModel,
+    *conditions: ColumnElement[bool],
+    as_of: dt.datetime | None = None,
+) -> pd.DataFrame:
+    """The model's rows in the order in which they were written."""
+    query = select(*(getattr(Forecast, column) for column in _DTYPES))
+    query = query.where(Forecast.model_id == model.id, *conditions).order_by(Forecast.id)
+    if as_of:
+        query = query.where(Forecast.issued_at <= as_of)
+    columns = list(zip(*session.connection().execute(query), strict=True)) or [()] * len(_DTYPES)
+    frame = {
+        name.removesuffix("_id"): pd.array(list(values), dtype=dtype)  # type: ignore[call-overload]
+        for (name, dtype), values in zip(_DTYPES.items(), columns, strict=True)
+    }
+    return pd.DataFrame({**frame, "model": pd.array([model.name] * len(columns[0]), dtype="str")})
+
+
+def first_issues(written: pd.DataFrame) -> pd.DataFrame:
+    """Each forecast as first issued. A later version's backfill does not rewrite history."""
+    in_force = written.groupby("origin")["version"].transform("first")
+    hindsight = (written["kind"] == "backfill") & (written["version"] != in_force)
+    return written[~hindsight].drop_duplicates(FORECAST_KEY)
+
+
+def newest_issues(written: pd.DataFrame) -> pd.DataFrame:
+    """One origin's rows from the newest version that issued it, with restatements applied."""
+    issued = written[written["kind"] != "backfill"]
+    issued = issued[issued["version"] == issued["version"].max()]
+    position = issued.groupby(FORECAST_KEY, sort=False, dropna=False).ngroup()
+    newest = position.drop_duplicates(keep="last").sort_values()
+    return issued.reindex(newest.index)
+
+
+def newest_origin(session: Session, model: SavedModel, as_of: dt.datetime | None) -> str | None:
+    if as_of is None:
+        return model.origin
+    return session.scalar(
+        select(Forecast.origin)
+        .where(Forecast.model_id == model.id, Forecast.kind == "live", Forecast.issued_at <= as_of)
+        .order_by(Forecast.id.desc())
+        .limit(1)
+    )
+
+
+def issue(
+    session: Session,
+    model: SavedModel,
+    job: Job,
+    forecasts: pd.DataFrame,
+    live_origin: str | None,
+    issued_at: dt.datetime,
+) -> list[dict[str, Any]]:
+    """Append what a run adds, and return those rows. The caller holds the model's lock.
+
+    Rows for `live_origin` are live, or restated if they change a value. All others are backfill,
+    written only where this version has nothing for that method and origin.
+    """
+    mine = (Forecast.model_id == model.id, Forecast.version == job.model_version)
+    by_method = ["origin", "series", "method"]
+    covered = session.execute(
+        select(Forecast.origin, Forecast.series, Forecast.method)
+        .where(*mine, Forecast.origin >= forecasts["origin"].min())
+        .distinct()
+    ).all()
+    is_new = ~pd.MultiIndex.from_frame(forecasts[by_method]).isin([tuple(row) for row in covered])
+    candidates = forecasts[is_new | (forecasts["origin"] == live_origin)].drop(columns="realized")
+    standing = {
+        tuple(getattr(row, column) for column in FORECAST_KEY): row
+        for row in session.scalars(
+            select(Forecast).where(*mine, Forecast.origin == live_origin).order_by(Forecast.id)
+        )
+    }
+    today, added = issued_at.date().isoformat(), []
+    for values in zip(*(candidates[name].tolist() for name in candidates), strict=True):
+        row = dict(zip(candidates.columns, values, strict=True))
+        row["level"] = None if math.isnan(row["level"]) else row["level"]
+        earlier = standing.get(tuple(row[column] for column in FORECAST_KEY))
+        if earlier and math.isclose(earlier.value, row["value"], rel_tol=_SAME_VALUE):
+            continue
+        first_kind = "live" if row["origin"] == live_origin else "backfill"
+        row |= {
+            "model_id": model.id,
+            "version": job.model_version,
+            "job_id": job.id,
+            "issued_at": issued_at,
+            "late": today > row["date"],
+            "kind": "restated" if earlier else first_kind,
+            "revision": earlier.revision + 1 if earlier else 0,
+        }
+        added.append(row)
+    if added:
+        session.connection().execute(insert(Forecast), added)
+    return added

@@ -1,0 +1,123 @@
+"""Stored results: the report, its tables and its fitted models."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from tailcast.numerics.walk_forward import StoredFit
+from tailcast.results import Result
+from tailcast_store import jobs
+from tailcast_store.blobs import arrow_table, pack_state, pack_table, unpack_state, unpack_table
+from tailcast_store.errors import ConflictError, NotFoundError
+from tailcast_store.schema import Base, FittedModel, ResultTable, StoredResult
+
+Packed = dict[type[Base], list[dict[str, Any]]]
+
+
+def pack(job_id: str, result: Result) -> Packed:
+    """The rows that hold a result. Packing is slow, so it happens before the transaction."""
+    head = {
+        "job_id": job_id,
+        "origin": result.summary["origin"] if "forecast" in result.tables else None,
+        "summary": dict(result.summary),
+        "findings": list(result.findings),
+        "warnings": list(result.warnings),
+        "table_names": list(result.tables),
+        "provenance": dict(result.provenance),
+    }
+    tables = [
+        {"job_id": job_id, "name": name, "content": pack_table(arrow_table(frame))}
+        for name, frame in result.tables.items()
+    ]
+    fits = [
+        {
+            "job_id": job_id,
+            "series": fit.series,
+            "method": fit.method,
+            "first_period": fit.first,
+            "last_period": fit.last,
+            "caveat": fit.caveat,
+            "state": pack_state(fit.state),
+        }
+        for fit in result.fits
+    ]
+    return {StoredResult: [head], ResultTable: tables, FittedModel: fits}
+
+
+def save(session: Session, packed: Packed) -> None:
+    for table, rows in packed.items():
+        if rows:
+            session.connection().execute(insert(table), rows)
+
+
+def get(session: Session, job_id: str) -> StoredResult:
+    if result := session.get(StoredResult, job_id):
+        return result
+    job = jobs.get(session, job_id)
+    if job.status == "succeeded":
+        return session.get_one(StoredResult, job_id)
+    advice = f"Wait for it at /v1/jobs/{job_id}?wait=30." if job.status in jobs.UNFINISHED else ""
+    raise ConflictError(
+        f"The job {job_id} has no result: its status is {job.status}. {job.error or advice}".strip()
+    )
+
+
+def table(session: Session, job_id: str, name: str) -> pa.Table:
+    names = get(session, job_id).table_names
+    if name not in names:
+        raise NotFoundError(f"The job {job_id} has no table {name!r}. It has {', '.join(names)}.")
+    return unpack_table(session.get_one(ResultTable, (job_id, name)).content)
+
+
+def fits(session: Session, job_id: str) -> list[StoredFit]:
+    return [
+        StoredFit(
+            row.series,
+            row.method,
+            row.first_period,
+            row.last_period,
+            unpack_state(row.state),
+            row.caveat,
+        )
+        for row in session.scalars(select(FittedModel).where(FittedModel.job_id == job_id))
+    ]
+
+
+@dataclass(frozen=True)
+class PackedTables(Mapping[str, pd.DataFrame]):
+    """Tables that are unpacked only when read."""
+
+    contents: Mapping[str, bytes]
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        frame: pd.DataFrame = unpack_table(self.contents[name]).to_pandas()
+        return frame
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.contents
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.contents)
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+
+def load(session: Session, job_id: str) -> Result:
+    """A stored result as the library's type, without its fits."""
+    head = get(session, job_id)
+    rows = session.scalars(select(ResultTable).where(ResultTable.job_id == job_id))
+    contents = {row.name: row.content for row in rows}
+    return Result(
+        analysis=jobs.get(session, job_id).analysis,
+        summary=head.summary,
+        findings=head.findings,
+        warnings=head.warnings,
+        tables=PackedTables({name: contents[name] for name in head.table_names}),
+        provenance=head.provenance,
+    )

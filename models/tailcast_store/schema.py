@@ -1,0 +1,283 @@
+"""The database tables. A change here needs a migration."""
+
+import datetime as dt
+import secrets
+from typing import Annotated, Any, Literal
+
+from sqlalchemy import Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from tailcast_store import clock
+from tailcast_store.column_types import Document, Instant, QuantileLevel, Serial
+
+JobKind = Literal["analysis", "refit", "replay", "refresh"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Trigger = Literal["request", "data", "schedule", "retry"]
+ForecastKind = Literal["live", "restated", "backfill"]
+Role = Literal["read", "write"]
+
+Number = Annotated[int, mapped_column(Serial, primary_key=True)]
+Created = Annotated[dt.datetime, mapped_column(default=clock.now)]
+Blob = Annotated[bytes, mapped_column(deferred=True)]
+Object = Annotated[dict[str, Any], mapped_column(Document, default=dict)]
+Array = Annotated[list[Any], mapped_column(Document, default=list)]
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(10)}"
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map = {str: Text, float: Double, dt.datetime: Instant}  # noqa: RUF012
+
+
+class Generation(Base):
+    """One row, raised by every write that could outdate a reply cached in an API process."""
+
+    __tablename__ = "generation"
+    number: Mapped[int] = mapped_column(Serial, primary_key=True, autoincrement=False)
+
+
+class StoredDataset(Base):
+    __tablename__ = "datasets"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    description: Mapped[str] = mapped_column(default="")
+    source: Mapped[dict[str, Any] | None] = mapped_column(Document)
+    release_lags: Mapped[Object]
+    is_sample: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[Created]
+    refreshed_at: Mapped[dt.datetime | None]
+
+
+class Vintage(Base):
+    __tablename__ = "vintages"
+    __table_args__ = (UniqueConstraint("dataset", "number"),)
+    id: Mapped[str] = mapped_column(primary_key=True, default=lambda: new_id("vin"))
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.name", ondelete="CASCADE"))
+    number: Mapped[int]
+    created_at: Mapped[Created]
+    published_at: Mapped[dt.datetime]
+    frequency: Mapped[str]
+    first_period: Mapped[str]
+    last_period: Mapped[str]
+    row_count: Mapped[int]
+    column_names: Mapped[Array]
+    notes: Mapped[Object]
+    complete_through: Mapped[dt.date | None]
+    changes: Mapped[Object]
+    warnings: Mapped[Array]
+    upload: Mapped[Object]
+    """How the original arrived and was read: mode, table, date format, digest."""
+    original: Mapped[Blob]
+    content: Mapped[Blob]
+    """The whole table after this upload, as Arrow IPC."""
+
+
+class SavedModel(Base):
+    __tablename__ = "models"
+    id: Mapped[Number]
+    name: Mapped[str] = mapped_column(unique=True)
+    description: Mapped[str] = mapped_column(default="")
+    version: Mapped[int]
+    cron: Mapped[str | None]
+    timezone: Mapped[str | None]
+    refit_on_data: Mapped[bool]
+    created_at: Mapped[Created]
+    archived_at: Mapped[dt.datetime | None]
+    next_tick_at: Mapped[dt.datetime | None] = mapped_column(index=True)
+    retry_at: Mapped[dt.datetime | None] = mapped_column(index=True)
+    """Set while a due run waits for its period to be published."""
+    waiting_since: Mapped[dt.datetime | None]
+    checked_at: Mapped[dt.datetime | None]
+    origin: Mapped[str | None]
+    """The newest origin on record."""
+    origin_date: Mapped[str | None]
+    current_through: Mapped[str | None]
+    """The last day of the period after `origin`; beyond it the forecast is stale."""
+    health: Mapped[Object]
+    """What the latest run found: each input's last period, and the monitors' numbers."""
+
+
+class ModelVersion(Base):
+    __tablename__ = "model_versions"
+    model_id: Mapped[int] = mapped_column(Serial, ForeignKey("models.id"), primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    analysis: Mapped[str]
+    spec: Mapped[Object]
+    datasets: Mapped[Array]
+    created_at: Mapped[Created]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index(None, "status", "number"),
+        Index(None, "model_id", "number"),
+        UniqueConstraint("model_id", "kind", "due_at"),
+    )
+    number: Mapped[Number]
+    id: Mapped[str] = mapped_column(unique=True, default=lambda: new_id("job"))
+    kind: Mapped[JobKind] = mapped_column(Text)
+    trigger: Mapped[Trigger] = mapped_column(Text, default="request")
+    analysis: Mapped[str]
+    spec: Mapped[Object]
+    pins: Mapped[Object]
+    """Dataset name to its vintage and release lags."""
+    model_id: Mapped[int | None] = mapped_column(Serial, ForeignKey("models.id"))
+    model_version: Mapped[int | None]
+    due_at: Mapped[dt.datetime | None]
+    replay_of: Mapped[str | None]
+    idempotency_key: Mapped[str | None] = mapped_column(unique=True)
+    request_id: Mapped[str | None]
+    estimated_seconds: Mapped[float | None]
+    status: Mapped[JobStatus] = mapped_column(Text, default="queued")
+    progress: Mapped[float] = mapped_column(default=0.0)
+    error: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Raised by every claim. A write from an earlier attempt is refused."""
+    lost_workers: Mapped[int] = mapped_column(default=0)
+    worker: Mapped[str | None]
+    lease_until: Mapped[float | None]
+    times_sent: Mapped[int] = mapped_column(default=0)
+    send_after: Mapped[float] = mapped_column(default=0.0)
+    created_at: Mapped[Created]
+    started_at: Mapped[dt.datetime | None]
+    finished_at: Mapped[dt.datetime | None]
+
+
+class JobVintage(Base):
+    """A pin as a foreign key, so the database itself keeps used data from being deleted."""
+
+    __tablename__ = "job_vintages"
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    vintage_id: Mapped[str] = mapped_column(ForeignKey("vintages.id"), primary_key=True, index=True)
+
+
+class PinnedRecord(Base):
+    """A saved model's record as it stood when a job that reads it was submitted."""
+
+    __tablename__ = "pinned_records"
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    model: Mapped[str] = mapped_column(primary_key=True)
+    analysis: Mapped[str]
+    spec: Mapped[Object]
+    content: Mapped[bytes]
+
+
+class StoredResult(Base):
+    __tablename__ = "results"
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
+    origin: Mapped[str | None]
+    summary: Mapped[Object]
+    findings: Mapped[Array]
+    warnings: Mapped[Array]
+    table_names: Mapped[Array]
+    provenance: Mapped[Object]
+
+
+class ResultTable(Base):
+    __tablename__ = "result_tables"
+    job_id: Mapped[str] = mapped_column(ForeignKey("results.job_id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+class FittedModel(Base):
+    __tablename__ = "fitted_models"
+    job_id: Mapped[str] = mapped_column(ForeignKey("results.job_id"), primary_key=True)
+    series: Mapped[str] = mapped_column(primary_key=True)
+    method: Mapped[str] = mapped_column(primary_key=True)
+    first_period: Mapped[str]
+    last_period: Mapped[str]
+    caveat: Mapped[str | None]
+    state: Mapped[bytes]
+    """Named arrays in NumPy's npz format, without pickles."""
+
+
+class Forecast(Base):
+    """The record. Triggers refuse every UPDATE and DELETE."""
+
+    __tablename__ = "forecasts"
+    __table_args__ = (
+        UniqueConstraint(
+            *("model_id", "origin", "version", "series", "method"),
+            *("horizon", "measure", "level", "revision"),
+        ),
+    )
+    id: Mapped[Number]
+    model_id: Mapped[int] = mapped_column(Serial, ForeignKey("models.id"))
+    version: Mapped[int]
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    kind: Mapped[ForecastKind] = mapped_column(Text)
+    revision: Mapped[int]
+    """0 for a first issue, then one more for each restatement."""
+    issued_at: Mapped[dt.datetime]
+    late: Mapped[bool]
+    series: Mapped[str]
+    method: Mapped[str]
+    origin: Mapped[str]
+    period: Mapped[str]
+    date: Mapped[str]
+    horizon: Mapped[int]
+    measure: Mapped[str]
+    level: Mapped[float | None] = mapped_column(QuantileLevel, nullable=False)
+    value: Mapped[float]
+    raw_value: Mapped[float]
+    members: Mapped[int]
+
+
+class Event(Base):
+    """An alert, written with what caused it. The table is also the webhook's outbox."""
+
+    __tablename__ = "events"
+    number: Mapped[Number]
+    id: Mapped[str] = mapped_column(unique=True, default=lambda: new_id("evt"))
+    occasion: Mapped[str] = mapped_column(unique=True)
+    """What it is about; the same occasion is reported once."""
+    type: Mapped[str]
+    model: Mapped[str | None] = mapped_column(index=True)
+    job: Mapped[str | None]
+    message: Mapped[str]
+    details: Mapped[Object]
+    created_at: Mapped[Created]
+    send_after: Mapped[float | None] = mapped_column(default=0.0, index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    delivered_at: Mapped[dt.datetime | None]
+    delivery_error: Mapped[str | None]
+
+
+class ApiKey(Base):
+    __tablename__ = "api_keys"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[Role] = mapped_column(Text)
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[Created]
+    revoked_at: Mapped[dt.datetime | None]
+
+
+class AuditEntry(Base):
+    """Who changed what. Triggers refuse every UPDATE and DELETE."""
+
+    __tablename__ = "audit"
+    number: Mapped[Number]
+    created_at: Mapped[Created]
+    actor: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str]
+    details: Mapped[Object]
+    request_id: Mapped[str | None]
+
+
+class WorkerPresence(Base):
+    __tablename__ = "workers"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    processes: Mapped[int]
+    seen: Mapped[float]
