@@ -60,7 +60,9 @@ def _lock_or_create(session: Session, name: str) -> tuple[SavedModel, bool]:
 def save_model(name: str, definition: ModelDefinition) -> tuple[SavedModel, Job, bool]:
     """The model, its version's newest run, and whether it is new. Saving it again adds nothing."""
     analysis, spec = _parse(definition)
-    _, pins, _ = check(analysis, spec, Issuing())
+    prepared, pins, _ = check(analysis, spec, Issuing())
+    if prepared.plan and not any(method.outputs for method in prepared.plan.methods.forecasters):
+        raise InputError("This spec makes no forecast, so run it as a job instead of saving it.")
     dumped = spec.model_dump(mode="json")
     with database().write() as session:
         # An upload in flight either commits before the first run is pinned, or sees this model.

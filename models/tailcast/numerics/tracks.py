@@ -115,9 +115,9 @@ def combine(combination: Combination, tracks: Sequence[Track]) -> Track:
 
 def forecast_rows(tracks: Sequence[Track]) -> pd.DataFrame:
     """Forecast rows by origin, and within an origin in the order of the tracks and outputs."""
-    if not tracks:
-        return from_rows(ForecastRow, [])
     cells = [(track, output) for track in tracks for output in track.outputs]
+    if not cells:
+        return from_rows(ForecastRow, [])
     cell = np.repeat(np.arange(len(cells)), [len(track.origins) for track, _ in cells])
     origins = np.concatenate([ordinals(track.origins) for track, _ in cells])
     order = np.argsort(origins, kind="stable")
