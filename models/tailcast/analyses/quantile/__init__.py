@@ -1,0 +1,23 @@
+"""Dynamic quantile forecasts of returns, after Cenesizoglu and Timmermann (2007)."""
+
+from tailcast.analyses.quantile.methods import build_methods, estimate_work
+from tailcast.analyses.quantile.report import build_report
+from tailcast.analyses.quantile.spec import QuantileSpec
+from tailcast.analysis import Forecasting
+
+ANALYSIS = Forecasting(
+    name="quantile",
+    question="How bad or good could next period's return be, and which predictors say so?",
+    spec=QuantileSpec,
+    example={
+        "target": "sample_factors.mkt_rf / 100",
+        "predictors": {
+            "default_spread": "(sample_yields.baa - sample_yields.aaa) / 100",
+            "yield_change": "diff(sample_yields.aaa) / 100",
+        },
+        "backtest": {"start": "2016-01"},
+    },
+    methods=build_methods,
+    work=estimate_work,
+    report=build_report,
+)

@@ -1,0 +1,183 @@
+"""The dynamic quantile model as a forecaster.
+
+q(t+1) = const + b'x(t) + lag_quantile q(t) + abs_return |r(t)|, with lag_quantile between 0 and
+0.999, minimising the tick loss (Cenesizoglu and Timmermann 2007, equation 2). The asymmetric form
+replaces |r| by max(r, 0) and max(-r, 0) (Engle and Manganelli 2004).
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.quantile.spec import Dynamics, Initial
+from tailcast.arrays import Floats, Ints
+from tailcast.errors import FitError
+from tailcast.numerics.checks import require_independent, require_returns, require_rows
+from tailcast.numerics.design import build_design
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.forecaster import (
+    Fit,
+    Forecaster,
+    Output,
+    State,
+    Steps,
+    Trouble,
+    Walked,
+    Window,
+)
+from tailcast.numerics.quantile_regression import UNFINISHED_SOLVE, sample_quantiles
+from tailcast.specs import Sample
+
+MOST_PERSISTENCE = 0.999
+RESTARTS = 4
+_FEWEST_ROWS, _ROWS_PER_TERM = 30, 5
+_STATE = ("coefficients", "persistence", "initial")
+
+
+def quantile_outputs(levels: Sequence[float]) -> tuple[Output, ...]:
+    return tuple(Output("quantile", level) for level in levels)
+
+
+def rows_needed(levels: Sequence[float], terms: int) -> int:
+    """Enough rows for the terms, and for one to be expected beyond the outermost level."""
+    tail = max(min(min(levels), 1 - max(levels)), 1e-12)
+    return max(_FEWEST_ROWS, _ROWS_PER_TERM * terms, math.ceil(round(1 / tail, 6)))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QuantileModel(Forecaster):
+    """One fit per level, on every regressor of the design. Build it with `quantile_model`.
+
+    Its state holds `coefficients` (levels by the constant and regressors), and each level's
+    `persistence` and `initial` quantile, which are 0 without dynamics.
+    """
+
+    dynamic: bool
+    initial: Initial = "sample"
+
+    @property
+    def levels(self) -> Floats:
+        return np.array([output.level for output in self.outputs], dtype=np.float64)
+
+    def columns(self) -> Floats:
+        """The constant and the regressors, by design rows."""
+        columns = np.ones((1 + len(self.design.names), len(self.design) + 1))
+        columns[1:] = self.design.regressors.T
+        return columns
+
+    def fit_seconds(self, rows: float) -> float:
+        """About how long it takes to fit every level to so many rows."""
+        terms = 1 + len(self.design.names)
+        solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.015
+        return len(self.outputs) * solves * (1e-5 + 2.4e-8 * rows * terms**2)
+
+    def _fit_all(self, starts: Ints, stops: Ints) -> tuple[tuple[Floats, Floats, Floats], Ints]:
+        """The state's arrays with a leading axis of windows, and the solver's statuses."""
+        from tailcast.analyses.quantile.kernels import fit_dynamic_windows
+        from tailcast.numerics.quantile_kernels import fit_windows
+
+        columns, target, levels = self.columns(), self.design.target.copy(), self.levels
+        initials = np.zeros((len(starts), len(levels)))
+        if not self.dynamic:
+            coefficients, statuses = fit_windows(columns, True, target, starts, stops, levels)
+            return (coefficients, initials, initials), statuses
+        for w, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+            given = not isinstance(self.initial, str)
+            initials[w] = self.initial if given else sample_quantiles(target[start:stop], levels)
+        restarts = RESTARTS if self.initial == "iterated" else 0
+        coefficients, persistences, statuses = fit_dynamic_windows(
+            columns, target, starts, stops, levels, initials, restarts, MOST_PERSISTENCE
+        )
+        return (coefficients, persistences, initials), statuses
+
+    def _trouble(self, statuses: Ints) -> Trouble:
+        if statuses.min() < 0:
+            return Trouble("failed", UNFINISHED_SOLVE)
+        name = self.design.names[statuses.max() - 2]
+        return Trouble(
+            "degraded",
+            f"{name} is constant in this window, or a linear function of the other terms, so its "
+            "coefficient is 0.",
+        )
+
+    def fit(self, window: Window) -> Fit:
+        arrays, statuses = self._fit_all(np.array([window.start]), np.array([window.stop]))
+        trouble = self._trouble(statuses[0]) if statuses.any() else None
+        if trouble and trouble.status == "failed":
+            raise FitError(trouble.detail)
+        state = {name: array[0] for name, array in zip(_STATE, arrays, strict=True)}
+        return Fit(state, trouble.detail if trouble else None)
+
+    def path(self, state: State, start: int, rows: Ints) -> Floats:
+        """Ascending `rows` by levels, unsorted, with the recursion run from row `start`."""
+        from tailcast.analyses.quantile.kernels import quantiles_at
+
+        coefficients, persistence, initial = (np.array([state[name]]) for name in _STATE)
+        return quantiles_at(
+            self.columns(),
+            coefficients,
+            persistence,
+            initial,
+            np.array([start]),
+            np.zeros_like(rows),
+            rows,
+        )
+
+    def predict(self, state: State, window: Window, row: int) -> Floats:
+        return self.path(state, window.start, np.array([row])).ravel()
+
+    def walk(self, steps: Steps, execution: Execution) -> Walked:
+        from tailcast.analyses.quantile.kernels import quantiles_at
+
+        refits = steps.refits()
+        starts, windows = steps.starts[refits], np.searchsorted(steps.stops[refits], steps.stops)
+        arrays, statuses = self._fit_all(starts, steps.stops[refits])
+        values = quantiles_at(self.columns(), *arrays, starts, windows, steps.rows)
+        troubled = np.flatnonzero(statuses.any(axis=1)[windows]).tolist()
+        failed = statuses.min(axis=1)[windows] < 0
+        values[failed] = np.nan
+        state = {name: array[-1] for name, array in zip(_STATE, arrays, strict=True)}
+        troubles = {step: self._trouble(statuses[windows[step]]) for step in troubled}
+        execution.progress(1.0)
+        return Walked(values, None if failed[-1] else state, troubles)
+
+
+def return_terms(target: pd.Series, dynamics: Dynamics) -> dict[str, pd.Series]:
+    if dynamics == "symmetric":
+        return {"abs_return": target.abs()}
+    if dynamics == "asymmetric":
+        return {"pos_return": target.clip(lower=0), "neg_return": (-target).clip(lower=0)}
+    return {}
+
+
+def quantile_model(
+    method: str,
+    target: pd.Series,
+    predictors: Mapping[str, pd.Series],
+    sample: Sample,
+    levels: Sequence[float],
+    *,
+    dynamics: Dynamics = "symmetric",
+    initial: Initial = "sample",
+    is_benchmark: bool = False,
+) -> QuantileModel:
+    """A one-period forecaster on the span that its inputs cover, or an `InputError`."""
+    design = build_design(target, {**predictors, **return_terms(target, dynamics)}, sample)
+    dynamic = dynamics != "none"
+    minimum_rows = rows_needed(levels, 1 + dynamic + len(design.names))
+    require_rows(design, minimum_rows, f"At these levels, the method {method}")
+    require_returns("target", design.target)
+    require_independent(design.names, design.regressors[:-1])
+    return QuantileModel(
+        method=method,
+        design=design,
+        outputs=quantile_outputs(levels),
+        minimum_rows=minimum_rows,
+        is_benchmark=is_benchmark,
+        windows_per_task=32 if dynamic else 512,
+        dynamic=dynamic,
+        initial=initial,
+    )
