@@ -1,0 +1,212 @@
+"""The paper's three variants and a naive benchmark, as forecasting methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from tailcast.analyses.news.filtering import Filters, Observations
+from tailcast.analyses.news.learning import Learner
+from tailcast.analyses.news.particles import MOST_STAGES
+from tailcast.analyses.news.priors import Prior
+from tailcast.analyses.news.quarters import FEWEST_QUARTERS, Quarters, build_quarters, companion
+from tailcast.analyses.news.spec import NewsSpec
+from tailcast.arrays import Floats, Ints
+from tailcast.data.calendars import ordinals
+from tailcast.errors import FitError
+from tailcast.inputs import Inputs
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.forecaster import (
+    Fit,
+    Forecaster,
+    Methods,
+    Output,
+    State,
+    Steps,
+    Trouble,
+    Walked,
+    Window,
+)
+from tailcast.numerics.prevailing import empirical_measures
+from tailcast.numerics.windows import Plan
+
+MEASURES = ("p_recession", "p_decline", "mean", "volatility")
+"""The outputs before the quantiles."""
+
+FEWEST_EFFECTIVE_PARTICLES = 30
+MOST_UNMOVED = 0.5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GrowthForecaster(Forecaster):
+    design: Quarters
+    recessions: Floats
+    """Outside dates by the design's periods, or NaN."""
+    minimum_rows: int = FEWEST_QUARTERS
+
+    def realized(self, rows: Ints) -> Floats:
+        outcomes = super().realized(rows)
+        outcomes[:, 0] = np.append(self.recessions, np.nan)[rows]
+        outcomes[:, 1] = np.heaviside(-outcomes[:, 2], 0.0)
+        return outcomes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PrevailingGrowth(GrowthForecaster):
+    """The window's own growth. Both probabilities are its share of falls, known at the time."""
+
+    def fit(self, window: Window) -> Fit:
+        growth = self.design.target[window.start : window.stop]
+        growth = growth[~np.isnan(growth)]
+        if len(growth) < 2:
+            raise FitError("Nearly all of the window is excluded.")
+        outputs = (Output("p_loss"), Output("p_loss"), *self.outputs[2:])
+        return Fit({"values": empirical_measures(growth, outputs)})
+
+    def predict(self, state: State, window: Window, row: int) -> Floats:
+        return state["values"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NewsForecaster(GrowthForecaster):
+    """The state is equally weighted parameter `draws`, and the `History` that led to them."""
+
+    spec: NewsSpec
+    prior: Prior
+    windows_per_task: int | None = None
+
+    @property
+    def uses_survey(self) -> bool:
+        return self.method != "no_survey"
+
+    def _observations(self, start: int, stop: int) -> Observations:
+        survey = self.design.survey[start:stop]
+        survey = survey if self.uses_survey else np.full(len(survey), np.nan)
+        return Observations.of(self.design.target[start:stop], survey, self.spec.survey_clip)
+
+    def _learner(self, window: Window, threads: int) -> Learner:
+        return Learner(
+            self.prior,
+            self._observations(*window),
+            self.spec.particles,
+            (self.spec.seed, f"{self.series}/{self.method}"),
+            int(ordinals(self.design.periods)[window.start]),
+            threads,
+        )
+
+    def fit(self, window: Window) -> Fit:
+        learner = self._learner(window, 1)
+        for _ in range(*window):
+            learner.step()
+        state = {"draws": learner.representative_draws(), **learner.history()._asdict()}
+        return Fit(state, _caveat(learner))
+
+    def predict(self, state: State, window: Window, row: int) -> Floats:
+        from tailcast.analyses.news.kernels import mixture_quantile
+
+        draws = np.asarray(state["draws"], dtype=np.float64)
+        recession = Filters(draws).run(self._observations(window.start, row)).recession_next
+        weights = np.concatenate([1 - recession, recession]) / len(recession)
+        means, sigmas = draws[:2].flatten(), draws[2:4].flatten()
+        mean = weights @ means
+        volatility = np.sqrt(weights @ (sigmas**2 + (means - mean) ** 2))
+        quantiles = [
+            mixture_quantile(weights, means, sigmas, level, mean + volatility * ndtri(level))
+            for level in self.spec.levels
+        ]
+        decline = weights @ ndtr(-means / sigmas)
+        return np.array([recession.mean(), decline, mean, volatility, *quantiles])
+
+    def walk(self, steps: Steps, execution: Execution) -> Walked:
+        """Windows that share their start are one pass; rolling ones each need their own."""
+        values = np.empty((len(steps), len(self.outputs)))
+        troubles: dict[int, Trouble] = {}
+        windows = list(steps.by_window())
+        last_stops = {window.start: window.stop for window, _ in windows}
+        quarters, done, start = sum(stop - start for start, stop in last_stops.items()), 0, -1
+        for window, held in windows:
+            if window.start != start:
+                start = window.start
+                learner = self._learner(Window(start, last_stops[start]), execution.threads)
+            while start + learner.particles.quarters < window.stop:
+                learner.step()
+                done += 1
+                execution.progress(done / quarters)
+            state = {"draws": learner.representative_draws()}
+            for step in held:
+                values[step] = self.predict(state, window, int(steps.rows[step]))
+            if caveat := _caveat(learner):
+                troubles |= dict.fromkeys(held, Trouble("degraded", caveat))
+        return Walked(values, state | learner.history()._asdict(), troubles)
+
+
+def _caveat(learner: Learner) -> str | None:
+    effective, moves, unmoved = learner.latest().sampler
+    if moves >= MOST_STAGES:
+        return "The quarter is too far from the model to be absorbed. List it in exclude."
+    if effective < FEWEST_EFFECTIVE_PARTICLES:
+        return f"Only {effective:.0f} particles are effective. Raise particles."
+    if unmoved > MOST_UNMOVED:
+        return f"The last move left {unmoved:.0%} of the particles in place. Raise particles."
+    return None
+
+
+def variant_priors(spec: NewsSpec) -> dict[str, Prior]:
+    """By method, the one that the spec asks for first."""
+    marginals = dict(spec.priors)
+    if spec.news_accuracy != "learned":
+        marginals["chi"] = spec.news_accuracy
+    variants = {}
+    if spec.survey and spec.news_accuracy != 0.5:
+        variants["news"] = Prior(marginals)
+    if spec.survey:
+        variants["no_news"] = Prior(marginals | {"chi": 0.5})
+    variants["no_survey"] = Prior(marginals | {"chi": 0.5, "bias": 0.0, "sigma_z": 1.0})
+    return variants if spec.compare else dict([next(iter(variants.items()))])
+
+
+def methods(spec: NewsSpec, inputs: Inputs) -> Methods:
+    design = build_quarters(spec, inputs)
+    recessions = companion(inputs, "recessions", design.periods)
+    outputs = (*map(Output, MEASURES), *(Output("quantile", level) for level in spec.levels))
+    variants = [
+        NewsForecaster(
+            method=method,
+            design=design,
+            outputs=outputs,
+            recessions=recessions,
+            unit="percent",
+            spec=spec,
+            prior=prior,
+        )
+        for method, prior in variant_priors(spec).items()
+    ]
+    benchmark = PrevailingGrowth(
+        method="prevailing",
+        design=design,
+        outputs=outputs,
+        recessions=recessions,
+        unit="percent",
+        is_benchmark=True,
+    )
+    return Methods((*variants, benchmark))
+
+
+def learning_seconds(spec: NewsSpec, plan: Plan) -> tuple[float, float]:
+    """For the walk-forward, and for a further pass if that did not cover the whole sample."""
+    walking = reporting = 0.0
+    for forecaster, steps in zip(plan.methods.forecasters, plan.steps, strict=True):
+        if not isinstance(forecaster, NewsForecaster):
+            continue
+        share = (1 + len(forecaster.prior.learned)) / 10
+
+        def one_pass(quarters: int, share: float = share) -> float:
+            per_particle = share * (3e-5 + 3e-7 * quarters) + 1e-7 * quarters
+            return 0.1 * share + 4e-4 * quarters + spec.particles * per_particle
+
+        last_stops = dict(zip(steps.starts.tolist(), steps.stops.tolist(), strict=True))
+        walking += sum(one_pass(stop - start) for start, stop in last_stops.items())
+        walking += len(steps) * (2e-3 + 2e-4 * len(spec.levels) + 1e-7 * spec.particles)
+        if last_stops.get(0) != len(forecaster.design):
+            reporting += one_pass(len(forecaster.design))
+    return walking, reporting
