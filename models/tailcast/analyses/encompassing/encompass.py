@@ -1,0 +1,121 @@
+"""Combination weights, both encompassing tests and the verdict for one pair of forecasts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr
+
+from tailcast.analyses.encompassing.combination import Terms, identified_terms
+from tailcast.analyses.encompassing.contests import Pair
+from tailcast.analyses.encompassing.draws import Draws
+from tailcast.analyses.encompassing.gmm import GmmFit, fit_gmm
+from tailcast.analyses.encompassing.hit_test import Tested, hit_covariance, hit_tests
+from tailcast.analyses.encompassing.rows import SIZE, EncompassingRow, Verdict, WeightRow
+from tailcast.analyses.encompassing.spec import EncompassingSpec
+from tailcast.arrays import Floats
+from tailcast.numerics.mean_scores import clark_west, diebold_mariano
+from tailcast.numerics.quantile_regression import densities_at_quantile, quantile_regression
+from tailcast.numerics.regression import regress
+
+
+class Weights(NamedTuple):
+    terms: tuple[str, ...]
+    estimates: Floats
+    std_errors: Floats
+
+
+def verdict(candidate_encompasses_p: float, benchmark_encompasses_p: float) -> Verdict:
+    candidate_falls_short = candidate_encompasses_p <= SIZE
+    if benchmark_encompasses_p <= SIZE:
+        return "combine" if candidate_falls_short else "candidate"
+    return "benchmark" if candidate_falls_short else "cannot_tell"
+
+
+def quantile_weights(pair: Pair, terms: Terms) -> Weights:
+    """The weights with the least tick loss, and their sandwich standard errors."""
+    fit = quantile_regression(
+        terms.forecasts, pair.outcomes, pair.level, intercept=terms.has_constant
+    )
+    # The fit passes through one outcome per weight, which says nothing about the density.
+    free = np.argsort(np.abs(fit.residuals), kind="stable")[len(terms.names) :]
+    densities = densities_at_quantile(fit.residuals[free], pair.level)
+    basis, triangle = np.linalg.qr(terms.columns)
+    curvature = (basis[free].T * densities) @ basis[free]
+    std_errors = np.full(len(terms.names), np.nan)
+    if np.isfinite(curvature).all() and np.linalg.cond(curvature) < 1e10:
+        influence = basis @ np.linalg.inv(triangle.T @ curvature)
+        std_errors = np.sqrt(np.diag(hit_covariance(influence, pair.level, pair.horizon)))
+    return Weights(terms.names, fit.coefficients, std_errors)
+
+
+def mean_weights(pair: Pair) -> Weights:
+    """The least-squares weights that sum to one."""
+    fit = regress(pair.outcomes - pair.benchmark, pair.candidate - pair.benchmark, constant=False)
+    share = fit.coefficients[0]
+    error = fit.std_errors("newey_west", 3 * (pair.horizon - 1))[0]
+    return Weights(("candidate", "benchmark"), np.array([share, 1 - share]), np.full(2, error))
+
+
+def harvey_leybourne_newbold(outcomes: Floats, own: Floats, rival: Floats, horizon: int) -> Tested:
+    """Their 1998 one-sided test that `own` encompasses `rival`: E[e1 (e1 - e2)] is not positive."""
+    statistic = diebold_mariano((outcomes - own) * (rival - own), horizon).statistic
+    return Tested(statistic, float(stdtr(len(outcomes) - 1, -statistic)))
+
+
+def _p_values(estimates: Floats, std_errors: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tails: Floats = ndtr(-np.abs(estimates / std_errors))
+    return 2 * tails
+
+
+def _weight_rows(
+    name: str, level: float | None, weights: Weights, gmm: GmmFit | None = None
+) -> list[WeightRow]:
+    terms, estimates, errors = weights
+    margins = ndtri(1 - SIZE / 2) * errors
+    columns = [estimates, errors, _p_values(estimates, errors)]
+    columns += [estimates - margins, estimates + margins]
+    if gmm is not None:
+        gmm_errors = np.sqrt(np.diag(gmm.covariance))
+        columns += [gmm.weights, gmm_errors, _p_values(gmm.weights, gmm_errors)]
+    return [WeightRow(name, level, *row) for row in zip(terms, *columns, strict=True)]
+
+
+def _decided(row: EncompassingRow, candidate: Tested, benchmark: Tested) -> EncompassingRow:
+    return row._replace(
+        candidate_statistic=candidate.statistic,
+        benchmark_statistic=benchmark.statistic,
+        candidate_encompasses_p=candidate.p_value,
+        benchmark_encompasses_p=benchmark.p_value,
+        verdict=verdict(candidate.p_value, benchmark.p_value),
+    )
+
+
+def encompass(
+    name: str, pair: Pair, spec: EncompassingSpec, draws: Draws, is_nested: bool = False
+) -> tuple[EncompassingRow, list[WeightRow]]:
+    row = EncompassingRow(name, spec.benchmark, pair.quantile_level, len(pair))
+    if pair.is_identical:
+        return row._replace(note="The two forecasts are the same."), []
+
+    if pair.quantile_level is None:
+        outcomes, horizon = pair.outcomes, pair.horizon
+        candidate = harvey_leybourne_newbold(outcomes, pair.candidate, pair.benchmark, horizon)
+        if is_nested:
+            benchmark = Tested(*clark_west(outcomes, pair.candidate, pair.benchmark, horizon))
+        else:
+            benchmark = harvey_leybourne_newbold(outcomes, pair.benchmark, pair.candidate, horizon)
+        row = row._replace(test="clark_west" if is_nested else "harvey_leybourne_newbold", df=1)
+        return _decided(row, candidate, benchmark), _weight_rows(name, None, mean_weights(pair))
+
+    terms = identified_terms(pair, spec.keep_constant)
+    weights = quantile_weights(pair, terms)
+    row = row._replace(test="giacomini_komunjer", df=terms.forecasts.shape[1], note=terms.note)
+    if gmm := fit_gmm(pair, terms, weights.estimates, spec.smoothing):
+        row = row._replace(
+            gmm_candidate_encompasses_p=gmm.candidate_encompasses_p,
+            gmm_benchmark_encompasses_p=gmm.benchmark_encompasses_p,
+        )
+    row = row._replace(gmm_converged=gmm is not None and gmm.converged)
+    rows = _weight_rows(name, pair.level, weights, gmm)
+    return _decided(row, *hit_tests(pair, terms, draws)), rows

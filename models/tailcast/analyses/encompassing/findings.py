@@ -1,0 +1,159 @@
+"""The verdicts in plain sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from tailcast.analyses.encompassing.rows import (
+    SIZE,
+    ComparisonRow,
+    ConfidenceRow,
+    EncompassingRow,
+    SourceRow,
+    Verdict,
+)
+from tailcast.analyses.encompassing.sources import MEAN, level_text, listed
+from tailcast.analyses.encompassing.spec import EncompassingSpec
+from tailcast.data.calendars import label
+
+FEW_BREACHES = 5
+
+_VERDICTS = {
+    "candidate": "{names} alone is enough: {benchmark} falls short and adds nothing detectable",
+    "combine": "{names} and {benchmark} each fall short alone, so combine them",
+    "benchmark": "{benchmark} alone is enough: {names} falls short and adds nothing detectable",
+    "cannot_tell": "the tests cannot tell {names} from {benchmark}",
+}
+_VERDICTS_OF_MANY = {
+    "candidate": "{benchmark} is encompassed by {names}",
+    "combine": "it is best combined with {names}",
+    "benchmark": "it encompasses {names}",
+    "cannot_tell": "the tests cannot tell it from {names}",
+}
+
+
+def _where(level: float | None) -> str:
+    return "for the mean" if level is None else f"at {level_text(level)}"
+
+
+def _levels_text(rows: Sequence[EncompassingRow]) -> str:
+    return listed(dict.fromkeys(level_text(row.level or MEAN) for row in rows))
+
+
+def summary(
+    spec: EncompassingSpec, tests: Sequence[EncompassingRow], sources: Sequence[SourceRow]
+) -> dict[str, Any]:
+    counts = Counter(row.verdict for row in tests)
+    return {
+        "benchmark": spec.benchmark,
+        "candidates": len(sources) - 1,
+        "start": label(sources[-1].first),
+        "end": label(sources[-1].last),
+        "n": sources[-1].n,
+        "verdicts": {verdict: counts[verdict] for verdict in get_args(Verdict)},
+    }
+
+
+def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
+    opening = _where(test.level).capitalize()
+    if test.test is None:
+        return f"{opening}, {test.candidate} and {test.benchmark} are the same forecast."
+    text = _VERDICTS[test.verdict].format(names=test.candidate, benchmark=test.benchmark)
+    if not comparison.benchmark_loss or comparison.diebold_mariano_p is None:
+        return f"{opening}, {text}."
+    change = comparison.loss / comparison.benchmark_loss - 1
+    chance = "within" if comparison.better == "cannot_tell" else "beyond"
+    return (
+        f"{opening}, {text}. The loss of {test.candidate} is {abs(change):.1%} "
+        f"{'lower' if change < 0 else 'higher'}, which is {chance} chance "
+        f"(p = {comparison.diebold_mariano_p:.2g})."
+    )
+
+
+def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[ConfidenceRow]) -> str:
+    benchmark, clauses = tests[0].benchmark, []
+    for verdict, wording in _VERDICTS_OF_MANY.items():
+        if names := [row.candidate for row in tests if row.verdict == verdict]:
+            if not clauses:
+                wording = wording.replace("it ", "{benchmark} ", 1)
+            clauses.append(wording.format(names=listed(names, 4), benchmark=benchmark))
+    text = f"{_where(tests[0].level).capitalize()}, {'; '.join(clauses)}."
+    if members:
+        best = min(members, key=lambda row: row.loss).method
+        dropped = [row.method for row in members if not row.included]
+        kept = f"leaves out {listed(dropped, 4)}" if dropped else "keeps every method"
+        text += f" The lowest loss is that of {best}, and the 95% confidence set {kept}."
+    return text
+
+
+def sentences(
+    tests: Sequence[EncompassingRow],
+    comparisons: Sequence[ComparisonRow],
+    sets: Sequence[Sequence[ConfidenceRow]],
+    sources: Sequence[SourceRow],
+) -> Iterator[str]:
+    *candidates, benchmark = sources
+    yield (
+        f"Compared {listed([row.method for row in candidates], 4)} with {benchmark.method} over up "
+        f"to {benchmark.n} periods, {label(benchmark.first)} to {label(benchmark.last)}."
+    )
+    contests = defaultdict(list)
+    for test, comparison in zip(tests, comparisons, strict=True):
+        contests[test.level].append((test, comparison))
+    for rows, members in zip(contests.values(), sets, strict=True):
+        if len(rows) == 1:
+            yield _one_candidate(*rows[0])
+        else:
+            yield _many_candidates([test for test, _ in rows], members)
+    unsteady = [
+        f"{row.candidate} {_where(row.level)}"
+        for row in comparisons
+        if row.better == "cannot_tell" and (row.fluctuation_p or 1) <= SIZE
+    ]
+    if unsteady:
+        yield (
+            f"Losses are level with those of {benchmark.method} on average, but not at all times, "
+            f"for {listed(unsteady, 4)}. See the fluctuation table."
+        )
+    if len(tests) >= 10:
+        rejected = sum(row.verdict in ("candidate", "combine") for row in tests)
+        yield (
+            f"{benchmark.method} falls short in {rejected} of {len(tests)} tests. If it "
+            f"encompassed every candidate, about {SIZE * len(tests):.2g} would say so by chance."
+        )
+    for row in sources:
+        if row.live is not None:
+            yield f"Of the {row.n} forecasts of {row.method} compared, {row.live} were issued live."
+
+
+def warnings(
+    spec: EncompassingSpec,
+    tests: Sequence[EncompassingRow],
+    sets: Sequence[Sequence[ConfidenceRow]],
+) -> Iterator[str]:
+    thin = [
+        row
+        for row in tests
+        if row.level and row.n * min(row.level, 1 - row.level) < FEW_BREACHES * spec.horizon
+    ]
+    if thin:
+        yield (
+            f"Fewer than {FEW_BREACHES} separate breaches are expected at {_levels_text(thin)}. "
+            "The encompassing tests have little power there, and the weights, their intervals and "
+            "the loss comparisons are unreliable."
+        )
+    if unsettled := [row for row in tests if row.gmm_converged is False]:
+        yield (
+            f"The GMM iteration did not settle in {len(unsettled)} of {len(tests)} comparisons; "
+            "see gmm_converged. Only the gmm_ columns depend on it."
+        )
+    if not all(sets):
+        yield (
+            "There is no confidence set where too few periods are common to all the methods. "
+            "Leave out the shortest forecasts to get one."
+        )
+    if spec.keep_constant:
+        yield (
+            "With keep_constant, the tests reject too often and the intervals are too narrow when "
+            "a forecast is nearly constant, as a prevailing quantile is."
+        )

@@ -1,0 +1,79 @@
+"""Is one forecast's loss lower, on average or for a time?
+
+The textbook p-values reject too often when forecasts differ persistently, as those built on
+valuation ratios do. These come from flipping the sign of whole blocks of the loss difference,
+which keeps its runs and its volatile spells.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tailcast.analyses.encompassing.draws import Draws
+from tailcast.analyses.encompassing.rows import SIZE
+from tailcast.arrays import Floats, Ints
+from tailcast.numerics.bootstrap import default_block_length, upper_tail_p
+from tailcast.numerics.checks import autocorrelation
+from tailcast.numerics.regression import default_lags, long_run_covariance
+
+# Giacomini and Rossi (2010), two-sided at 5%, for windows of 0.1, 0.2 ... 0.9 of the sample.
+PUBLISHED_CRITICAL_VALUES = (3.393, 3.179, 3.012, 2.890, 2.779, 2.634, 2.560, 2.433, 2.248)
+
+# With fewer blocks than this, in the sample or in a window, flipping them has little power.
+FEWEST_BLOCKS, FEWEST_BLOCKS_A_WINDOW = 12, 7
+
+TIE = 1 - 1e-9
+"""The draw that flips nothing must count as equal to the data, whatever the rounding."""
+
+
+class Fluctuation(NamedTuple):
+    window: int
+    path: Floats
+    """One statistic for each window, from the first full one."""
+    p_value: float
+    critical_value: float
+    published_critical_value: float
+
+
+def memory_length(gap: Floats, outcomes: Floats, horizon: int) -> float:
+    """How many periods a loss difference stays related to itself.
+
+    Noise hides that in the losses, but it shows in the `gap` between the two forecasts.
+    """
+    persistence = autocorrelation(gap) if gap.std() > 1e-9 * outcomes.std() else 0.0
+    return max(default_block_length(len(gap)), 1.5 / (1 - persistence), 4 * horizon)
+
+
+def block_numbers(periods: int, length: float) -> Ints:
+    """Each period's block, for blocks as equal as possible and no shorter than `length`."""
+    return np.arange(periods) * int(periods / max(length, 1) + 1e-9) // periods
+
+
+def equal_loss_p(gains: Floats, memory: float, draws: Draws) -> float:
+    """The two-sided p-value of a zero mean."""
+    blocks = block_numbers(len(gains), min(memory, len(gains) / FEWEST_BLOCKS))
+    sums = np.bincount(blocks, gains)
+    return upper_tail_p(abs(sums.sum()) * TIE, np.abs(sums @ draws.signs(len(sums))))
+
+
+def fluctuation_test(
+    gains: Floats, share: float, memory: float, horizon: int, draws: Draws
+) -> Fluctuation:
+    """Giacomini and Rossi's (2010) rolling sums over their whole-sample standard error."""
+    from tailcast.analyses.encompassing.kernels import largest_window_sums
+
+    n = len(gains)
+    window = round(share * n)
+    variance = long_run_covariance(gains[:, None], max(default_lags(n), 2 * (horizon - 1))).item()
+    scaled = gains / np.sqrt(variance * window)
+    totals = np.concatenate([[0.0], np.cumsum(scaled)])
+    path = totals[window:] - totals[:-window]
+
+    longest = max(window / FEWEST_BLOCKS_A_WINDOW, 2 * horizon)
+    # A window holds only a share of the blocks, so they are shorter here than for the mean.
+    blocks = block_numbers(n, min(0.6 * memory, longest, n / FEWEST_BLOCKS))
+    simulated = largest_window_sums(scaled, blocks, draws.signs(blocks[-1] + 1), window)
+    critical = np.sort(simulated)[-int(SIZE * (draws.count + 1) + 1e-9)] / TIE
+    published = np.interp(share, np.arange(1, 10) / 10, PUBLISHED_CRITICAL_VALUES)
+    p_value = upper_tail_p(np.abs(path).max() * TIE, simulated)
+    return Fluctuation(window, path, p_value, float(critical), float(published))

@@ -1,0 +1,233 @@
+"""Read forecasts from jobs, saved models and expressions into one form."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.encompassing.spec import EncompassingSpec, Source
+from tailcast.arrays import Floats, Ints
+from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of, from_ordinals, ordinals
+from tailcast.errors import InputError
+from tailcast.inputs import Inputs
+from tailcast.numerics.design import require_no_gap, require_one_frequency, sample_bounds
+from tailcast.results import Result
+from tailcast.specs import Reference, Sample
+
+MEAN = -1.0
+"""The mean's place among the levels."""
+
+
+class Dated(NamedTuple):
+    """Finite values on ascending period ordinals."""
+
+    periods: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, periods: Ints, values: Floats) -> "Dated":
+        """Keeps the first finite value of each period."""
+        known = np.isfinite(values)
+        distinct, firsts = np.unique(periods[known], return_index=True)
+        return cls(distinct, values[known][firsts])
+
+    def at(self, periods: Ints) -> Floats:
+        """NaN where there is no value."""
+        if not len(self.periods):
+            return np.full(len(periods), np.nan)
+        found = np.minimum(np.searchsorted(self.periods, periods), len(self.periods) - 1)
+        return np.where(self.periods[found] == periods, self.values[found], np.nan)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entrant:
+    """One named set of forecasts, dated by the last period forecast."""
+
+    name: str
+    reference: Reference | None
+    method: str | None
+    frequency: Frequency
+    forecasts: Mapping[float, Dated]
+    outcomes: Dated | None = None
+    predictor: Dated | None = None
+    """Dated by the first period that each value can forecast."""
+    live: Ints | None = None
+    """The periods that a saved model forecast in real time."""
+
+    @property
+    def source(self) -> str:
+        if self.reference is None:
+            return "outside forecasts"
+        return f"{self.method} in {self.reference.kind} {self.reference.name}"
+
+
+def level_key(level: float) -> float:
+    """Makes 1 - 0.95 and 0.05 the same level."""
+    return float(f"{level:.12g}")
+
+
+def level_text(level: float) -> str:
+    return "the mean" if level == MEAN else f"level {level:g}"
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def dated_series(field: str, series: pd.Series, sample: Sample) -> Dated:
+    """An expression's values. A gap inside the sample is refused, unless the data are daily."""
+    frequency = frequency_of(series.index)
+    dated = Dated.of(ordinals(series.index), series.to_numpy(np.float64))
+    if frequency != "daily" and len(dated.periods):
+        first, last = sample_bounds(sample, frequency)
+        span = np.arange(max(first, dated.periods[0]), min(last, dated.periods[-1]) + 1)
+        require_no_gap(field, dated.at(span), from_ordinals(span, frequency))
+    return dated
+
+
+def _label_frequency(labels: pd.Series) -> Frequency:
+    if "Q" in labels.iloc[0]:
+        return "quarterly"
+    if len(labels.iloc[0]) == len("2008-10"):
+        return "monthly"
+    # A week is labelled by its Sunday.
+    return "weekly" if (pd.DatetimeIndex(labels.unique()).dayofweek == 6).all() else "daily"
+
+
+def _label_ordinals(table: pd.DataFrame, frequency: Frequency) -> Ints:
+    positions, days = pd.factorize(table["date"])
+    return ordinals(pd.DatetimeIndex(days).to_period(PANDAS_CODES[frequency]))[positions]
+
+
+class _Record:
+    """A job's or model's quantile and mean forecasts of one series at one horizon."""
+
+    def __init__(self, reference: Reference, result: Result, series: str | None, horizon: int):
+        self.reference = reference
+        self.title = f"The {reference.kind} {reference.name!r}"
+        rows = self._select(result.tables.get("backtest"), series, horizon)
+        self.frequency = _label_frequency(rows["period"])
+        self.periods = _label_ordinals(rows, self.frequency)
+        self.levels = rows["level"].to_numpy(np.float64, na_value=MEAN)
+        self.values = rows["value"].to_numpy(np.float64, na_value=np.nan)
+        self.realized = rows["realized"].to_numpy(np.float64, na_value=np.nan)
+        self.is_live = (rows["kind"] == "live").to_numpy(bool) if "kind" in rows else None
+        owners, methods = pd.factorize(rows["method"])
+        self.rows = {str(name): np.flatnonzero(owners == at) for at, name in enumerate(methods)}
+        self.design = result.tables.get("design")
+        self.predictors = result.provenance.get("spec", {}).get("predictors", {})
+
+    def _select(self, rows: pd.DataFrame | None, series: str | None, horizon: int) -> pd.DataFrame:
+        if rows is None or rows.empty:
+            raise InputError(
+                f"{self.title} has no past forecasts to compare. Run a forecasting analysis with "
+                'a backtest, such as "backtest": {"start": "1990-01"}, and refer to that.'
+            )
+        comparable = rows["measure"].isin(["quantile", "mean"])
+        if not comparable.any():
+            raise InputError(
+                f"{self.title} forecasts {listed(rows['measure'].unique())}. Only quantiles and "
+                "means can be compared."
+            )
+        names = list(rows["series"][comparable].unique())
+        series = series or (names[0] if len(names) == 1 else "target")
+        if series not in names:
+            raise InputError(
+                f'{self.title} forecasts the series {listed(names)}. Set "series" to one of them.'
+            )
+        comparable &= rows["series"] == series
+        horizons = sorted(rows["horizon"][comparable].unique())
+        if horizon not in horizons:
+            raise InputError(
+                f"{self.title} has no forecasts at horizon {horizon}. "
+                f'Set "horizon" to one that it has: {listed(horizons)}.'
+            )
+        return rows[comparable & (rows["horizon"] == horizon)]
+
+    def _predictor(self, method: str) -> Dated | None:
+        if self.design is None or method not in self.predictors or method not in self.design:
+            return None
+        periods = _label_ordinals(self.design, self.frequency)
+        return Dated.of(periods, self.design[method].to_numpy(np.float64))
+
+    def entrant(
+        self, name: str, method: str | None, scale: float = 1.0, predictor: Dated | None = None
+    ) -> Entrant:
+        if method is None:
+            method = next(iter(self.rows)) if len(self.rows) == 1 else None
+        if method is None or method not in self.rows:
+            raise InputError(
+                f"{self.title} has the methods {listed(self.rows, 30)}. "
+                f"Set forecasts.{name}.method to one of them."
+            )
+        rows = self.rows[method]
+        periods, levels, values = self.periods[rows], self.levels[rows], self.values[rows] * scale
+        return Entrant(
+            name=name,
+            reference=self.reference,
+            method=method,
+            frequency=self.frequency,
+            forecasts={
+                level_key(level): Dated.of(periods[levels == level], values[levels == level])
+                for level in np.unique(levels)
+            },
+            outcomes=Dated.of(periods, self.realized[rows] * scale),
+            predictor=predictor or self._predictor(method),
+            live=None if self.is_live is None else np.unique(periods[self.is_live[rows]]),
+        )
+
+
+def _given_predictor(name: str, inputs: Inputs) -> Dated | None:
+    series = inputs.series.get(f"forecasts.{name}.predictor")
+    if series is None:
+        return None
+    return Dated.of(ordinals(series.index) + 1, series.to_numpy(np.float64))
+
+
+def _outside(name: str, source: Source, spec: EncompassingSpec, inputs: Inputs) -> Entrant:
+    fields = {level: need.field for level, need in source.expressions(name).items()}
+    return Entrant(
+        name=name,
+        reference=None,
+        method=None,
+        frequency=require_one_frequency(inputs.series),
+        forecasts={
+            MEAN if level is None else level_key(level): dated_series(
+                field, inputs.series[field] * source.scale, spec.sample
+            )
+            for level, field in fields.items()
+        },
+        predictor=_given_predictor(name, inputs),
+    )
+
+
+def read_entrants(spec: EncompassingSpec, inputs: Inputs) -> list[Entrant]:
+    records: dict[tuple[Reference, str | None], _Record] = {}
+
+    def record(reference: Reference, series: str | None) -> _Record:
+        if (reference, series) not in records:
+            result = inputs.results[reference]
+            records[reference, series] = _Record(reference, result, series, spec.horizon)
+        return records[reference, series]
+
+    entrants = []
+    for name, source in spec.forecasts.items():
+        if source.reference is None:
+            entrants.append(_outside(name, source, spec, inputs))
+        else:
+            read = record(source.reference, source.series or spec.series)
+            predictor = _given_predictor(name, inputs)
+            entrants.append(read.entrant(name, source.method, source.scale, predictor))
+    if spec.whole_reference is not None:
+        whole = record(spec.whole_reference, spec.series)
+        if clashes := [method for method in whole.rows if method in spec.forecasts]:
+            raise InputError(
+                f"{whole.title} already has a method named {clashes[0]}. "
+                f"Give forecasts.{clashes[0]} another name."
+            )
+        entrants += [whole.entrant(method, method) for method in whole.rows]
+    return entrants
