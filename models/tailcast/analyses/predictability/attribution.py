@@ -1,0 +1,109 @@
+"""Could a useless predictor of this persistence, the best of those tried, do as well?"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tailcast.analyses.predictability.bias import corrected_root
+from tailcast.analyses.predictability.least_squares import overlap_lags
+from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.numerics.checks import autocorrelation
+from tailcast.numerics.design import Design
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.mining import Null, Search, mine
+
+SENSITIVITY_SHARES = (0.01, 0.05, 0.1)
+_STEPS_PER_HALVING = 4
+
+Regression = tuple[str, int]
+"""A predictor and a horizon."""
+
+
+class Attribution(NamedTuple):
+    predictor: str
+    horizon: int
+    r2: float
+    persistence: float
+    predictor_persistence: float
+    critical_t: float
+    critical_t_error: float
+    critical_r2: float
+    p_value: float
+    critical_searches: int
+    beyond_limit: bool
+    attributable: bool
+
+
+def simulated_persistence(design: Design) -> float:
+    """The predictor's autocorrelation, freed of the downward bias that would lower the hurdle.
+
+    It stops at 1 - 3 / rows, where a spurious fit is about at its strongest. Its distance from
+    one is rounded by at most 9%, far less than its sampling error, so that similar predictors
+    share a simulation.
+    """
+    rows = len(design)
+    gap = max(1 - corrected_root(autocorrelation(design.regressors[:-1, 0]), rows), 3 / rows)
+    rounded = 2 ** (round(np.log2(gap) * _STEPS_PER_HALVING) / _STEPS_PER_HALVING)
+    return max(1 - float(f"{rounded:.2g}"), -0.9)
+
+
+def searches(
+    spec: PredictabilitySpec,
+    designs: Mapping[str, Design],
+    shares: tuple[float, ...] = SENSITIVITY_SHARES,
+) -> dict[Search, dict[Null, list[Regression]]]:
+    """The simulations to run, with the regressions that each one judges.
+
+    A search tries a regressor like the predictor, then others drawn from the user's candidates.
+    """
+    if not spec.trials:
+        return {}
+    pool = {name: simulated_persistence(design) for name, design in designs.items()}
+    planned: dict[Search, dict[Null, list[Regression]]] = {}
+    for name, design in designs.items():
+        persistence = pool[name] if spec.assume.persistence is None else spec.assume.persistence
+        for horizon in spec.horizons:
+            search = Search(
+                observations=len(design) - horizon + 1,
+                pool=tuple(pool.values()),
+                searched=spec.tried,
+                search_limit=spec.search_limit,
+                lags=overlap_lags(horizon),
+                horizon=horizon,
+                significance=spec.significance,
+                trials=spec.trials,
+                seed=spec.seed,
+            )
+            for share in sorted({*shares, spec.assume.r2}):
+                null = Null(persistence, share, pool[name])
+                planned.setdefault(search, {}).setdefault(null, []).append((name, horizon))
+    return planned
+
+
+def attribute(
+    planned: Mapping[Search, Mapping[Null, list[Regression]]],
+    t_ratios: Mapping[Regression, float],
+    execution: Execution,
+) -> Iterator[Attribution]:
+    work = np.cumsum([0, *(search.seconds(len(nulls)) for search, nulls in planned.items())])
+    for done, (search, nulls) in enumerate(planned.items()):
+        observed = {null: [t_ratios[key] for key in keys] for null, keys in nulls.items()}
+        stage = execution.part(work[done] / work[-1], work[done + 1] / work[-1])
+        for null, mined in mine(search, observed, stage).items():
+            assert null.first_persistence is not None
+            for index, (name, horizon) in enumerate(nulls[null]):
+                yield Attribution(
+                    predictor=name,
+                    horizon=horizon,
+                    r2=null.r2,
+                    persistence=null.persistence,
+                    predictor_persistence=null.first_persistence,
+                    critical_t=mined.critical_t,
+                    critical_t_error=mined.critical_t_error,
+                    critical_r2=mined.critical_r2,
+                    p_value=mined.p_values[index],
+                    critical_searches=int(mined.critical_searches[index]),
+                    beyond_limit=bool(mined.beyond_limit[index]),
+                    attributable=bool(mined.critical_searches[index] > search.searched),
+                )

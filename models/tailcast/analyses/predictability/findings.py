@@ -1,0 +1,141 @@
+"""The verdicts in plain words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import isnan
+
+from tailcast.analyses.predictability.attribution import Attribution
+from tailcast.analyses.predictability.joint import Joint
+from tailcast.analyses.predictability.regressions import RegressionRow
+from tailcast.analyses.predictability.scores import ScoreRow
+from tailcast.analyses.predictability.spec import PredictabilitySpec
+
+_MOST_DESCRIBED = 5
+_RELIABLE_JOINT_PREDICTORS = 5
+
+
+def _names(rows: Iterable[RegressionRow | Attribution]) -> str:
+    return ", ".join(row.predictor for row in rows)
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _tried(spec: PredictabilitySpec) -> str:
+    return f"the {spec.tried} predictors tried" if spec.tried > 1 else "one predictor tried"
+
+
+def _is_predictable(spec: PredictabilitySpec, rows: Sequence[RegressionRow]) -> str:
+    best = min(rows, key=lambda row: (row.adjusted_p, row.ivx_p))
+    ahead = "" if best.horizon == 1 else f" over {best.horizon} periods"
+    if not best.predictable:
+        return (
+            f"Is the return predictable{ahead}? Cannot tell. Allowing for {_tried(spec)}, the IVX "
+            f"test does not reject a constant expected return (best: {best.predictor}, adjusted "
+            f"{_p(best.adjusted_p)}). That does not show that it is constant."
+        )
+    return (
+        f"Is the return predictable{ahead}? Yes. Allowing for {_tried(spec)}, the IVX test "
+        f"rejects a constant expected return with {_names(r for r in rows if r.predictable)} "
+        f"(best adjusted {_p(best.adjusted_p)}). That alone does not show which variable is the "
+        "reason: an unrelated persistent series can track a slow expected return by chance."
+    )
+
+
+def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]) -> str:
+    ahead = "" if rows[0].horizon == 1 else f" over {rows[0].horizon} periods"
+    question = f"Is a particular variable the reason{ahead}?"
+    if both := [row for row in rows if row.attributable and row.predictable]:
+        answer = f"Yes, {_names(both)}: beyond what spurious regression and the search explain."
+    elif lone := [row for row in rows if row.attributable]:
+        answer = (
+            f"Cannot tell. The t-ratio of {_names(lone)} is beyond what spurious regression and "
+            "the search explain, but IVX, which also allows for shocks shared with the return, "
+            "does not confirm it."
+        )
+    else:
+        answer = (
+            "Cannot tell. No t-ratio is beyond what spurious regression and the search could "
+            "give. This test has little power after a long search, so that is no evidence "
+            "against any predictor."
+        )
+    verdicts = {row.predictor: row.attributable for row in rows}
+    for share in sorted({case.r2 for case in cases}):
+        own = [case for case in cases if case.r2 == share]
+        if any(case.attributable != verdicts[case.predictor] for case in own):
+            passing = _names(case for case in own if case.attributable) or "none"
+            answer += f" With an assumed R2 of {share * 100:g}%, {passing} would pass."
+    return f"{question} {answer}"
+
+
+def _assumption(spec: PredictabilitySpec) -> str:
+    persistence = spec.assume.persistence
+    how = "as persistent as the predictor" if persistence is None else f"of {persistence:g}"
+    return (
+        "The second verdict assumes normal shocks and an unobserved expected return that holds "
+        f"{spec.assume.r2 * 100:g}% of the return's variance, with autocorrelation {how}. If it "
+        "holds more or moves more slowly, useless predictors pass too often."
+    )
+
+
+def _describe(row: RegressionRow) -> str:
+    text = f"{row.predictor} has autocorrelation {row.autocorrelation:.3f} and a Newey-West "
+    text += f"t-ratio of {row.t_newey_west:.2f}"
+    if row.critical_t is not None and row.critical_searches is not None:
+        text += f" against a critical value of {row.critical_t:.2f}; "
+        if row.beyond_limit:
+            text += f"{row.critical_searches - 1} searches would not explain it away"
+        elif row.critical_searches == 1:
+            text += "it is not significant even with no search"
+        else:
+            text += f"{row.critical_searches} searches would explain it away"
+    if not isnan(row.detrended_t):
+        text += f". Detrended, its t-ratio is {row.detrended_t:.2f}"
+    return text + "."
+
+
+def verdicts(
+    spec: PredictabilitySpec,
+    regressions: Sequence[RegressionRow],
+    sensitivity: Sequence[Attribution],
+    joint: Joint,
+) -> Iterator[str]:
+    for horizon in spec.horizons:
+        rows = [row for row in regressions if row.horizon == horizon]
+        yield _is_predictable(spec, rows)
+        if sensitivity:
+            yield _is_attributable(rows, [case for case in sensitivity if case.horizon == horizon])
+    if sensitivity:
+        yield _assumption(spec)
+    else:
+        yield "Whether a particular variable is the reason was not tested, because trials is 0."
+    if len(spec.horizons) > 1:
+        yield "Each horizon is judged alone, so choosing the best of them is a further search."
+    shortest = [row for row in regressions if row.horizon == spec.horizons[0]]
+    shortest.sort(key=lambda row: -abs(row.t_newey_west))
+    for rank, row in enumerate(shortest[:_MOST_DESCRIBED]):
+        if rank == 0 or abs(row.t_newey_west) > 1.96:
+            yield _describe(row)
+    if joint.tests and (test := joint.tests[0]).df > 1:
+        caution = " With this many, it rejects too often." * (test.df > _RELIABLE_JOINT_PREDICTORS)
+        yield (
+            f"The joint IVX test of {test.df} predictors gives a Wald statistic of "
+            f"{test.ivx_wald:.2f} ({_p(test.ivx_p)}).{caution}"
+        )
+    if joint.note:
+        yield joint.note
+
+
+def backtest_findings(spec: PredictabilitySpec, scores: Sequence[ScoreRow]) -> Iterator[str]:
+    winners = sum(row.r2_oos > 0 for row in scores if row.method in spec.predictors)
+    yield (
+        f"Out of sample, {winners} of {len(spec.predictors)} predictors had a smaller squared "
+        "error than the prevailing mean."
+    )
+    for row in scores:
+        if row.method.startswith(("equal_weight", "principal_components")) and row.n > 2:
+            text = f"Over {row.n} periods, {row.method} has an out-of-sample R2 of {row.r2_oos:.2%}"
+            text += f" (Clark-West {_p(row.clark_west_p)})"
+            if spec.investor:
+                text += f" and a utility gain after costs of {row.utility_gain:.2%} a year"
+            yield text + "."

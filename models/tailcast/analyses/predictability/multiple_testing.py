@@ -1,0 +1,110 @@
+"""IVX p-values adjusted for the number of predictors tried."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from tailcast.analyses.predictability.bias import autoregression
+from tailcast.analyses.predictability.ivx import IvxFit, instrument_decay
+from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.arrays import Floats
+from tailcast.data.calendars import ordinals
+from tailcast.numerics.design import Design
+from tailcast.numerics.execution import Execution, random_stream
+
+_DRAWS_PER_TASK = 100
+
+
+def sidak(p_values: Floats, tests: int | Floats) -> Floats:
+    """The chance that the best of independent tests does as well."""
+    adjusted: Floats = -np.expm1(tests * np.log1p(-np.minimum(p_values, 1 - 1e-16)))
+    return adjusted
+
+
+def holm_sidak(p_values: Floats, tests: int) -> Floats:
+    order = np.argsort(p_values)
+    remaining = np.maximum(tests - np.arange(len(order), dtype=np.float64), 1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(sidak(p_values[order], remaining))
+    return adjusted
+
+
+def romano_wolf(observed: Floats, draws: Floats) -> Floats:
+    """Romano and Wolf's (2005) stepdown p-values, from null draws that are tests by draws."""
+    order = np.argsort(observed)
+    best_of_the_rest = np.maximum.accumulate(draws[order])
+    exceeded = (best_of_the_rest >= observed[order, None]).sum(axis=1)
+    adjusted = np.empty(len(order))
+    adjusted[order[::-1]] = np.maximum.accumulate((1 + exceeded[::-1]) / (1 + draws.shape[1]))
+    return adjusted
+
+
+def null_walds(
+    spec: PredictabilitySpec,
+    designs: Sequence[Design],
+    shares: Sequence[float],
+    execution: Execution,
+) -> Floats:
+    """Horizons by predictors by draws, from the residual wild bootstrap.
+
+    One random sign a period flips the return and every predictor's innovation. That keeps their
+    correlations and changing volatility, and removes all predictability.
+    """
+    from tailcast.analyses.predictability.kernels import bootstrap_walds
+
+    calendar = np.unique(np.concatenate([ordinals(design.periods) for design in designs]))
+    horizons = np.array(spec.horizons)
+    models = []
+    for design, share in zip(designs, shares, strict=True):
+        levels, target = design.regressors[:-1, 0], design.target
+        levels = (levels - levels.mean()) / levels.std()
+        root, innovations = autoregression(levels)
+        arguments = (
+            (target - target.mean()) / target.std(),
+            np.append(innovations, 0.0),
+            levels[0],
+            min(max(root, -1.0), 1.0),
+            instrument_decay(len(design)),
+            share,
+        )
+        models.append((np.searchsorted(calendar, ordinals(design.periods)), arguments))
+
+    def draw(first: int) -> Floats:
+        shape = min(_DRAWS_PER_TASK, spec.bootstraps - first), len(calendar)
+        bits = random_stream(spec.seed, "wild bootstrap", first).integers(0, 2, shape, np.int8)
+        signs = 2 * bits - 1
+        walds = [
+            bootstrap_walds(
+                signs if len(rows) == len(calendar) else signs.take(rows, axis=1),
+                *arguments,
+                horizons,
+            )
+            for rows, arguments in models
+        ]
+        return np.stack(walds, axis=1)
+
+    return np.concatenate(execution.map(draw, range(0, spec.bootstraps, _DRAWS_PER_TASK)), axis=2)
+
+
+def adjusted_p_values(
+    spec: PredictabilitySpec,
+    designs: Sequence[Design],
+    fits: Sequence[Sequence[IvxFit]],
+    execution: Execution,
+) -> Floats:
+    """Predictors by horizons, like `fits`. Each horizon is a family of its own."""
+    walds = np.array([[fit.wald for fit in own] for own in fits]).T
+    if not spec.bootstraps:
+        return np.column_stack([holm_sidak(chdtrc(1, row), spec.tried) for row in walds])
+    draws = null_walds(spec, designs, [own[0].exogenous_share for own in fits], execution)
+    # Changing volatility inflates some predictors' statistics. Unless each is put on its own
+    # scale, those few would set the hurdle for all.
+    scales = draws.mean(axis=2)
+    walds, draws = walds / scales, draws / scales[:, :, None]
+    given = np.array([romano_wolf(*family) for family in zip(walds, draws, strict=True)])
+    # The predictors that were tried but not given count as independent.
+    if (unseen := spec.tried - len(designs)) >= 0:
+        return (given + (1 - given) * sidak(chdtrc(1, walds), unseen)).T
+    fewer: Floats = np.minimum(given, sidak(chdtrc(1, walds), spec.tried))
+    return fewer.T
