@@ -13,10 +13,12 @@ from scipy.special import ndtr, ndtri, owens_t
 
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.arrays import Floats
+from tailcast.numerics.checks import autocorrelation
 from tailcast.numerics.forecaster import State
 from tailcast.numerics.quantile_regression import densities_at_quantile, sandwich_covariance
 
-_GRID = np.linspace(0, np.arctanh(MOST_PERSISTENCE), 20)
+_Z95 = float(ndtri(0.975))
+_GRID = np.linspace(0, np.arctanh(MOST_PERSISTENCE), 25)
 _STATIC = np.zeros(1)
 # The memory that the test for any persistence at all is most alert to.
 _TRIAL_PERSISTENCE = 0.8
@@ -70,30 +72,109 @@ def level_fits(model: QuantileModel, state: State) -> list[LevelFit]:
     ]
 
 
-def standard_errors(fit: LevelFit, densities: Floats) -> Floats:
-    """One per column, then the persistence's, which is NaN when absent or held at a bound."""
+def row_densities(fit: LevelFit) -> Floats:
+    """Each row's density at its quantile, leaving out the rows that the fit was drawn through.
+
+    In a tail they would be a tenth of the kernel's mass, and intervals would be too short.
+    """
+    residuals = fit.target - fit.fitted
+    residuals[np.abs(residuals) < 1e-7 * fit.target.std()] = 0
+    terms = len(fit.columns) + (fit.persistence is not None)
+    free = np.argsort(np.abs(residuals), kind="stable")[terms:]
+    densities = np.zeros(len(residuals))
+    densities[free] = densities_at_quantile(residuals[free], fit.level)
+    return densities
+
+
+def _grid_through(*persistences: float) -> Floats:
+    # An optimum is often a kink, and rounding noise would decide which side's duals it gets.
+    return np.unique(np.round(np.append(_GRID, np.arctanh(persistences)), 4))
+
+
+def _excess_loss(losses: Floats, level: float, density: float) -> Floats:
+    """Summed losses over the least, on the scale of a likelihood-ratio statistic."""
+    excess: Floats = 2 * density * (losses - losses.min()) / (level * (1 - level))
+    return excess
+
+
+def gradient(fit: LevelFit) -> Floats:
+    """The fitted quantile's derivatives, rows by coefficients; a free persistence comes last."""
     from tailcast.analyses.quantile.kernels import filter_columns
 
-    is_free = fit.persistence is not None and not fit.at_bound
-    drivers = (
-        np.vstack([fit.columns, np.append(fit.initial, fit.fitted[:-1])])
-        if is_free
-        else fit.columns
+    drivers = fit.columns
+    if fit.persistence is not None and not fit.at_bound:
+        drivers = np.vstack([drivers, np.append(fit.initial, fit.fitted[:-1])])
+    return filter_columns(drivers, fit.persistence or 0.0).T
+
+
+def standard_errors(fit: LevelFit, densities: Floats) -> Floats:
+    """One per column, then the persistence's, which is NaN when absent or held at a bound.
+
+    The sandwich sees only the loss's curvature at the optimum. If the persistences that the loss
+    cannot reject span more than its interval, that interval is widened to their span, and the other
+    coefficients take their share of the added variance.
+    """
+    from tailcast.analyses.quantile.kernels import profile_at
+
+    covariance = sandwich_covariance(gradient(fit), densities, fit.level)
+    if fit.persistence is None or fit.at_bound:
+        return np.append(np.sqrt(np.diag(covariance)), np.nan)
+    grid = _grid_through(fit.persistence)
+    losses, _ = profile_at(fit.columns, fit.target, fit.level, fit.initial, grid)
+    rejected = _excess_loss(losses, fit.level, densities.mean()) > _Z95**2
+    added = max((np.ptp(np.tanh(grid[~rejected])) / (2 * _Z95)) ** 2 - covariance[-1, -1], 0)
+    errors: Floats = np.sqrt(
+        np.diag(covariance) + added * (covariance[-1] / covariance[-1, -1]) ** 2
     )
-    gradient = filter_columns(drivers, fit.persistence or 0.0).T
-    errors = np.sqrt(np.diag(sandwich_covariance(gradient, densities, fit.level)))
-    return errors if is_free else np.append(errors, np.nan)
+    return errors
 
 
 def chance_of_exceeding(thresholds: Floats, correlations: Floats) -> float:
     """Hunter's (1976) bound on any |Z| passing its threshold, in a chain of standard normals."""
     here, there = thresholds[:-1], thresholds[1:]
-    apart = np.sqrt(np.maximum(1 - correlations**2, 1e-20))
+    apart = np.sqrt(np.maximum(1 - correlations**2, 1e-12))
     crossings = owens_t(here, (there - correlations * here) / (here * apart)) + owens_t(
         there, (here - correlations * there) / (there * apart)
     )
     chance = ndtr(-thresholds[0]) + ndtr(-thresholds[-1]) + 2 * crossings.sum()
     return float(np.clip(chance, 2 * ndtr(-thresholds.min()), 1))
+
+
+def _feedback_bias(column: Floats, duals: Floats, persistences: Floats) -> Floats:
+    """A rank score's mean when the regressor is persistent and its shocks move with returns.
+
+    This is Stambaugh's (1999) bias: the correlation of the two shocks times the mean of a
+    Dickey-Fuller statistic, which runs from -2 sqrt(V / n) for a long-run variance ratio V to -1.53
+    for a unit root.
+    """
+    n = len(column)
+    rho = autocorrelation(column)
+    shocks = column[1:] - rho * column[:-1]
+    shocks -= shocks.mean()
+    size = np.linalg.norm(shocks) * np.linalg.norm(duals[:-1])
+    feedback = shocks @ duals[:-1] / size if size > 0 else 0.0
+    rho = np.clip(rho + (1 + 3 * rho) / n, -0.99, 1)
+    both = rho * persistences
+    spans = (
+        n
+        * (1 - rho)
+        * (1 - persistences)
+        * (1 + both)
+        / ((1 + rho) * (1 + persistences) * (1 - both))
+    )
+    bias: Floats = -2 * feedback / np.sqrt(spans + 1.7)
+    return bias
+
+
+def _best_persistence(fit: LevelFit) -> float:
+    from tailcast.analyses.quantile.kernels import fit_dynamic_windows
+
+    window = np.array([0]), np.array([len(fit.target)])
+    level, initial = np.array([fit.level]), np.array([[fit.initial]])
+    found = fit_dynamic_windows(
+        fit.columns, fit.target, *window, level, initial, 0, MOST_PERSISTENCE
+    )
+    return float(found[1][0, 0])
 
 
 def column_p_value(fit: LevelFit, column: int, density: float) -> float:
@@ -104,17 +185,19 @@ def column_p_value(fit: LevelFit, column: int, density: float) -> float:
     given D (as in Andrews and Mikusheva 2016). If the data pin the persistence down, that is
     chi-squared; if not, it pays for the search.
     """
-    from tailcast.analyses.quantile.kernels import scores_of_last_column
+    from tailcast.analyses.quantile.kernels import profile_at, rank_scores
 
-    reordered = np.vstack([np.delete(fit.columns, column, axis=0), fit.columns[column]])
+    others, tested = np.delete(fit.columns, column, axis=0), fit.columns[column]
+    grid = _STATIC
+    if fit.persistence is not None:
+        grid = _grid_through(fit.persistence, _best_persistence(fit._replace(columns=others)))
+    losses, duals = profile_at(others, fit.target, fit.level, fit.initial, grid)
+    scores, correlations = rank_scores(np.vstack([others, tested]), duals, grid)
+    scores /= np.sqrt(fit.level * (1 - fit.level))
+    scores -= _feedback_bias(tested, duals[losses.argmin()], np.tanh(grid))
     if fit.persistence is None:
-        _, scores, _ = scores_of_last_column(reordered, fit.target, fit.level, 0.0, _STATIC)
         return float(2 * ndtr(-abs(scores[0])))
-    grid = np.sort(np.append(_GRID, np.arctanh(fit.persistence)))
-    losses, scores, correlations = scores_of_last_column(
-        reordered, fit.target, fit.level, fit.initial, grid
-    )
-    excess = 2 * density * (losses - losses.min()) / (fit.level * (1 - fit.level))
+    excess = _excess_loss(losses, fit.level, density)
     statistic = np.maximum((scores**2 - excess).max(), 1e-12)
     return chance_of_exceeding(np.sqrt(statistic + excess), correlations[1:])
 
@@ -136,11 +219,11 @@ def persistence_p_value(fit: LevelFit) -> float:
 def coefficient_rows(
     model: QuantileModel, estimates: Floats, fit: LevelFit
 ) -> Iterator[CoefficientRow]:
-    densities = densities_at_quantile(fit.target - fit.fitted, fit.level)
+    densities = row_densities(fit)
     errors = standard_errors(fit, densities)
 
     def row(term: str, estimate: float, error: float, p_value: float | None) -> CoefficientRow:
-        margin, wald_p = ndtri(0.975) * error, 2 * ndtr(-abs(estimate / error))
+        margin, wald_p = _Z95 * error, 2 * ndtr(-abs(estimate / error))
         return CoefficientRow(
             model.method,
             fit.level,

@@ -247,33 +247,46 @@ def filter_columns(columns: Floats, persistence: float) -> Floats:
 
 
 @outer_kernel
-def scores_of_last_column(
+def profile_at(
     source: Floats, target: Floats, level: float, initial: float, grid: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Fit without the last column at each u of an ascending grid from 0, and at the best u.
+) -> tuple[Floats, Floats]:
+    """The least summed loss at each u of an ascending grid, and that fit's duals (u by rows)."""
+    p, n = source.shape
+    columns, _ = standard_window(source, np.bool_(True), np.int64(0), n)
+    filtered, scaled, work = np.empty((p, n)), np.empty(n), workspace(p, n)
+    scale, basis = _pose_from(target, initial, level, scaled, work), np.full(p, FREE)
+    losses, duals = np.empty(len(grid)), np.empty((len(grid), n))
+    for g in range(len(grid)):
+        _solve_at(grid[g], columns, filtered, basis, work)
+        losses[g] = dot(work.duals, work.residuals) * scale
+        for t in range(n):
+            duals[g, t] = work.duals[t]
+    return losses, duals
 
-    Returns, for each u in order, the summed loss, the last column's rank score (standard normal
-    if it does not belong in the model), and that score's correlation with the one before.
+
+@outer_kernel
+def rank_scores(source: Floats, duals: Floats, grid: Floats) -> tuple[Floats, Floats]:
+    """The duals' product with what is new in the last column, filtered at each u, of length 1.
+
+    Also returns the correlation of each such score with the one before.
     """
     p, n = source.shape
     columns, _ = standard_window(source, np.bool_(True), np.int64(0), n)
-    filtered, scaled, work = np.empty((p, n)), np.empty(n), workspace(p - 1, n)
-    basis, previous = np.full(p - 1, FREE), np.zeros(n)
-    scale, best = _pose_from(target, initial, level, scaled, work), 0.0
-    if len(grid) > 1:
-        best = _search(columns[: p - 1], filtered[: p - 1], np.tanh(grid[-1]), basis, work)
-    found = np.empty((3, len(grid) + 1))
-    for g in range(len(grid) + 1):
-        u = min(grid[g] if g < len(grid) else np.inf, max(best, grid[g - 1] if g else 0.0))
-        _solve_at(u, columns[: p - 1], filtered[: p - 1], basis, work)
-        _accumulate(columns[p - 1], np.tanh(u), filtered[p - 1])
+    previous = np.zeros(n)
+    scores, correlations = np.empty(len(grid)), np.empty(len(grid))
+    for g in range(len(grid)):
+        filtered = filter_columns(columns, np.tanh(grid[g]))
         for j in range(p):
+            before = dot(filtered[j], filtered[j])
             for k in range(j):
                 add_multiple(filtered[j], -dot(filtered[j], filtered[k]) / n, filtered[k])
+            if dot(filtered[j], filtered[j]) < 1e-20 * before:
+                filtered[j] = 0.0
             standardise(filtered[j], np.bool_(False), filtered[j])
-        found[0, g] = dot(work.duals, work.residuals) * scale
-        found[1, g] = dot(work.duals, filtered[p - 1]) / np.sqrt(n * level * (1 - level))
-        found[2, g] = dot(previous, filtered[p - 1]) / n
-        for t in range(n):
-            previous[t] = filtered[p - 1, t]
-    return found[0], found[1], found[2]
+        new, own, last = filtered[p - 1], duals[g], duals[max(g - 1, 0)]
+        scores[g] = dot(own, new) / np.sqrt(n)
+        correlations[g] = (
+            dot(previous, new) / n * dot(own, last) / np.sqrt(dot(own, own) * dot(last, last))
+        )
+        previous = new
+    return scores, correlations
