@@ -2,17 +2,17 @@
 
 import datetime as dt
 import threading
-from dataclasses import asdict
 
+import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cached
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from tailcast.data.calendars import from_ordinals, label, ordinals
 from tailcast.data.dataset import ColumnNote, Dataset
-from tailcast_store import audit, clock
-from tailcast_store.blobs import arrow_table, pack_table, unpack_table
+from tailcast_store import audit
+from tailcast_store.blobs import pack_table, unpack_table
 from tailcast_store.database import insert_if_absent
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Job, JobVintage, StoredDataset, Vintage
@@ -34,12 +34,24 @@ def lock(session: Session, name: str) -> StoredDataset:
 
 
 def latest_vintage(
-    session: Session, name: str, *, stored_by: dt.datetime | None = None
+    session: Session,
+    name: str,
+    *,
+    stored_by: dt.datetime | None = None,
+    published_by: dt.datetime | None = None,
 ) -> Vintage | None:
-    query = select(Vintage).where(Vintage.dataset == name).order_by(Vintage.number.desc())
+    """The vintage published last. One that is uploaded later with an earlier date is history."""
+    query = select(Vintage).where(Vintage.dataset == name)
     if stored_by:
         query = query.where(Vintage.created_at <= stored_by)
-    return session.scalar(query.limit(1))
+    if published_by:
+        query = query.where(Vintage.published_at <= published_by)
+    newest_first = query.order_by(Vintage.published_at.desc(), Vintage.number.desc())
+    return session.scalar(newest_first.limit(1))
+
+
+def count_vintages(session: Session, name: str) -> int:
+    return session.execute(select(func.count()).where(Vintage.dataset == name)).scalar_one()
 
 
 @cached(
@@ -48,7 +60,7 @@ def latest_vintage(
     lock=threading.Lock(),
 )
 def load(session: Session, vintage_id: str) -> Dataset:
-    """A vintage's table, without the user's release lags."""
+    """A vintage's table, without the user's release lags. One too large to cache is read anew."""
     vintage = session.get_one(Vintage, vintage_id)
     table = unpack_table(vintage.content)
     frame = table.drop_columns(_ORDINAL).to_pandas()
@@ -57,29 +69,27 @@ def load(session: Session, vintage_id: str) -> Dataset:
     return Dataset(frame, notes, complete_through=vintage.complete_through)
 
 
-def add_vintage(session: Session, name: str, table: Dataset, original: bytes) -> Vintage:
-    """Store the next vintage. The caller holds the dataset's lock."""
-    previous, frame = latest_vintage(session, name), table.frame
-    vintage = Vintage(
+def new_vintage(name: str, table: Dataset, original: bytes) -> Vintage:
+    """A vintage that is not yet numbered or stored. Packing is slow, so do it before locking."""
+    frame = table.frame
+    return Vintage(
         dataset=name,
-        number=previous.number + 1 if previous else 1,
-        published_at=clock.now(),
         frequency=table.frequency,
         first_period=label(frame.index[0]),
         last_period=label(frame.index[-1]),
         row_count=len(frame),
         column_names=list(frame.columns),
-        notes={column: asdict(note) for column, note in table.notes.items()},
+        notes={column: vars(note) for column, note in table.notes.items()},
         complete_through=table.complete_through,
         original=original,
-        content=pack_table(
-            arrow_table(frame).append_column(_ORDINAL, pa.array(ordinals(frame.index)))
-        ),
+        content=_pack(table),
     )
-    session.add(vintage)
-    session.flush()
-    audit.record(session, "dataset.upload", name, vintage=vintage.id)
-    return vintage
+
+
+def _pack(table: Dataset) -> bytes:
+    frame = table.frame
+    columns = [*np.ascontiguousarray(frame.to_numpy().T), ordinals(frame.index)]
+    return pack_table(pa.table(columns, [*frame.columns, _ORDINAL]))
 
 
 def remove(session: Session, name: str) -> None:

@@ -10,6 +10,7 @@ from tailcast.data.samples import SAMPLE_CREDITS, sample_datasets
 from tailcast_store import datasets, jobs, model_views
 from tailcast_store.database import database
 from tailcast_store.schema import Job
+from tailcast_store.uploads import UploadOptions, store_upload
 from tailcast_workers.model_admin import ModelDefinition, save_model
 
 MODEL = "sample_market"
@@ -28,14 +29,16 @@ DEFINITION = ModelDefinition(
 
 def load_samples() -> None:
     for name, table in sample_datasets().items():
+        with database().read() as session:
+            if datasets.latest_vintage(session, name):
+                continue
+        dated = table.frame.set_axis(labels(periods_of(table.frame)))
+        store_upload(name, dated.to_csv(index_label="date").encode(), UploadOptions())
         with database().write() as session:
             dataset = datasets.lock(session, name)
-            if datasets.latest_vintage(session, name) is None:
-                last = label(table.frame.index[-1])
-                dataset.description = f"Sample data, ending {last}. {SAMPLE_CREDITS[name]}."
-                dataset.is_sample = True
-                dated = table.frame.set_axis(labels(periods_of(table.frame)))
-                datasets.add_vintage(session, name, table, dated.to_csv().encode())
+            last = label(table.frame.index[-1])
+            dataset.description = f"Sample data, ending {last}. {SAMPLE_CREDITS[name]}."
+            dataset.is_sample = True
 
 
 def _finished(job: Job) -> Job:

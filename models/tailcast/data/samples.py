@@ -2,8 +2,7 @@
 
 from functools import cache
 
-import pandas as pd
-
+from tailcast.data.calendars import from_ordinals
 from tailcast.data.dataset import Dataset
 
 SAMPLE_CREDITS = {
@@ -21,8 +20,8 @@ def sample_datasets() -> dict[str, Dataset]:
 
     factors = frenchdata.load().set_axis(["mkt_rf", "smb", "hml", "rf"], axis="columns")
     macro = macrodata.load_pandas().data
-    macro.index = pd.PeriodIndex.from_fields(
-        year=macro["year"].astype(int), quarter=macro["quarter"].astype(int), freq="Q"
+    macro.index = from_ordinals(
+        (4 * (macro["year"] - 1970) + macro["quarter"] - 1).to_numpy(), "quarterly"
     )
     frames = {
         "sample_factors": factors.to_period("M"),

@@ -1,9 +1,9 @@
 """From a finer frequency to months or quarters, leaving out periods that are not whole."""
 
+import datetime as dt
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from tailcast.arrays import Ints
 from tailcast.data.calendars import PANDAS_CODES, Frequency, from_ordinals, ordinals
@@ -16,7 +16,7 @@ HOWS = ("last", "mean", "sum", "compound")
 
 def _recount(periods: Ints, source: Frequency, target: Frequency) -> Ints:
     """The `target` period that holds each period's last day."""
-    return ordinals(from_ordinals(periods, source).asfreq(PANDAS_CODES[target], how="end"))
+    return ordinals(from_ordinals(periods, source).asfreq(PANDAS_CODES[target], how="E"))
 
 
 def _neighbours(x: Dated) -> Ints:
@@ -28,7 +28,8 @@ def _neighbours(x: Dated) -> Ints:
     if any(has_sundays[:14]):
         before = first - 1
     else:
-        new_year = pd.offsets.YearBegin().rollback(pd.Timestamp(first)).date()
+        # A market that opens the day after New Year's Day has missed nothing.
+        new_year = first.astype("datetime64[Y]").astype(dt.date)
         closed = [np.busday_offset(new_year, 0, roll="forward")] if new_year.weekday() != 5 else []
         before = np.busday_offset(first, -1, roll="forward", holidays=closed)
     after = through + 1 if any(has_sundays[-14:]) else np.busday_offset(through, 1, "backward")

@@ -116,7 +116,8 @@ class _Parser:
         return node
 
     def chain(self, operand: Callable[[], Node], *symbols: str) -> Node:
-        first, steps = operand(), []
+        first = operand()
+        steps: list[tuple[Token, Node]] = []
         while operator := self.take(*symbols):
             if steps and operator.text in COMPARISONS:
                 raise LocatedError(

@@ -8,6 +8,7 @@ import pandas as pd
 from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency
 from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.expressions import evaluate
+from tailcast.errors import InputError
 
 CLASSIC_NAMES = {"index": "price", "crsp_spvw": "ret", "crsp_spvwx": "retx", "ik": "i_k"}
 
@@ -45,8 +46,12 @@ def formulas(names: Collection[str], frequency: Frequency) -> dict[str, str]:
     return {n: f for n, f in standard.items() if set(_COLUMN.findall(f)) <= set(names)}
 
 
-def derive(formula: str, frame: pd.DataFrame) -> pd.Series:
+def derive(name: str, formula: str, frame: pd.DataFrame) -> pd.Series:
     """A formula in the frame's own column names, on the frame's rows."""
     if frame[_COLUMN.findall(formula)].isna().all().any():
         return pd.Series(float("nan"), frame.index)
-    return evaluate(_COLUMN.sub(r"gw.\g<0>", formula), {"gw": Dataset(frame)}).reindex(frame.index)
+    try:
+        derived = evaluate(_COLUMN.sub(r"gw.\g<0>", formula), {"gw": Dataset(frame)})
+    except InputError as error:
+        raise InputError(f"The standard series {name} cannot be derived. {error}") from None
+    return derived.reindex(frame.index)

@@ -69,11 +69,8 @@ def _blank_missing_codes(table: Table, names: list[str]) -> list[str]:
 def _add_derived(frame: pd.DataFrame, notes: dict[str, ColumnNote]) -> pd.DataFrame:
     """Add the standard series. One that the file has already keeps the file's values."""
     added = {}
-    for name, formula in goyal_welch.formulas(list(frame), frequency_of(frame.index)).items():
-        try:
-            derived = goyal_welch.derive(formula, frame)
-        except InputError as error:
-            raise InputError(f"{name} cannot be derived as {formula}. {error}") from None
+    for name, formula in goyal_welch.formulas(notes, frequency_of(frame.index)).items():
+        derived = goyal_welch.derive(name, formula, frame)
         if name not in frame:
             added[name] = derived
             notes[name] = ColumnNote(formula=formula)
@@ -100,7 +97,7 @@ def to_dataset(table: Table) -> tuple[Dataset, list[str]]:
     present = ~np.isnan(table.values)
     if not (rows := np.flatnonzero(present.any(axis=0))).size:
         raise InputError("The table has dates but no values.")
-    if empty := [name for name, any_ in zip(names, present.any(axis=1), strict=True) if not any_]:
+    if empty := [names[column] for column in np.flatnonzero(~present.any(axis=1))]:
         warnings.append(f"These columns are empty: {listing(empty)}.")
     span = slice(rows[0], rows[-1] + 1)
     frame = pd.DataFrame(table.values[:, span].T, table.periods[span], names, copy=False)

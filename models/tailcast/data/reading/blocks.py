@@ -60,6 +60,12 @@ class Block:
     def rows(self) -> Ints:
         return np.concatenate(self.runs)
 
+    def holds_numbers(self) -> bool:
+        """Judged by a few rows from top to bottom."""
+        rows = self.rows[self.grid.filled[:, self.rows].sum(axis=0) > 1]
+        sample = [*rows[-1:], *rows[:: len(rows) // 20 + 1]]
+        return any(_line(self.grid, self.date_column, row).has_numbers for row in sample)
+
     def refuse(self, line: Line) -> None:
         place = self.grid.place(line.row)
         found = f"{quoted(line.label)} in {place} is not a date" if line.label else ""
@@ -98,7 +104,7 @@ def _without_preamble(grid: Grid, date_column: int, dated: Ints) -> Ints:
             if not position:
                 break
             undated = np.setdiff1d(np.flatnonzero(grid.filled[:, :row].sum(axis=0) > 1), dated[:20])
-            return dated[dated > undated.max(initial=-1)]
+            return dated[np.searchsorted(dated, undated.max(initial=-1)) :]
     return dated
 
 

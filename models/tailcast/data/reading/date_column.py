@@ -48,8 +48,8 @@ def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | 
     written = is_dated(cells, date_format, numbers=False).reshape(grid.width, -1)
     if not written.any() and (joined := _join_parts(grid, rows, cells)):
         return joined
-    headed = where(DATE_HEADING).any(axis=1)
-    half_headed = where(r"(.*[_ ])?(date|year)([_ ].*)?|index").any(axis=1)
+    headed = np.asarray(where(DATE_HEADING).any(axis=1))
+    half_headed = np.asarray(where(r"(.*[_ ])?(date|year)([_ ].*)?|index").any(axis=1))
     leftmost = np.arange(grid.width) == filled.any(axis=1).argmax()
     dated = written | (where(NUMERIC_DATE) & headed[:, None])
     dated |= where(CALENDAR_NUMBER) & (leftmost | half_headed)[:, None]

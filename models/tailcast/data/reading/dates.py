@@ -96,7 +96,8 @@ def _with_century(years: Ints) -> Ints:
         return years
     latest = dt.datetime.now(dt.UTC).year + 1
     running = np.unwrap(years[short], period=100).astype(np.int64)
-    anchor = running.max() if _in_order(running) else running
+    is_unbroken = _in_order(running) and (np.abs(np.diff(running)) <= 1).all()
+    anchor = running.max() if is_unbroken else running
     full = years.copy()
     full[short] = running + (latest - anchor) // 100 * 100
     return full
@@ -104,7 +105,7 @@ def _with_century(years: Ints) -> Ints:
 
 def _is_unbroken(days: Ints) -> bool:
     """Whether the days are every month or every quarter for more than a year."""
-    months = np.sort(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    months = np.unique(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
     return set(np.diff(months).tolist()) in ({1}, {3}) and bool(np.ptp(months) >= 12)
 
 
@@ -252,4 +253,8 @@ def read_dates(texts: Texts, place: Callable[[int], str], date_format: str | Non
             "2024Q1, or give a date_format that fits, such as %d/%m/%Y."
         )
     resolution = column.resolution()
+    if (column.parts["year"] < 100).any():  # The same cell can then recur a century later.
+        column.texts, column.place, column.unordered = texts, place, column.unordered[positions]
+        column.parts = {part: values[positions] for part, values in column.parts.items()}
+        return Dates(column.days(), resolution, column.warnings)
     return Dates(column.days()[positions], resolution, column.warnings)

@@ -82,6 +82,8 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
     blocks = _named_blocks(grids, options.date_format)
     annual = [n for n, b in blocks.items() if is_annual(b.grid.column(b.date_column, b.rows))]
     usable = [name for name in blocks if name not in annual]
+    # A sheet of notes can hold a date too. It is read only to explain a file with nothing better.
+    usable = [name for name in usable if blocks[name].holds_numbers()] or usable
     if annual and not usable:
         raise InputError(
             "The rows are dated by year alone. A dataset is daily, weekly, monthly or quarterly."

@@ -41,8 +41,10 @@ def infer_frequency(dates: Dates, expected: Frequency | None) -> Frequency:
         day = from_ordinals(days[:1], "daily")
         at_edge = day.day[0] in (1, day.days_in_month[0]) and "monthly" in possible
         return expected if expected in possible else "monthly" if at_edge else possible[0]
-    spacing = int(gaps[(len(gaps) - 1) // 4])
-    found = next((frequency for frequency in possible if spacing in _SPACINGS[frequency]), None)
+    # Missing rows widen some gaps, so a low one shows the frequency, unless it is a stray row's.
+    for spacing in gaps[[(len(gaps) - 1) // 4, len(gaps) // 2]].tolist():
+        if found := next((f for f in possible if spacing in _SPACINGS[f]), None):
+            break
     is_regular = found and len(gaps) >= 3 and gaps[-1] in _SPACINGS[found]
     if expected in possible and spacing >= _SPACINGS[expected].start and not is_regular:
         return expected

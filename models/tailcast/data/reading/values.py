@@ -73,6 +73,9 @@ class _Written:
     percent: Bools
     fits: dict[DecimalMark, Bools]
 
+    def may_have_decimal_comma(self) -> bool:
+        return "point" not in self.marks() and bool(matches(self.tidy, ".*,.*").any())
+
     def marks(self) -> set[DecimalMark]:
         """The decimal marks that some cell proves."""
         point, comma = self.fits["point"], self.fits["comma"]
@@ -98,8 +101,8 @@ class Numbers:
         wanted = np.zeros(self.grid.height, np.bool_)
         wanted[self.rows] = True
         written = [one for c in columns if (one := self._read_plain(c, wanted)) is not None]
-        if self.decimal == "comma" or any("comma" in one.marks() for one in written):
-            # Beside a decimal comma, 1.234 may be a thousand.
+        if self.decimal == "comma" or any(one.may_have_decimal_comma() for one in written):
+            # Plain columns then count too: 0.5 shows the table's mark, and 1.234 depends on it.
             plain = set(self.values) - {one.column for one in written}
             written += [self._examine(c, *self._unmarked(c, wanted)) for c in sorted(plain)]
         proven = {mark for one in written for mark in one.marks()}
@@ -220,9 +223,8 @@ class Numbers:
     def _warn(self, percentages: list[str]) -> None:
         if self._marked_missing:
             self.warnings.append(
-                f"{self._marked_missing.total():,} cells that hold "
-                f"{listing(map(quoted, self._marked_missing))} were read as missing, such as "
-                f"{self._first_marked}."
+                f"Cells that hold {listing(map(quoted, self._marked_missing))} were read as "
+                f"missing: {self._marked_missing.total():,} in all, such as {self._first_marked}."
             )
         if percentages:
             self.warnings.append(
