@@ -61,7 +61,7 @@ def evaluate_inputs(
 def data_warnings(spec: Spec, datasets: Mapping[str, Dataset]) -> Iterator[str]:
     """What the publishers' notes on the columns mean for this spec."""
     has_backtest = isinstance(spec, ForecastSpec) and spec.backtest is not None
-    for need in spec.needs():
+    for need in filter(lambda need: need.is_fitted, spec.needs()):
         for dataset, column in sorted(columns_used(need.expression)):
             note = datasets[dataset].note(column)
             if note.full_sample_estimate and has_backtest:

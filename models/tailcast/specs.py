@@ -70,6 +70,8 @@ class Need(NamedTuple):
     field: str
     expression: str
     is_predictor: bool = False
+    is_fitted: bool = True
+    """False for a series that results are only scored against."""
 
 
 class Reference(NamedTuple):

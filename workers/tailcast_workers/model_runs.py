@@ -25,7 +25,7 @@ def _coverage(session: Session, job: Job, prepared: Prepared, walk: Walk) -> lis
     datasets, origin = load_pinned(session, job.pins), walk.plan.origin
     frequency = frequency_of(origin)
     entries = []
-    for need in prepared.spec.needs():
+    for need in filter(lambda need: need.is_fitted, prepared.spec.needs()):
         usable = periods_of(prepared.inputs.series[need.field])[-1:]
         # A release lag puts a predictor ahead for good, which says nothing about the rest.
         published = periods_of(evaluate(need.expression, datasets))[-1:]
