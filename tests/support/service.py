@@ -3,8 +3,10 @@
 import contextlib
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
@@ -73,9 +75,9 @@ class Client(httpx.Client):
         """Wait for the model's newest run."""
         return self.wait(self.read(f"/v1/models/{model}/runs", limit=1)[0]["id"], status)
 
-    def is_ready(self):
+    def is_up(self, probe="/healthz"):
         try:
-            return self.get("/readyz").is_success
+            return self.get(probe).is_success
         except httpx.TransportError:
             return False
 
@@ -129,7 +131,7 @@ class Deployment:
         self.workers.append(self.spawn("worker", *options))
 
     def wait_until_ready(self):
-        eventually(lambda: self.api.poll() is not None or self.client.is_ready())
+        eventually(lambda: self.api.poll() is not None or self.client.is_up("/readyz"))
         assert self.api.poll() is None, self.log()
 
     def log(self):
@@ -144,6 +146,24 @@ class Deployment:
                     if child.pid == wanted:
                         return child
         return None
+
+    def freeze_between_transactions(self, job):
+        """Suspend a job's process. On SQLite one frozen in mid-write would block all others."""
+        process = self.own_process(job)
+        process.suspend()
+        while not self.postgres:
+            eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+            with contextlib.closing(
+                sqlite3.connect(self.settings["home"] / "tailcast.db", 1)
+            ) as db:
+                try:
+                    db.execute("BEGIN EXCLUSIVE")
+                    break
+                except sqlite3.OperationalError:
+                    process.resume()
+                    time.sleep(0.05)
+                    process.suspend()
+        return process
 
     def database(self):
         known = {k: v for k, v in self.settings.items() if k in ("home", "database_url")}

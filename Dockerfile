@@ -1,0 +1,19 @@
+FROM python:3.11-slim
+
+RUN useradd --create-home --uid 1000 tailcast \
+    && install -d -o tailcast -g tailcast /data /cache
+
+COPY . /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt /source && rm -r /source
+
+USER tailcast
+WORKDIR /data
+# Kernels are compiled for the processor that runs them, so their cache must be writable.
+ENV TAILCAST_HOME=/data XDG_CACHE_HOME=/cache
+VOLUME ["/data", "/cache"]
+EXPOSE 8000
+
+HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \
+    CMD ["python", "-c", "import os, urllib.request as u; u.urlopen('http://127.0.0.1:%s/healthz' % os.environ.get('TAILCAST_PORT', 8000))"]
+
+CMD ["tailcast", "serve", "--host", "0.0.0.0"]
