@@ -9,8 +9,10 @@ from tailcast.analyses.encompassing.rows import (
     ComparisonRow,
     ConfidenceRow,
     EncompassingRow,
+    ScoreRow,
     SourceRow,
     Verdict,
+    WeightRow,
 )
 from tailcast.analyses.encompassing.sources import MEAN, level_text, listed
 from tailcast.analyses.encompassing.spec import EncompassingSpec
@@ -71,7 +73,8 @@ def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
 
 
 def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[ConfidenceRow]) -> str:
-    benchmark, clauses = tests[0].benchmark, []
+    benchmark = tests[0].benchmark
+    clauses: list[str] = []
     for verdict, wording in _VERDICTS_OF_MANY.items():
         if names := [row.candidate for row in tests if row.verdict == verdict]:
             if not clauses:
@@ -84,6 +87,30 @@ def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[Confide
         kept = f"leaves out {listed(dropped, 4)}" if dropped else "keeps every method"
         text += f" The lowest loss is that of {best}, and the 95% confidence set {kept}."
     return text
+
+
+def off_level(
+    tests: Sequence[EncompassingRow], weights: Sequence[WeightRow], scores: Sequence[ScoreRow]
+) -> Iterator[str]:
+    """The tests allow a free constant, so a forecast can encompass another and still be biased."""
+    shifted = {(row.candidate, row.level) for row in weights if row.term == "const"}
+    biased = {
+        (row.method, row.level)
+        for row in scores
+        if row.kupiec_p is not None and row.kupiec_p <= SIZE
+    }
+    winners = [
+        (row.candidate if row.verdict == "candidate" else row.benchmark, row.level)
+        for row in tests
+        if row.verdict in ("candidate", "benchmark") and (row.candidate, row.level) in shifted
+    ]
+    if named := [
+        f"{n} {_where(level)}" for n, level in dict.fromkeys(winners) if (n, level) in biased
+    ]:
+        yield (
+            "Some forecasts encompass another only once a constant is added, being breached at the "
+            f"wrong rate as they stand: {listed(named, 4)}. See coverage in the scores table."
+        )
 
 
 def sentences(

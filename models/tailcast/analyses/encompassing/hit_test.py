@@ -47,14 +47,15 @@ def _whitened_instruments(terms: Terms, level: float, horizon: int) -> Floats:
     """The forecasts, mixed so that their products with right hits have unit covariance."""
     instruments = np.linalg.qr(terms.columns)[0][:, int(terms.has_constant) :]
     root = np.linalg.cholesky(hit_covariance(instruments, level, horizon))
-    return instruments @ np.linalg.inv(root).T
+    whitened: Floats = instruments @ np.linalg.inv(root).T
+    return whitened
 
 
 def _hits(pair: Pair, forecast: Floats, free_constant: bool) -> Floats:
     errors = pair.outcomes - forecast
     if free_constant:
         errors = errors - sample_quantiles(errors, pair.level)
-    hits: Floats = pair.level - (errors < 0)
+    hits = np.where(errors < 0, pair.level - 1, pair.level)
     # An outcome that equals its forecast is on neither side, whatever rounding says.
     tied = np.abs(errors) <= 1e-9 * pair.outcomes.std()
     hits[tied] = -hits[~tied].sum() / tied.sum() if free_constant else 0.0

@@ -44,6 +44,17 @@ def memory_length(gap: Floats, outcomes: Floats, horizon: int) -> float:
     return max(default_block_length(len(gap)), 1.5 / (1 - persistence), 4 * horizon)
 
 
+def without_break(gap: Floats) -> Floats:
+    """Less its mean on each side of the split that explains most.
+
+    One lasting shift is what the fluctuation test looks for, and must not pass for memory.
+    """
+    n, centred = len(gap), gap - gap.mean()
+    before = np.arange(1, n)
+    split = 1 + int((np.cumsum(centred)[:-1] ** 2 / (before * (n - before))).argmax())
+    return np.concatenate([part - part.mean() for part in np.split(centred, [split])])
+
+
 def block_numbers(periods: int, length: float) -> Ints:
     """Each period's block, for blocks as equal as possible and no shorter than `length`."""
     return np.arange(periods) * int(periods / max(length, 1) + 1e-9) // periods
@@ -71,8 +82,13 @@ def fluctuation_test(
 
     longest = max(window / FEWEST_BLOCKS_A_WINDOW, 2 * horizon)
     # A window holds only a share of the blocks, so they are shorter here than for the mean.
-    blocks = block_numbers(n, min(0.6 * memory, longest, n / FEWEST_BLOCKS))
-    simulated = largest_window_sums(scaled, blocks, draws.signs(blocks[-1] + 1), window)
+    blocks = block_numbers(n, min(0.75 * memory, longest, n / FEWEST_BLOCKS))
+    sums, signs = np.bincount(blocks, scaled), draws.signs(blocks[-1] + 1)
+    # Random signs often line up over a window's few blocks, so by its size alone even a vast lead
+    # could not stand out. Each path is measured against its blocks' spread about their own mean.
+    squares = len(sums) * float(sums @ sums) * (1 + 1e-6) + 1e-12
+    spreads = np.sqrt((squares - (sums @ signs) ** 2) / (squares - sums.sum() ** 2))
+    simulated = largest_window_sums(scaled, blocks, signs, window) / spreads
     critical = np.sort(simulated)[-int(SIZE * (draws.count + 1) + 1e-9)] / TIE
     published = np.interp(share, np.arange(1, 10) / 10, PUBLISHED_CRITICAL_VALUES)
     p_value = upper_tail_p(np.abs(path).max() * TIE, simulated)

@@ -13,10 +13,11 @@ def _size(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _correlation(first: Floats, second: Floats) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    sizes = _size(first) * _size(second)
-    return abs(float(np.mean(first * second))) / sizes if sizes else 0.0
+def _correlation(values: Floats, *others: Floats) -> float:
+    """The multiple correlation."""
+    centred, columns = values - values.mean(), np.column_stack(others)
+    columns -= columns.mean(axis=0)
+    return _size(columns @ np.linalg.lstsq(columns, centred)[0]) / _size(centred)
 
 
 def _require_same_unit(what: str, level: float, forecast: Floats, outcomes: Floats) -> None:
@@ -45,25 +46,26 @@ def _require_right_tail(what: str, level: float, forecast: Floats, outcomes: Flo
         )
 
 
-def _require_no_hindsight(what: str, forecast: Floats, outcomes: Floats) -> None:
+def _check_dating(what: str, forecast: Floats, outcomes: Floats) -> Iterator[str]:
     """A forecast moves with the outcome before its own. One dated by its origin moves with its own.
 
     A forecast with real skill also moves with its own outcome, but no more than with the last.
     """
     changes = np.diff(forecast)
-    if _size(changes) <= 1e-9 * _size(forecast):
+    if changes.std() <= 1e-9 * _size(forecast):
         return
-    beyond_chance = max(0.5, 5 / np.sqrt(len(changes)))
-    reacts_early = any(
-        _correlation(changes, news[1:]) > max(beyond_chance, 2 * _correlation(changes, news[:-1]))
-        for news in (outcomes, np.abs(outcomes))
+    own, last = (
+        _correlation(changes, news, np.abs(news)) for news in (outcomes[1:], outcomes[:-1])
     )
-    if reacts_early or _correlation(changes, np.diff(outcomes)) > 0.99:
-        raise InputError(
-            f"{what} reacts to the very return that it forecasts, so it looks ahead. Outside "
-            "forecasts are dated by the period forecast; if these are dated by when they were "
-            "made, write lag(x)."
-        )
+    is_early = own > max(5 / np.sqrt(len(changes)), 2 * last)
+    fix = (
+        "Outside forecasts are dated by the period forecast; if these are dated by when they were "
+        "made, write lag(x)."
+    )
+    if (is_early and own > 0.5) or _correlation(changes, np.diff(outcomes)) > 0.99:
+        raise InputError(f"{what} reacts to the return that it forecasts, so it looks ahead. {fix}")
+    if is_early:
+        yield f"{what} seems to react to the return that it forecasts. {fix}"
 
 
 def check_outside(name: str, forecasts: Mapping[float, Floats], outcomes: Floats) -> Iterator[str]:
@@ -74,7 +76,7 @@ def check_outside(name: str, forecasts: Mapping[float, Floats], outcomes: Floats
         forecast, realized = values[known], outcomes[known]
         _require_same_unit(what, level, forecast, realized)
         _require_right_tail(what, level, forecast, realized)
-        _require_no_hindsight(what, forecast, realized)
+        yield from _check_dating(what, forecast, realized)
         if 0 < _size(forecast) < 0.004 * _size(realized):
             yield (
                 f"{what} is under 0.4% of the outcomes' size. If it is in decimals and they are "

@@ -25,6 +25,7 @@ from tailcast.analyses.encompassing.loss_tests import (
     equal_loss_p,
     fluctuation_test,
     memory_length,
+    without_break,
 )
 from tailcast.analyses.encompassing.rows import (
     SIZE,
@@ -78,8 +79,8 @@ def compare_losses(
     gains = theirs - own
     if pair.is_identical or np.abs(gains).max() <= 1e-12 * theirs.mean():
         return row, None
-    memory = memory_length(pair.candidate - pair.benchmark, pair.outcomes, pair.horizon)
-    p_value = equal_loss_p(gains, memory, draws)
+    gap = pair.candidate - pair.benchmark
+    p_value = equal_loss_p(gains, memory_length(gap, pair.outcomes, pair.horizon), draws)
     if p_value <= SIZE:
         row = row._replace(better="candidate" if gains.mean() > 0 else "benchmark")
     if np.ptp(gains) > 1e-9 * theirs.mean():
@@ -88,6 +89,7 @@ def compare_losses(
     if pair.level == MEAN:
         nested = clark_west(pair.outcomes, pair.candidate, pair.benchmark, pair.horizon)
         row = row._replace(clark_west_p=nested.p_value)
+    memory = memory_length(without_break(gap), pair.outcomes, pair.horizon)
     rolling = fluctuation_test(gains, window_share, memory, pair.horizon, draws)
     row = row._replace(
         diebold_mariano_p=p_value,
@@ -202,13 +204,13 @@ def check(spec: EncompassingSpec, inputs: Inputs) -> float:
     for level, contest in lineup.contests.items():
         lengths = [len(lineup.rows(level, name)) for name in contest]
         methods, n = len(lengths), max(lengths)
-        seconds += sum(2e-3 + length * (3e-6 + 5e-10 * spec.draws) for length in lengths)
-        seconds += methods**2 * (1e-5 + 5e-9 * (n + spec.draws))
+        seconds += sum(1.2e-3 + length * (2e-6 + 3e-10 * spec.draws) for length in lengths)
+        seconds += methods**2 * (6e-6 + 3e-9 * (n + spec.draws))
         if methods <= MOST_BOOTSTRAPPED:
-            seconds += 0.02 + 3e-5 * n + 3e-6 * methods**3
+            seconds += 0.015 + 1.5e-5 * n + 2e-6 * methods**3
         if level != MEAN:
-            per_draw = 8e-9 * min(spec.horizon, 3) * is_simulated(min(lengths), level, spec.horizon)
-            seconds += sum(0.01 + size * (3e-5 + per_draw * spec.draws) for size in set(lengths))
+            per_draw = 5e-9 * min(spec.horizon, 3) * is_simulated(min(lengths), level, spec.horizon)
+            seconds += sum(0.008 + size * (1.5e-5 + per_draw * spec.draws) for size in set(lengths))
     return seconds
 
 
@@ -217,18 +219,23 @@ def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Repo
     judged = execution.map(partial(_judge, lineup, spec), list(lineup.contests))
     tests = [row for contest in judged for row in contest.tests]
     comparisons = [row for contest in judged for row in contest.comparisons]
+    weights = [row for contest in judged for row in contest.weights]
+    scores = [row for contest in judged for row in contest.scores]
     sets = [contest.confidence_set for contest in judged]
     sources = _sources(lineup)
     compared = lineup.compared(spec.benchmark)
     paths = [path for contest in judged for path in contest.paths]
     return Report(
         summary=findings.summary(spec, tests, sources),
-        findings=list(findings.sentences(tests, comparisons, sets, sources)),
+        findings=[
+            *findings.sentences(tests, comparisons, sets, sources),
+            *findings.off_level(tests, weights, scores),
+        ],
         warnings=[*lineup.warnings, *findings.warnings(spec, tests, sets)],
         tables={
             "tests": from_rows(EncompassingRow, tests),
-            "weights": from_rows(WeightRow, [row for one in judged for row in one.weights]),
-            "scores": from_rows(ScoreRow, [row for one in judged for row in one.scores]),
+            "weights": from_rows(WeightRow, weights),
+            "scores": from_rows(ScoreRow, scores),
             "comparisons": from_rows(ComparisonRow, comparisons),
             "confidence_set": from_rows(ConfidenceRow, [row for rows in sets for row in rows]),
             "fluctuation": _fluctuation_table(paths, lineup.periods),

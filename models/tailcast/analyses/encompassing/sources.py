@@ -95,7 +95,7 @@ def _label_frequency(labels: pd.Series) -> Frequency:
     if len(labels.iloc[0]) == len("2008-10"):
         return "monthly"
     # A week is labelled by its Sunday.
-    return "weekly" if (pd.DatetimeIndex(labels.unique()).dayofweek == 6).all() else "daily"
+    return "weekly" if (pd.DatetimeIndex(labels.unique()).day_of_week == 6).all() else "daily"
 
 
 def _label_ordinals(table: pd.DataFrame, frequency: Frequency) -> Ints:
