@@ -1,0 +1,85 @@
+"""Do the mean returns of sorted portfolios rise from each to the next?"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.monotonicity.spec import MonotonicitySpec
+from tailcast.arrays import Floats
+from tailcast.data.calendars import label
+from tailcast.inputs import Inputs
+from tailcast.numerics.execution import Execution, random_stream
+from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, judge
+from tailcast.numerics.panels import common_rows
+from tailcast.numerics.regression import Regression, regress
+from tailcast.phrases import p_text
+from tailcast.results import Report
+from tailcast.tables import from_columns, from_rows
+
+
+class TestRow(NamedTuple):
+    test: str
+    statistic: float
+    p_value: float
+    adjusted_p_value: float
+
+
+class MeanRow(NamedTuple):
+    position: int
+    portfolio: str
+    mean: float
+    std_error: float
+    difference: float | None
+    difference_std_error: float | None
+
+
+def _mean_of(returns: Floats) -> Regression:
+    return regress(returns, np.empty((len(returns), 0)))
+
+
+def report(spec: MonotonicitySpec, inputs: Inputs, execution: Execution) -> Report:
+    frame = common_rows(inputs.series, spec.sample)
+    panel, stream = frame.to_numpy(), random_stream(spec.seed, "monotonicity")
+    compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)
+    plain = compared.wolak.outcomes() | compared.studentised
+    adjusted = plain | compared.wolak.outcomes(compared.degrees_of_freedom)
+    verdict = judge(adjusted, spec.significance)
+
+    def tests(names: dict[str, str]) -> pd.DataFrame:
+        rows = (TestRow(name, *plain[key], adjusted[key].p_value) for name, key in names.items())
+        return from_rows(TestRow, rows)
+
+    spread = _mean_of(panel[:, -1] - panel[:, 0])
+    spread_p = float(spread.p_values("newey_west")[0])
+    means = from_columns(
+        MeanRow,
+        position=np.arange(1, len(spec.portfolios) + 1),
+        portfolio=list(spec.portfolios),
+        mean=panel.mean(axis=0),
+        std_error=[_mean_of(column).std_errors("newey_west")[0] for column in panel.T],
+        difference=np.append(np.nan, compared.differences),
+        difference_std_error=np.append(np.nan, np.sqrt(np.diag(compared.covariance))),
+    )
+    return Report(
+        summary={
+            "verdict": verdict,
+            "n": len(panel),
+            "start": label(frame.index[0]),
+            "end": label(frame.index[-1]),
+            "spread": float(spread.coefficients[0]),
+            "spread_p_value": spread_p,
+        },
+        findings=[
+            f"From the first portfolio to the last, the mean return {VERDICT_WORDS[verdict]} "
+            f"(MR {p_text(adjusted['mr'].p_value)} for a rise at every step, Wolak "
+            f"{p_text(adjusted['wolak'].p_value)} for a fall at any).",
+            f"The last portfolio less the first averages {spread.coefficients[0]:.3g} a period "
+            f"({p_text(spread_p)}), which says nothing of the portfolios in between.",
+        ],
+        tables={
+            "tests": tests({name: name for name in ("wolak", "mr", "up", "down")}),
+            "decreasing_tests": tests({"wolak": "wolak_decreasing", "mr": "mr_decreasing"}),
+            "means": means,
+        },
+    )

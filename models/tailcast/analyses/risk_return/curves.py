@@ -1,0 +1,118 @@
+"""The fitted relations as tables: partial dependence with bands, and the straight-line version."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.risk_return.boosting import bin_columns
+from tailcast.analyses.risk_return.refits import BAND_QUANTILES, Grids, Refits
+from tailcast.analyses.risk_return.system import RELATIONS, Model
+from tailcast.arrays import Floats
+from tailcast.errors import FitError
+from tailcast.numerics.regression import regress
+from tailcast.tables import from_columns, from_rows, stack
+
+_GRID_POINTS = 51
+
+
+def _grid(values: Floats) -> Floats:
+    """The largest value in the bin of every second percentile, so that points follow the data."""
+    codes = np.sort(bin_columns(values[:, None]).codes[0])
+    chosen = np.unique(codes[np.linspace(0, len(codes) - 1, _GRID_POINTS).astype(int)])
+    return np.sort(values)[np.searchsorted(codes, chosen, side="right") - 1]
+
+
+def dependence_grids(models: Mapping[str, Model]) -> Grids:
+    return {
+        (name, term): _grid(values)
+        for name, model in models.items()
+        for term, values in zip(model.data.terms, model.data.regressors.T, strict=True)
+    }
+
+
+def band(draws: Floats | None, size: int) -> Floats:
+    """The lower and upper edge; NaN without draws."""
+    if draws is None:
+        return np.full((2, size), np.nan)
+    return np.quantile(draws, BAND_QUANTILES, axis=0)
+
+
+class DependenceRow(NamedTuple):
+    model: str
+    term: str
+    x: float
+    value: float
+    lower: float | None
+    upper: float | None
+    n: int
+    """Rows above the previous x, up to this one."""
+    share_below: float
+    """Of the rows, at or below x."""
+
+
+def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) -> pd.DataFrame:
+    parts = []
+    for (name, term), grid in grids.items():
+        model = models[name]
+        column = model.data.terms.index(term)
+        below = np.searchsorted(np.sort(model.data.regressors[:, column]), grid, side="right")
+        lower, upper = band(refits.curves.get((name, term)), len(grid))
+        parts.append(
+            from_columns(
+                DependenceRow,
+                model=name,
+                term=term,
+                x=grid,
+                value=model.dependence.effect(column, grid),
+                lower=lower,
+                upper=upper,
+                n=np.diff(below, prepend=0),
+                share_below=below / len(model.rows),
+            )
+        )
+    return stack(parts)
+
+
+class LinearRow(NamedTuple):
+    model: str
+    term: str
+    estimate: float
+    std_error: float
+    t_statistic: float
+    p_value: float
+    bootstrap_std_error: float | None
+    n: int
+    r2: float
+
+
+def _linear_rows(name: str, model: Model, draws: Floats | None) -> Iterator[LinearRow]:
+    try:
+        fit = regress(model.data.outcome, model.data.regressors)
+    except FitError:
+        return
+    refitted = np.full(len(fit.coefficients), np.nan)
+    if draws is not None and len(sound := draws[~np.isnan(draws[:, 0])]) > 1:
+        refitted = sound.std(axis=0, ddof=1)
+    for term, *numbers in zip(
+        ("const", *model.data.terms),
+        fit.coefficients,
+        fit.std_errors("newey_west"),
+        fit.t_statistics("newey_west"),
+        fit.p_values("newey_west"),
+        refitted,
+        strict=True,
+    ):
+        yield LinearRow._make((name, term, *numbers, len(model.rows), fit.r2))
+
+
+def linear_table(models: Mapping[str, Model], refits: Refits) -> pd.DataFrame:
+    """Equations 11 and 12. A relation whose fitted series are collinear is left out."""
+    rows = (
+        row
+        for name, model in models.items()
+        if name in RELATIONS
+        for row in _linear_rows(name, model, refits.coefficients.get(name))
+    )
+    return from_rows(LinearRow, rows)

@@ -1,0 +1,106 @@
+"""The study in sentences."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
+
+from tailcast.analyses.risk_return.shape import FEWEST_GROUPS
+from tailcast.analyses.risk_return.spec import RiskReturnSpec
+from tailcast.analyses.risk_return.study import Round
+from tailcast.analyses.risk_return.system import RELATIONS, Model
+from tailcast.data.expressions import columns_used
+from tailcast.numerics.monotonicity import VERDICT_WORDS
+from tailcast.phrases import p_text
+
+_RISKS = {
+    "volatility": "conditional volatility",
+    "implied_volatility": "implied volatility",
+    "covariance": "covariance risk",
+}
+_BENCHMARKS = {"prevailing": "the prevailing mean", "linear": "a linear model", "garch": "GARCH"}
+
+
+def shape_findings(spec: RiskReturnSpec, verdicts: pd.DataFrame) -> Iterator[str]:
+    for row in verdicts[verdicts["headline"]].to_dict("records"):
+        held = ", with the other risk held fixed" if row["model"] == "mean_on_both" else ""
+        subject = f"As {_RISKS[row['term']]} rises{held}, the expected return"
+        paper = f"{p_text(row['paper_falls_p'])} for a fall"
+        if spec.bootstraps:
+            yield (
+                f"{subject} {VERDICT_WORDS[row['verdict']]} ({p_text(row['falls_p'])} for a fall "
+                f"and {p_text(row['rises_p'])} for a rise; the paper's test, which takes the "
+                f"fitted curve for data, gives {paper})."
+            )
+        else:
+            yield (
+                f"{subject} has no tested shape, because bootstraps is 0. The paper's test gives "
+                f"{paper}, but it also rejects most flat relations."
+            )
+
+
+def linear_findings(linear: pd.DataFrame) -> Iterator[str]:
+    for row in linear[linear["bootstrap_std_error"] > 0].to_dict("records"):
+        if RELATIONS[row["model"]] == (row["term"],):
+            yield (
+                f"In a straight line, the slope on {_RISKS[row['term']]} is {row['estimate']:.3g}, "
+                f"with t = {row['t_statistic']:.1f} if the fitted series were data and "
+                f"t = {row['estimate'] / row['bootstrap_std_error']:.1f} when they are refitted."
+            )
+
+
+def influence_findings(spec: RiskReturnSpec, influence: pd.DataFrame) -> Iterator[str]:
+    for model, rows in influence.groupby("model", sort=False):
+        if model in RELATIONS:
+            continue
+        top = rows.nlargest(3, "influence")
+        shares = ", ".join(
+            f"{t} ({s:.0%})" for t, s in zip(top["term"], top["influence"], strict=True)
+        )
+        sentence = f"The {model} model leans most on {shares}"
+        if spec.permutations:
+            found = ", ".join(rows.loc[rows["p_value"] <= spec.significance, "term"]) or "none"
+            sentence += f"; significant at the {spec.significance:.3g} level: {found}"
+        yield f"{sentence}."
+
+
+def median_finding(mean: Model) -> str:
+    return (
+        f"Absolute loss fits medians, so the study's expected return averages "
+        f"{mean.fitted.mean():.3g} where the target averages {mean.data.outcome.mean():.3g}. "
+        "The forecasts use squared loss, and are means."
+    )
+
+
+def backtest_findings(comparisons: pd.DataFrame) -> Iterator[str]:
+    for measure, rows in comparisons.dropna().groupby("measure", sort=False):
+        parts = [
+            f"{abs(row['r2_oos']):.1%} {'below' if row['r2_oos'] >= 0 else 'above'} that of "
+            f"{_BENCHMARKS[row['benchmark']]} ({p_text(row['p_value'])})"
+            for row in rows.to_dict("records")
+        ]
+        yield f"Out of sample, the boosted {measure} has a squared error {', '.join(parts)}."
+
+
+def study_warnings(
+    spec: RiskReturnSpec, rounds: Sequence[Round], tables: Mapping[str, pd.DataFrame]
+) -> Iterator[str]:
+    columns = {column for need in spec.needs() for _, column in columns_used(need.expression)}
+    if spec.covariance or "ads_index" in columns:
+        yield (
+            "An activity index such as ADS is revised history: each release re-estimates its past "
+            "from later data. Results that use it rest on hindsight."
+        )
+    fitted = {(e.model, term) for e in rounds[0].equations for term in RELATIONS.get(e.model, ())}
+    verdicts = tables["verdicts"]
+    for horizon in sorted({1, *spec.horizons}):
+        rows = verdicts[verdicts["horizon"] == horizon]
+        tested = set(zip(rows["model"], rows["term"], strict=True))
+        missing = {m for m, term in fitted - tested if horizon == 1 or term != "implied_volatility"}
+        if missing:
+            yield (
+                f"Horizon {horizon} leaves too few rows to test {', '.join(sorted(missing))}: "
+                f"a test needs {spec.boosting.minimum_rows} rows and {FEWEST_GROUPS} groups."
+            )
+    for name in ("bootstraps", "permutations"):
+        if 0 < (draws := getattr(spec, name)) < 1 / spec.significance - 1:
+            yield f"With {draws} {name}, no p-value can be as low as {spec.significance:.3g}."

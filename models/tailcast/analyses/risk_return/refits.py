@@ -1,0 +1,106 @@
+"""The block bootstrap that refits every model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tailcast.analyses.risk_return.shape import Grouping, sort_into_groups
+from tailcast.analyses.risk_return.spec import RiskReturnSpec
+from tailcast.analyses.risk_return.system import RELATIONS, Model, Observations, fit_system
+from tailcast.arrays import Floats, Ints
+from tailcast.errors import FitError
+from tailcast.numerics.bootstrap import default_block_length, stationary_indices
+from tailcast.numerics.execution import Execution, random_stream
+from tailcast.numerics.regression import regress
+
+BAND_QUANTILES = (0.05, 0.95)
+# More curves would cost memory and hardly move a band.
+_MOST_CURVES = 999
+
+Grids = Mapping[tuple[str, str], Floats]
+"""By model and term, the values at which partial dependence is reported."""
+
+
+def block_length(spec: RiskReturnSpec, observations: Observations) -> int:
+    if spec.block_length is None:
+        return default_block_length(len(observations.periods))
+    return max(1, round(spec.block_length / observations.horizon))
+
+
+def strata(models: Mapping[str, Model], rows: int) -> list[Ints]:
+    """Rows that the same models use. Resampling within them keeps every model's sample size."""
+    pattern = np.zeros(rows, dtype=np.int64)
+    for bit, model in enumerate(models.values()):
+        pattern[model.rows] += 1 << bit
+    return [np.flatnonzero(pattern == value) for value in np.unique(pattern)]
+
+
+def refit(
+    spec: RiskReturnSpec, observations: Observations, parts: Sequence[Ints], draw: int
+) -> dict[str, Model]:
+    streams = partial(random_stream, spec.seed, "bootstrap", observations.horizon, draw)
+    stream, length = streams("rows"), block_length(spec, observations)
+    rows = [part[stationary_indices(stream, len(part), length, 1)[0]] for part in parts]
+    return fit_system(observations, spec.boosting, streams, np.concatenate(rows))
+
+
+def _linear_coefficients(model: Model) -> Floats:
+    try:
+        return regress(model.data.outcome, model.data.regressors).coefficients
+    except FitError:
+        return np.full(len(model.data.terms) + 1, np.nan)
+
+
+class _Draw(NamedTuple):
+    means: list[Floats]
+    curves: list[Floats]
+    coefficients: list[Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """One row a draw. All are empty without a bootstrap."""
+
+    means: Mapping[Grouping, Floats]
+    curves: Mapping[tuple[str, str], Floats]
+    coefficients: Mapping[str, Floats]
+
+
+def bootstrap(
+    spec: RiskReturnSpec,
+    observations: Observations,
+    models: Mapping[str, Model],
+    tested: Sequence[Grouping],
+    grids: Grids,
+    execution: Execution,
+) -> Refits:
+    if not spec.bootstraps or not (tested or grids):
+        return Refits({}, {}, {})
+    parts = strata(models, len(observations.periods))
+    relations = [name for name in models if name in RELATIONS and grids]
+
+    def one_draw(draw: int) -> _Draw:
+        again = refit(spec, observations, parts, draw)
+        curves = [
+            again[name].dependence.effect(again[name].data.terms.index(term), grid)
+            for (name, term), grid in grids.items()
+            if draw < _MOST_CURVES
+        ]
+        return _Draw(
+            [sort_into_groups(again, grouping).means for grouping in tested],
+            curves,
+            [_linear_coefficients(again[name]) for name in relations],
+        )
+
+    draws = execution.map(one_draw, range(spec.bootstraps))
+    return Refits(
+        {key: np.array([d.means[at] for d in draws]) for at, key in enumerate(tested)},
+        {
+            key: np.array([d.curves[at] for d in draws[:_MOST_CURVES]])
+            for at, key in enumerate(grids)
+        },
+        {key: np.array([d.coefficients[at] for d in draws]) for at, key in enumerate(relations)},
+    )

@@ -1,0 +1,126 @@
+"""Is the fitted mean monotonic in fitted risk? The paper's tests, and ones that refit the trees.
+
+Both take the second stage's partial dependence at each period's own risk, and average it in groups
+of periods sorted by that risk.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tailcast.analyses.risk_return.system import RELATIONS, Model
+from tailcast.arrays import Floats, Ints
+from tailcast.numerics.monotonicity import (
+    Outcome,
+    Verdict,
+    against_errors,
+    compare_means,
+    judge,
+    studentised_tests,
+)
+
+FEWEST_GROUPS, MOST_GROUPS = 3, 50
+PAPER_DRAWS = 999
+
+
+class Grouping(NamedTuple):
+    model: str
+    term: str
+    group_size: int
+
+
+def group_count(rows: int, group_size: int) -> int:
+    """Groups share out the remainder, and grow where there would be too many to compare."""
+    return min(rows // group_size, MOST_GROUPS)
+
+
+def groupings(sizes: Mapping[str, int], group_sizes: Sequence[int]) -> Iterator[Grouping]:
+    """Every test that models with these numbers of rows allow."""
+    for model, rows in sizes.items():
+        for term in RELATIONS.get(model, ()):
+            for size in group_sizes:
+                if group_count(rows, size) >= FEWEST_GROUPS:
+                    yield Grouping(model, term, size)
+
+
+class Groups(NamedTuple):
+    """One value per fitted row, in the rows' order."""
+
+    risk: Floats
+    curve: Floats
+    group: Ints
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.group)
+
+    def average(self, values: Floats) -> Floats:
+        # Measured from one value, equal values have exactly equal means.
+        means: Floats = np.bincount(self.group, values - values[0]) / self.sizes + values[0]
+        return means
+
+    @property
+    def means(self) -> Floats:
+        return self.average(self.curve)
+
+
+def sort_into_groups(models: Mapping[str, Model], grouping: Grouping) -> Groups:
+    model = models[grouping.model]
+    column = model.data.terms.index(grouping.term)
+    risk, rows = model.data.regressors[:, column], len(model.rows)
+    group = np.empty(rows, dtype=np.int64)
+    count = group_count(rows, grouping.group_size)
+    group[np.argsort(risk, kind="stable")] = np.arange(rows) * count // rows
+    return Groups(risk, model.dependence.effect(column, risk), group)
+
+
+def dummy_panel(groups: Groups) -> Floats:
+    """Columns with the means, and the long-run covariance, of a regression on group dummies."""
+    rows, means = len(groups.group), groups.means
+    panel = np.tile(means - means[0], (rows, 1))
+    residuals = groups.curve - means[groups.group]
+    panel[np.arange(rows), groups.group] += residuals * rows / groups.sizes[groups.group]
+    return panel
+
+
+def paper_tests(
+    groups: Groups, block_length: int, stream: np.random.Generator
+) -> dict[str, Outcome]:
+    """These treat the fitted curve as data, and so reject far too often."""
+    compared = compare_means(dummy_panel(groups), block_length, PAPER_DRAWS, stream)
+    return compared.wolak.outcomes() | compared.studentised
+
+
+def _distance_from_rising(curves: Floats) -> Floats:
+    """The root mean square distance from each row to the nearest sequence that never falls."""
+    from scipy.optimize import isotonic_regression
+
+    nearest = np.array([isotonic_regression(curve).x for curve in curves])
+    distances: Floats = np.sqrt(((curves - nearest) ** 2).mean(axis=1))
+    return distances
+
+
+def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
+    """Test group means against the errors of refitted ones, draws by groups.
+
+    Wolak's distance is taken with equal weights (Bartholomew's statistic). Weighting by the
+    errors' covariance lets the many small wiggles of a step function drown out its shape.
+    """
+    return {
+        "wolak": against_errors(_distance_from_rising, means, errors),
+        "wolak_decreasing": against_errors(_distance_from_rising, -means, -errors),
+    } | studentised_tests(np.diff(means), np.diff(errors))
+
+
+def bootstrap_verdict(means: Floats, tests: Mapping[str, Outcome], level: float) -> Verdict:
+    """A direction also needs every step to take it, and the opposite one to be rejected.
+
+    Refitted curves are rougher than the original, which makes MR alone too easy to pass.
+    """
+    kept = dict(tests)
+    for test, opposite, sign in (("mr", "wolak_decreasing", 1), ("mr_decreasing", "wolak", -1)):
+        every_step = (sign * np.diff(means)).min() > 1e-9 * np.ptp(means)
+        if not every_step or tests[opposite].p_value > level:
+            del kept[test]
+    return judge(kept, level)
