@@ -37,6 +37,15 @@ class Coverage(NamedTuple):
     dq_power: float = np.nan
 
 
+def is_hit(outcomes: Floats, forecasts: Floats) -> Bools:
+    """Whether each outcome is below its forecast by more than floating-point noise.
+
+    With rounded returns a forecast often equals the outcome, and noise would decide by the units.
+    """
+    hits: Bools = outcomes < forecasts - 1e-10 * np.abs(outcomes).mean(axis=0)
+    return hits
+
+
 def _likelihood_ratio(hits: Ints, n: Ints | int, level: float) -> Floats:
     expected = np.maximum(n, 1) * level
     ratio: Floats = 2 * (
@@ -133,7 +142,7 @@ def _binomial(n: int, rate: float) -> Floats:
 def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int) -> list[Coverage]:
     """Test each column of `forecasts` (n by methods), which share one set of simulations."""
     n, methods = forecasts.shape
-    hits = (outcomes < forecasts).T
+    hits = is_hit(outcomes, forecasts).T
     doubled = 2 * level if level < 0.5 else 2 * level - 1
     has_power = level != 0.5
 

@@ -12,6 +12,7 @@ and its coefficients are then solved from the exact targets.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tailcast.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel_with
@@ -27,8 +28,11 @@ _STEPS_PER_INVERSION = 40
 
 # Reordered sums let the loops vectorise. Inner kernels allocate nothing, so they skip reference
 # counting, which would otherwise cost more than their arithmetic.
-inner_kernel = kernel_with(fastmath={"reassoc", "contract", "nsz"}, _nrt=False)
-outer_kernel = kernel_with(fastmath=False, _nrt=True)
+_VECTORISED = {"reassoc", "contract", "nsz"}
+inner_kernel = kernel_with(fastmath=_VECTORISED, _nrt=False, forceinline=False)
+# A call copies the whole workspace to the stack, so the steps of one exchange are inlined.
+inlined_kernel = kernel_with(fastmath=_VECTORISED, _nrt=False, forceinline=True)
+outer_kernel = kernel_with(fastmath=False, _nrt=True, forceinline=False)
 
 
 class Workspace(NamedTuple):
@@ -42,6 +46,10 @@ class Workspace(NamedTuple):
     edge: Floats
     distances: Floats
     candidates: Ints
+    flags: NDArray[np.uint8]
+    flag_words: NDArray[np.uint64]
+    """The same memory as `flags`, to skip eight at a time."""
+    weights: Floats
     matrix: Floats
     inverse: Floats
     prices: Floats
@@ -49,11 +57,11 @@ class Workspace(NamedTuple):
 
 @outer_kernel
 def workspace(width: int, rows: int) -> Workspace:
-    long, square = np.empty((6, rows)), np.empty((2, width, width))
-    candidates, prices = np.empty(rows, np.int64), np.empty(width)
+    long, short = np.empty((6, rows)), np.empty((2, width))
+    square, words = np.empty((2, width, width)), np.zeros(rows // 8 + 1, np.uint64)
     return Workspace(
-        long[0], long[1], long[2], long[3], long[4], long[5],
-        candidates, square[0], square[1], prices,
+        long[0], long[1], long[2], long[3], long[4], long[5], np.empty(rows + 8, np.int64),
+        words.view(np.uint8), words, short[0], square[0], square[1], short[1],
     )  # fmt: skip
 
 
@@ -69,6 +77,31 @@ def dot(left: Floats, right: Floats) -> float:
 def add_multiple(total: Floats, weight: float, values: Floats) -> None:
     for i in range(len(total)):
         total[i] += weight * values[i]
+
+
+@inlined_kernel
+def _combine(columns: Floats, weights: Floats, total: Floats) -> None:
+    """Write the weighted sum of the columns. The usual three take a single pass."""
+    p = len(weights)
+    first, second, third = columns[0], columns[min(1, p - 1)], columns[min(2, p - 1)]
+    a, b, c = weights[0], weights[1] if p > 1 else 0.0, weights[2] if p > 2 else 0.0
+    for i in range(len(total)):
+        total[i] = a * first[i] + b * second[i] + c * third[i]
+    for j in range(3, p):
+        add_multiple(total, weights[j], columns[j])
+
+
+@inlined_kernel
+def _project(columns: Floats, values: Floats, products: Floats) -> None:
+    """Write each column's product with `values`. The usual three take a single pass."""
+    p = len(products)
+    first, second, third = columns[0], columns[min(1, p - 1)], columns[min(2, p - 1)]
+    a = b = c = 0.0
+    for i in range(len(values)):
+        a, b, c = a + first[i] * values[i], b + second[i] * values[i], c + third[i] * values[i]
+    products[min(2, p - 1)], products[min(1, p - 1)], products[0] = c, b, a
+    for j in range(3, p):
+        products[j] = dot(columns[j], values)
 
 
 @inner_kernel
@@ -132,8 +165,8 @@ def _invert(columns: Floats, basis: Ints, matrix: Floats, inverse: Floats) -> bo
     return True
 
 
-@inner_kernel
-def coefficient(column: int, target: Floats, basis: Ints, inverse: Floats) -> float:
+@inlined_kernel
+def _coefficient(column: int, target: Floats, basis: Ints, inverse: Floats) -> float:
     """One coefficient of the fit that passes through the basis rows of `target`."""
     total = 0.0
     if basis[column] >= 0:
@@ -143,7 +176,7 @@ def coefficient(column: int, target: Floats, basis: Ints, inverse: Floats) -> fl
     return total
 
 
-@inner_kernel
+@inlined_kernel
 def _price(columns: Floats, basis: Ints, work: Workspace) -> None:
     """Set the duals, and each slot's price: the loss saved on other rows as its fit rises by 1."""
     residuals, duals, row_levels, prices = work.residuals, work.duals, work.row_levels, work.prices
@@ -153,23 +186,37 @@ def _price(columns: Floats, basis: Ints, work: Workspace) -> None:
         prices[k] = 0.0
         if basis[k] >= 0:
             residuals[basis[k]] = duals[basis[k]] = 0.0
+    _project(columns, duals, work.weights)
     for j in range(len(basis)):
-        gradient = dot(columns[j], duals)
         for k in range(len(basis)):
-            prices[k] += gradient * work.inverse[j, k]
+            prices[k] += work.weights[j] * work.inverse[j, k]
     for k in range(len(basis)):
         if basis[k] >= 0:
             duals[basis[k]] = -prices[k]
 
 
-@inner_kernel
+@inlined_kernel
 def _descent(slot: int, basis: Ints, work: Workspace) -> float:
     """How fast the loss falls when a basis row is let go, in the better direction."""
     level, price = work.row_levels[basis[slot]], work.prices[slot]
     return float(max(price - (1 - level), -price - level))
 
 
-@inner_kernel
+@inlined_kernel
+def _rows_within(reach: float, work: Workspace) -> int:
+    """List as candidates the rows whose residual changes sign within `reach`, and count them."""
+    residuals, edge, flags, count = work.residuals, work.edge, work.flags, 0
+    for i in range(len(edge)):
+        flags[i] = (residuals[i] < 0) != (residuals[i] - reach * edge[i] < 0)
+    for word in range(len(work.flag_words)):
+        if work.flag_words[word]:
+            for i in range(8 * word, 8 * word + 8):
+                work.candidates[np.uint64(count)] = i
+                count += flags[np.uint64(i)] != 0
+    return count
+
+
+@inlined_kernel
 def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
     """The row at whose change of sign the loss stops falling, or -1.
 
@@ -177,20 +224,14 @@ def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
     a reach is widened until it holds enough weight, and only the rows within it are ordered.
     """
     residuals, edge, distances, rows = work.residuals, work.edge, work.distances, work.candidates
-    n = len(edge)
-    reach = 4 * (descent + np.sqrt(edge_size / n)) / edge_size
+    reach, count = 4 * (descent + np.sqrt(edge_size / len(edge))) / edge_size, 0
     for _ in range(60):
-        weight = 0.0
-        for i in range(n):
-            crosses = (residuals[i] < 0) != (residuals[i] - reach * edge[i] < 0)
-            weight += abs(edge[i]) if crosses else 0.0
+        count, weight = _rows_within(reach, work), 0.0
+        for k in range(count):
+            weight += abs(edge[rows[k]])
         if weight > descent:
             break
         reach *= 3
-    count = 0
-    for i in range(n):
-        rows[np.uint64(count)] = i
-        count += (residuals[i] < 0) != (residuals[i] - reach * edge[i] < 0)
     for k in range(count):
         distances[k] = residuals[rows[k]] / edge[rows[k]]
 
@@ -217,16 +258,15 @@ def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
     return row
 
 
-@inner_kernel
+@inlined_kernel
 def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
     """Replace one slot's row by the best one along its edge. False if there is none."""
     edge, inverse, p = work.edge, work.inverse, len(basis)
     sign = 1.0 if work.prices[slot] > 0 else -1.0
     descent = _descent(slot, basis, work) if basis[slot] >= 0 else abs(work.prices[slot])
-    for i in range(len(edge)):
-        edge[i] = 0.0
     for j in range(p):
-        add_multiple(edge, sign * inverse[j, slot], columns[j])
+        work.weights[j] = sign * inverse[j, slot]
+    _combine(columns, work.weights, edge)
     size = dot(edge, edge)
     if basis[slot] < 0 and size <= 1e-18 * dot(columns[slot], columns[slot]):
         basis[slot] = DEPENDENT
@@ -254,16 +294,15 @@ def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
     return True
 
 
-@inner_kernel
+@inlined_kernel
 def _enter(columns: Floats, basis: Ints, work: Workspace) -> None:
     """Compute the vertex of `basis` afresh, or the origin's if that basis is singular."""
     while not _invert(columns, basis, work.matrix, work.inverse):
         basis[:] = FREE
-    residuals, response = work.residuals, work.response
-    for i in range(len(residuals)):
-        residuals[i] = response[i]
     for j in range(len(basis)):
-        add_multiple(residuals, -coefficient(j, response, basis, work.inverse), columns[j])
+        work.weights[j] = -_coefficient(j, work.response, basis, work.inverse)
+    _combine(columns, work.weights, work.residuals)
+    add_multiple(work.residuals, 1.0, work.response)
 
 
 @inner_kernel
@@ -322,7 +361,7 @@ def restore_units(
     """
     left_out = 0
     for j in range(len(basis)):
-        out[j] = coefficient(j, target, basis, inverse) * scale / units[j, 1]
+        out[j] = _coefficient(j, target, basis, inverse) * scale / units[j, 1]
         out[0] -= out[j] * units[j, 0]
         if basis[j] < 0 and not left_out:
             left_out = j + 1

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
-from tailcast.numerics.coverage import NULL_DRAWS, POWER_DRAWS, Coverage, coverage_tests
+from tailcast.numerics.coverage import NULL_DRAWS, POWER_DRAWS, Coverage, coverage_tests, is_hit
 from tailcast.numerics.design import sample_bounds
 from tailcast.numerics.execution import Execution
 from tailcast.numerics.quantile_regression import tick_loss
@@ -115,7 +115,7 @@ def _scores(records: Sequence[_Record], seed: int, execution: Execution) -> pd.D
         common = ~np.isnan(record.naive_losses)
         naive_loss = record.naive_losses[common].sum()
         skill = 1 - record.losses[common].sum() / naive_loss if naive_loss > 0 else None
-        n, hits = len(record.losses), int((record.outcomes < record.forecasts).sum())
+        n, hits = len(record.losses), int(is_hit(record.outcomes, record.forecasts).sum())
         loss = float(record.losses.mean())
         rows.append(ScoreRow(*record.key, n, loss, skill, hits, hits / n, *tests[position]))
     return from_rows(ScoreRow, rows)

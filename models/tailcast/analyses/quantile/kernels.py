@@ -19,6 +19,7 @@ from tailcast.numerics.quantile_kernels import (
     Workspace,
     add_multiple,
     dot,
+    inlined_kernel,
     inner_kernel,
     minimise,
     outer_kernel,
@@ -37,7 +38,7 @@ _TOLERANCE = 1e-9
 _BEND_PER_LOSS, _BEND_PER_RANGE = 20.0, 2.0
 
 
-@inner_kernel
+@kernel_with(fastmath={"contract"}, _nrt=False, forceinline=False)
 def _accumulate(values: Floats, persistence: float, sums: Floats) -> None:
     """sums(t) = values(t) + persistence sums(t-1), four rows a step to shorten the chain."""
     n, p = len(values), persistence
@@ -82,7 +83,7 @@ def _pose_from(
     return scale
 
 
-@inner_kernel
+@inlined_kernel
 def _solve_at(u: float, columns: Floats, filtered: Floats, basis: Ints, work: Workspace) -> bool:
     persistence = np.tanh(u)
     for j in range(len(columns)):
@@ -90,7 +91,7 @@ def _solve_at(u: float, columns: Floats, filtered: Floats, basis: Ints, work: Wo
     return minimise(filtered, basis, work)
 
 
-@inner_kernel
+@inlined_kernel
 def _profile_slope(u: float, work: Workspace) -> float:
     """The minimised loss's derivative in u, by the envelope theorem."""
     fitted, response, residuals = work.edge, work.response, work.residuals
@@ -101,7 +102,7 @@ def _profile_slope(u: float, work: Workspace) -> float:
     return float(-(1 - persistence**2) * dot(work.duals[1:], work.distances))
 
 
-@inner_kernel
+@inlined_kernel
 def _lowest_bound(left: Floats, right: Floats, bend: float) -> tuple[float, float]:
     """The least loss possible between two points (u, loss, slope), and where it would be."""
     width, rise = right[0] - left[0], right[1] - left[1]
@@ -168,6 +169,14 @@ def _search(columns: Floats, filtered: Floats, most: float, basis: Ints, work: W
 
 
 @outer_kernel
+def _sample_quantile(ones: Floats, returns: Floats, level: float, scaled: Floats) -> float:
+    work, basis = workspace(np.int64(1), len(returns)), np.full(1, FREE)
+    _pose_from(returns, 0.0, level, scaled, work)
+    minimise(ones, basis, work)
+    return float(returns[basis[0]])
+
+
+@outer_kernel
 def fit_dynamic_windows(
     source: Floats,
     target: Floats,
@@ -180,8 +189,9 @@ def fit_dynamic_windows(
 ) -> tuple[Floats, Floats, Ints]:
     """Coefficients, persistences (at most `most`) and statuses, by window and level.
 
-    The first column of `source` is all ones. Each restart replaces the window's entry in
-    `initials` by its first fitted quantile. No fit takes anything from another.
+    The first column of `source` is all ones. A NaN in `initials` is replaced by the window's
+    sample quantile, and each restart replaces that by the first fitted quantile. No fit takes
+    anything from another.
     """
     p = len(source)
     coefficients = np.empty((len(starts), len(levels), p))
@@ -192,15 +202,15 @@ def fit_dynamic_windows(
         columns, units = standard_window(source, np.bool_(True), starts[w], stops[w])
         filtered, scaled, work = np.empty((p, n)), np.empty(n), workspace(p, n)
         for a in range(len(levels)):
-            fitted = coefficients[w, a]
+            fitted, returns = coefficients[w, a], target[starts[w] : stops[w]]
+            if np.isnan(initials[w, a]):
+                initials[w, a] = _sample_quantile(columns[:1], returns, levels[a], scaled)
             for restart in range(restarts + 1):
                 if restart:
                     initials[w, a] = _step(
                         source, starts[w], fitted, persistences[w, a], initials[w, a]
                     )
-                scale = _pose_from(
-                    target[starts[w] : stops[w]], initials[w, a], levels[a], scaled, work
-                )
+                scale = _pose_from(returns, initials[w, a], levels[a], scaled, work)
                 u = _search(columns, filtered, most, basis, work)
                 done = _solve_at(u, columns, filtered, basis, work)
                 left_out = restore_units(scaled, scale, units, basis, work.inverse, fitted)

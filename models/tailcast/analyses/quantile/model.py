@@ -7,7 +7,7 @@ replaces |r| by max(r, 0) and max(-r, 0) (Engle and Manganelli 2004).
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,12 +28,14 @@ from tailcast.numerics.forecaster import (
     Walked,
     Window,
 )
-from tailcast.numerics.quantile_regression import UNFINISHED_SOLVE, sample_quantiles
+from tailcast.numerics.quantile_regression import UNFINISHED_SOLVE
 from tailcast.specs import Sample
 
 MOST_PERSISTENCE = 0.999
 RESTARTS = 4
 _FEWEST_ROWS, _ROWS_PER_TERM = 30, 5
+# Long enough that threads seldom wait for the interpreter, short enough for progress and cancel.
+_SECONDS_PER_TASK = 0.15
 _STATE = ("coefficients", "persistence", "initial")
 
 
@@ -72,7 +74,7 @@ class QuantileModel(Forecaster):
         """About how long it takes to fit every level to so many rows."""
         terms = 1 + len(self.design.names)
         solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.015
-        return len(self.outputs) * solves * (1e-5 + 2.4e-8 * rows * terms**2)
+        return len(self.outputs) * solves * (1e-5 + 1.2e-8 * rows * terms**2)
 
     def _fit_all(self, starts: Ints, stops: Ints) -> tuple[tuple[Floats, Floats, Floats], Ints]:
         """The state's arrays with a leading axis of windows, and the solver's statuses."""
@@ -84,9 +86,7 @@ class QuantileModel(Forecaster):
         if not self.dynamic:
             coefficients, statuses = fit_windows(columns, True, target, starts, stops, levels)
             return (coefficients, initials, initials), statuses
-        for w, (start, stop) in enumerate(zip(starts, stops, strict=True)):
-            given = not isinstance(self.initial, str)
-            initials[w] = self.initial if given else sample_quantiles(target[start:stop], levels)
+        initials[:] = np.nan if isinstance(self.initial, str) else self.initial
         restarts = RESTARTS if self.initial == "iterated" else 0
         coefficients, persistences, statuses = fit_dynamic_windows(
             columns, target, starts, stops, levels, initials, restarts, MOST_PERSISTENCE
@@ -171,13 +171,14 @@ def quantile_model(
     require_rows(design, minimum_rows, f"At these levels, the method {method}")
     require_returns("target", design.target)
     require_independent(design.names, design.regressors[:-1])
-    return QuantileModel(
+    model = QuantileModel(
         method=method,
         design=design,
         outputs=quantile_outputs(levels),
         minimum_rows=minimum_rows,
         is_benchmark=is_benchmark,
-        windows_per_task=32 if dynamic else 512,
         dynamic=dynamic,
         initial=initial,
     )
+    windows = math.ceil(_SECONDS_PER_TASK / model.fit_seconds(len(design)))
+    return replace(model, windows_per_task=windows)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.peers.quantreg import has_quantreg, run_quantreg
+from benchmarks.quantile_processes import Process, monthly, simulated_coefficients
+from tailcast.analyses.quantile.inference import chance_of_exceeding, gradient, level_fits
+from tailcast.analyses.quantile.kernels import profile_at, rank_scores
+from tailcast.analyses.quantile.model import quantile_model
+from tailcast.numerics.forecaster import Window
+from tailcast.specs import Sample
+
+LEVELS, SAMPLES = (0.05, 0.5), 400
+IDENTIFIED = Process(0.7, 0.2, 0.0, 0.6, 0.5)
+
+
+def rejections(table, term, column="p_value"):
+    own = table[table["term"] == term]
+    return (own[column] <= 0.05).groupby(own["level"]).mean()
+
+
+def test_the_gradient_is_the_paths_derivative():
+    returns, predictor, *_ = (path[0] for path in IDENTIFIED.simulate(1, 400, seed=0))
+    model = quantile_model("x", monthly(returns), {"x": monthly(predictor)}, Sample(), (0.1,))
+    state = model.fit(Window(0, 399)).state
+    (fit,) = level_fits(model, state)
+    for column, step in enumerate(1e-7 * np.eye(4)):
+        moved = {
+            "coefficients": state["coefficients"] + step[:3],
+            "persistence": state["persistence"] + step[3],
+        }
+        slope = (model.path(state | moved, 0, np.arange(399))[:, 0] - fit.fitted) / 1e-7
+        assert gradient(fit)[:, column] == pytest.approx(slope, rel=1e-4, abs=1e-5)
+
+
+def test_the_chance_of_exceeding_has_its_closed_forms():
+    same = chance_of_exceeding(np.full(5, 1.96), np.ones(4))
+    assert same == pytest.approx(2 * stats.norm.sf(1.96), rel=1e-4)
+    pair = stats.multivariate_normal(cov=[[1, 0.8], [0.8, 1]])
+    exact = 1 - pair.cdf([2.0, 2.4], lower_limit=[-2.0, -2.4])
+    assert chance_of_exceeding(np.array([2.0, 2.4]), np.array([0.8])) == pytest.approx(exact, 1e-3)
+
+
+@pytest.mark.skipif(not has_quantreg(), reason="R's quantreg is not installed")
+def test_the_static_rank_score_is_quantregs():
+    regressors, target = np.split(np.random.default_rng(0).standard_normal((301, 3)), [2], axis=1)
+    script = 'rq.test.rank(cbind(1, x[, 1]), x[, 2, drop = FALSE], y, score = "tau", tau = 0.1)$Tn'
+    columns, grid = np.array([np.ones(301), *regressors.T], order="C"), np.zeros(1)
+    _, duals = profile_at(columns[:2], target[:, 0].copy(), 0.1, 0.0, grid)
+    scores, _ = rank_scores(columns, duals, grid)
+    assert scores**2 / 0.09 == pytest.approx(run_quantreg(script, regressors, target), rel=1e-6)
+
+
+# With 400 samples a true 5% rate is under 8.3% at three standard errors.
+def test_tests_hold_their_size_where_the_t_test_does_not():
+    table = simulated_coefficients(Process(), LEVELS, SAMPLES)
+    for term in ("x", "abs_return", "lag_quantile"):
+        assert rejections(table, term).max() <= 0.08
+    assert rejections(table, "lag_quantile", "wald_p").min() > 0.15
+
+
+@pytest.mark.parametrize("dynamics", ["symmetric", "none"])
+def test_a_valuation_ratio_is_not_significant_by_feedback(dynamics):
+    process = Process(predictor_persistence=0.99, feedback=-0.95)
+    table = simulated_coefficients(process, LEVELS, SAMPLES, dynamics=dynamics)
+    assert rejections(table, "x").max() <= 0.08
+
+
+def test_identified_slopes_are_found_and_covered():
+    table = simulated_coefficients(IDENTIFIED, LEVELS, SAMPLES).query("term != 'const'")
+    assert rejections(table, "x").min() > 0.9
+    covered = table["truth"].between(table["lower"], table["upper"])
+    assert covered.groupby([table["level"], table["term"]]).mean().between(0.9, 0.98).all()
