@@ -32,7 +32,7 @@ class TrackRecordRow(NamedTuple):
     coverage_p: float | None
 
 
-def _losses(rows: pd.DataFrame) -> pd.Series:
+def forecast_losses(rows: pd.DataFrame) -> pd.Series:
     """Tick loss for quantiles, squared error for the rest; expected shortfall has no loss alone."""
     error = rows["realized"] - rows["value"]
     tick = (rows["level"] - (error < 0)) * error
@@ -70,7 +70,7 @@ def _score(rows: pd.DataFrame) -> TrackRecordRow:
 
 def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
     """One row per kind, lateness, method and output, from first issues with their outcomes."""
-    scored = record.assign(loss=_losses(record))
+    scored = record.assign(loss=forecast_losses(record))
     benchmark = scored.loc[scored["method"] == "prevailing", [*_SAME_QUESTION, "loss"]]
     scored = scored.merge(
         benchmark.rename(columns={"loss": "benchmark_loss"}), "left", _SAME_QUESTION

@@ -3,15 +3,9 @@
 import io
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from tailcast.numerics.forecaster import State
-
-
-def arrow_table(frame: pd.DataFrame) -> pa.Table:
-    """NaN becomes null."""
-    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
 
 
 def pack_table(table: pa.Table) -> bytes:

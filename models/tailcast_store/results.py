@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from tailcast.numerics.walk_forward import StoredFit
 from tailcast.results import Result
+from tailcast.table_text import arrow_table
 from tailcast_store import jobs
-from tailcast_store.blobs import arrow_table, pack_state, pack_table, unpack_state, unpack_table
+from tailcast_store.blobs import pack_state, pack_table, unpack_state, unpack_table
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Base, FittedModel, ResultTable, StoredResult
 

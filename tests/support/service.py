@@ -16,6 +16,7 @@ from sqlalchemy import text
 
 from tailcast_store.database import Database
 from tailcast_store.settings import Settings
+from tailcast_store.source_settings import SourceSettings
 from tests.support.servers import Redis, eventually, free_port
 
 COMMAND = str(Path(sys.executable).with_name("tailcast"))
@@ -95,9 +96,11 @@ class Deployment:
         self.settings = {"home": self.folder / "home", "compile_at_start": False}
         if postgres:
             self.settings |= {"database_url": postgres.new_database(), "broker_url": self.redis.url}
-        self.settings |= settings
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        # No test may reach a real publisher through a default address.
+        publishers = [name for name in SourceSettings.model_fields if name.endswith("_url")]
+        self.settings |= dict.fromkeys(publishers, f"{self.url}/no-publisher") | settings
         self.client = Client(self.url)
         self.api, self.workers, self._processes = None, [], []
 
@@ -129,6 +132,13 @@ class Deployment:
 
     def start_worker(self, *options):
         self.workers.append(self.spawn("worker", *options))
+
+    def stop_workers(self):
+        """Leave the API up with nobody to run jobs."""
+        for process in [*self.workers, self.api]:
+            kill_group(process)
+        self.api = self.spawn("serve", "--port", self.port, "--workers", 0)
+        eventually(self.client.is_up)
 
     def wait_until_ready(self):
         eventually(lambda: self.api.poll() is not None or self.client.is_up("/readyz"))
@@ -202,3 +212,23 @@ class Deployment:
 
     def __exit__(self, *_):
         self.close()
+
+
+class Rehearsal(Deployment):
+    """A deployment on a clock that the test sets."""
+
+    SWEEP_SECONDS = 0.05
+
+    def __init__(self, folder, postgres, start, **settings):
+        clock = folder / "clock"
+        super().__init__(
+            folder, postgres, clock_file=clock, sweep_seconds=self.SWEEP_SECONDS, **settings
+        )
+        self.set_clock(start)
+
+    def set_clock(self, instant):
+        (self.folder / "next").write_text(f"{instant}+00:00")
+        (self.folder / "next").replace(self.folder / "clock")
+
+    def runs(self, model):
+        return self.client.read(f"/v1/models/{model}/runs", limit=1000)

@@ -23,7 +23,7 @@ class Workers(Protocol):
     def live_processes(self) -> int: ...
 
 
-def _configured_workers() -> Workers:
+def configured_workers() -> Workers:
     if settings().broker_url is None:
         return EmbeddedPool(settings().workers)
     from tailcast_workers.broker import CeleryWorkers
@@ -35,7 +35,7 @@ class Background:
     """Each chore has its own thread, so a frozen broker or webhook holds up nothing else."""
 
     def __init__(self) -> None:
-        self.workers = _configured_workers()
+        self.workers = configured_workers()
         self._dispatcher = Periodic("dispatcher", self.workers.dispatch, settings().sweep_seconds)
 
     def work_arrived(self) -> None:

@@ -55,8 +55,12 @@ def _work(job: Job) -> None:
             commit = _patiently()(_WORK[job.kind], job, execution)
             heartbeat.finishing()
             return _patiently()(_transact, commit)
-    except (LeaseLostError, *UNAVAILABLE):
+    except LeaseLostError:
         raise
+    except UNAVAILABLE as error:
+        # A disk too full for the result is not the job's fault, so it costs no attempt.
+        log.warning("database unavailable; handing the job back", error=str(error))
+        return _transact(lambda session: leases.release(session, job, lost=False))
     except (InputError, FitError) as error:
         reason = str(error)
     except Exception as error:

@@ -14,8 +14,9 @@ from tailcast.inputs import datasets_used
 from tailcast.numerics.windows import Issuing
 from tailcast.results import Result
 from tailcast.specs import Reference, Spec
+from tailcast.table_text import arrow_table
 from tailcast_store import jobs, results, saved_models
-from tailcast_store.blobs import arrow_table, pack_table
+from tailcast_store.blobs import pack_table
 from tailcast_store.database import database
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.model_views import issued_forecasts

@@ -1,11 +1,8 @@
 """Every table route's reply: filtered, long or wide, JSON or CSV."""
 
-import csv
-import io
 from collections.abc import Collection
 from typing import Any
 
-import orjson
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,9 +10,9 @@ from fastapi import Response
 from starlette.datastructures import QueryParams
 
 from tailcast.errors import InputError
+from tailcast.table_text import arrow_table, csv_text, json_bytes
 from tailcast.wide import widen
 from tailcast_app.api.moments import parse_moment
-from tailcast_store.blobs import arrow_table
 
 _OPTIONS = {
     "format": ({"enum": ["json", "csv"]}, "JSON by default."),
@@ -24,8 +21,6 @@ _OPTIONS = {
     "to": ({}, "Last period, ISO date or epoch milliseconds."),
 }
 _ROWS = {"schema": {"type": "array", "items": {"type": "object"}}}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_ROWS_AT_A_TIME = 20_000
 
 TABLE_ROUTE: dict[str, Any] = {
     "response_class": Response,
@@ -79,43 +74,6 @@ def _filtered(table: pa.Table, query: QueryParams, own_options: Collection[str])
     return table
 
 
-def _cells(column: pa.Array) -> list[Any]:
-    if pa.types.is_timestamp(column.type):
-        column = pc.strftime(column, "%Y-%m-%dT%H:%M:%SZ")
-    values: list[Any] = (
-        column.to_numpy(False).tolist() if not column.null_count else column.tolist()
-    )
-    return values
-
-
-def _json(table: pa.Table) -> bytes:
-    names, parts = table.column_names, []
-    for batch in table.to_batches(_ROWS_AT_A_TIME):
-        rows = zip(*map(_cells, batch.columns), strict=True)
-        parts.append(orjson.dumps([dict(zip(names, row, strict=True)) for row in rows])[1:-1])
-    return b"[" + b",".join(filter(None, parts)) + b"]"
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-
-
-def _csv(table: pa.Table) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_csv_cell, table.column_names))
-    for batch in table.to_batches(_ROWS_AT_A_TIME):
-        columns = [
-            _cells(column) if pa.types.is_floating(column.type) else map(_csv_cell, _cells(column))
-            for column in batch.columns
-        ]
-        writer.writerows(zip(*columns, strict=True))
-    return text.getvalue()
-
-
 def table_reply(
     table: pa.Table | pd.DataFrame, query: QueryParams, own_options: Collection[str] = ()
 ) -> Response:
@@ -126,5 +84,5 @@ def table_reply(
     if _choice(query, "shape") == "wide":
         rows = arrow_table(widen(rows.to_pandas()))
     if _choice(query, "format") == "csv":
-        return Response(_csv(rows), media_type="text/csv")
-    return Response(_json(rows), media_type="application/json")
+        return Response(csv_text(rows), media_type="text/csv")
+    return Response(json_bytes(rows), media_type="application/json")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tailcast_app.cli import keys, services, store
+from tailcast_app.cli import analyses, keys, services, store
 
 app = typer.Typer(
     help="Return forecasts and diagnostics. Settings are TAILCAST_ environment variables.",
@@ -13,6 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(services.commands)
+app.add_typer(analyses.commands)
 app.add_typer(store.commands)
 app.add_typer(keys.commands, name="keys")
 

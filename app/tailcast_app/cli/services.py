@@ -1,5 +1,7 @@
 """`tailcast serve`, `worker`, `demo` and `compile`."""
 
+import os
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,8 +30,6 @@ def _compiling_meanwhile(wanted: bool) -> Iterator[None]:
 
 
 def _serve(once_listening: Callable[[str], None] | None = None) -> None:
-    import signal
-
     import uvicorn
 
     from tailcast_app.api.application import create_app
@@ -96,6 +96,8 @@ def demo(port: Port = None) -> None:
     from tailcast_app.cli.demo import show_demo
 
     override_settings(port=port)
+    # The forecast is the output; logs would scroll it away.
+    os.environ.setdefault("TAILCAST_LOG_LEVEL", "warning")
     _serve(show_demo)
 
 

@@ -98,7 +98,7 @@ def step_ahead(rows: pd.PeriodIndex, origins: pd.PeriodIndex, horizon: int) -> p
     days = ordinals(rows)
     wanted = np.searchsorted(days, ordinals(origins), side="right") - 1 + horizon
     beyond = np.maximum(wanted - (len(days) - 1), 0)
-    week = "1111111" if (rows[-14:].dayofweek == 6).any() else "1111100"
+    week = "1111111" if (rows[-14:].day_of_week == 6).any() else "1111100"
     last_day = days[-1:].astype("datetime64[D]")
     projected = np.busday_offset(last_day, beyond, roll="backward", weekmask=week).astype(np.int64)
     return from_ordinals(np.where(beyond > 0, projected, days[wanted - beyond]), frequency)

@@ -148,11 +148,13 @@ def _join(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
 
 def _walk_all(plan: Plan, execution: Execution) -> list[Walked]:
     forecasters = plan.methods.forecasters
-    pieces = [
-        (forecaster, part)
-        for forecaster, steps in zip(forecasters, plan.steps, strict=True)
-        for part in _split(forecaster, steps)
+    # Taking the methods in turn lets one that holds the GIL overlap with those that do not.
+    by_turn = [
+        ((position + 0.5) / len(split), forecaster, part)
+        for forecaster, split in zip(forecasters, map(_split, forecasters, plan.steps), strict=True)
+        for position, part in enumerate(split)
     ]
+    pieces = [piece[1:] for piece in sorted(by_turn, key=lambda piece: piece[0])]
     # A sequential method spreads its own work over the threads and reports its own progress.
     sequential = [piece for piece in pieces if piece[0].windows_per_task is None]
     independent = [piece for piece in pieces if piece[0].windows_per_task is not None]
