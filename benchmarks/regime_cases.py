@@ -1,0 +1,37 @@
+"""The regime specs and data that the tests, benchmarks and validation share."""
+
+import json
+
+import pandas as pd
+
+from benchmarks.paper_data import paper_datasets
+from benchmarks.reference_data import ROOT
+from tailcast.analyses.regime import ANALYSIS, RegimeMixture
+from tailcast.analyses.regime.methods import mixtures
+from tailcast.data.frames import as_dataset
+from tailcast.engine import prepare
+
+SIMULATED = {
+    "target": "sim.r",
+    "predictors": {"x1": "sim.x1", "x2": "sim.x2"},
+    "transition": {"z": "sim.z"},
+}
+LIKE_STATSMODELS = {"link": "logit", "shared_intercept": False}
+
+
+def paper_spec(name: str = "regime") -> dict:
+    preset = ROOT / "app" / "tailcast_app" / "presets" / "papers" / f"{name}.json"
+    return json.loads(preset.read_text())["spec"]
+
+
+def paper_data(*more: str) -> dict:
+    return paper_datasets("gw", "momentum", "gs10", "bogmbase", "usrec", *more)
+
+
+def forecasters(spec: dict, data: dict) -> list[RegimeMixture]:
+    datasets = {name: as_dataset(table) for name, table in data.items()}
+    return mixtures(prepare(ANALYSIS, ANALYSIS.spec.model_validate(spec), datasets).plan)
+
+
+def by_term(coefficients: pd.DataFrame, column: str = "estimate") -> pd.Series:
+    return coefficients.set_index(["regime", "equation", "term"])[column].sort_index()

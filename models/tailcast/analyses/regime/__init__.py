@@ -1,0 +1,25 @@
+"""Markov switching regressions with time-varying transitions (Kim, Roh, Min and Byun, 2014)."""
+
+from tailcast.analyses.regime.forecaster import RegimeMixture, RegimeModel
+from tailcast.analyses.regime.methods import methods, work
+from tailcast.analyses.regime.report import report
+from tailcast.analyses.regime.spec import RegimeSpec
+from tailcast.analysis import Forecasting
+
+__all__ = ["ANALYSIS", "RegimeMixture", "RegimeModel", "RegimeSpec"]
+
+ANALYSIS = Forecasting(
+    name="regime",
+    question="Is the market in a calm or a volatile regime, and what does that mean for returns?",
+    spec=RegimeSpec,
+    example={
+        "target": "sample_factors.mkt_rf / 100",
+        "predictors": {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"},
+        "transition": {"rate": "detrend(sample_factors.rf, 12)"},
+        "sample": {"start": "1965-01"},
+        "backtest": {"start": "2017-01"},
+    },
+    methods=methods,
+    work=work,
+    report=report,
+)

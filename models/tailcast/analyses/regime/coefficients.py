@@ -1,0 +1,93 @@
+"""The `coefficients` table: the parameters as a reader knows them, with robust errors."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from tailcast.analyses.regime.fitted import Fitted
+from tailcast.analyses.regime.model import Parameters, degrees_of_freedom
+from tailcast.arrays import Floats
+
+
+class CoefficientRow(NamedTuple):
+    series: str
+    regime: str
+    equation: str
+    term: str
+    estimate: float
+    std_error: float | None
+    p_value: float | None
+    classical_std_error: float | None
+    """From the Hessian alone, where `std_error` is the sandwich."""
+    at_bound: bool
+    """The data set no limit on it, as for a move that never happens, so it has no error."""
+
+
+class _Equation(NamedTuple):
+    regime: str
+    name: str
+    terms: tuple[str, ...]
+    values: Floats
+    """Points by terms."""
+    is_tested: bool = True
+
+
+def _legs(regime: str, terms: tuple[str, ...], own: Parameters, size: Floats) -> list[_Equation]:
+    """The long leg is the spread plus the short one. `size` holds the two errors' deviations."""
+    spread, short = own.coefficients[:, 0], own.coefficients[:, 1]
+    shared, separate = size[:, 1:] * own.loadings, size[:, 1:]
+    short_size, long_size = np.hypot(shared, separate), np.hypot(size[:, :1] + shared, separate)
+    correlation = (shared * size[:, :1] + short_size**2) / (short_size * long_size)
+    return [
+        _Equation(regime, "long_mean", terms, spread + short),
+        _Equation(regime, "short_mean", terms, short),
+        _Equation(regime, "long_volatility", ("sigma",), long_size, False),
+        _Equation(regime, "short_volatility", ("sigma",), short_size, False),
+        _Equation(regime, "legs", ("correlation",), correlation),
+    ]
+
+
+def _equations(fitted: Fitted, points: Parameters) -> Iterator[_Equation]:
+    model = fitted.forecaster.model
+    predictors, drivers = ("const", *model.predictors), ("const", *model.drivers)
+    degrees = degrees_of_freedom(points.tail) if model.student else np.array(np.inf)
+    for k, regime in enumerate(fitted.regimes):
+        own = Parameters._make([*(block[:, k] for block in points[:-1]), points.tail])
+        size = np.exp(own.log_scales) / np.sqrt(1 - 2 / degrees)
+        yield _Equation(regime, "mean", predictors, own.coefficients[:, 0])
+        yield _Equation(regime, "volatility", ("sigma",), size[:, :1], False)
+        if model.equations == 2:
+            yield from _legs(regime, predictors, own, size)
+        if model.regimes == 2:
+            yield _Equation(regime, "transition", drivers, -own.moves[:, 0])
+        else:
+            for move, other in enumerate(name for name in fitted.regimes if name != regime):
+                yield _Equation(regime, f"transition_to_{other}", drivers, own.moves[:, move])
+    if model.student:
+        yield _Equation("all", "errors", ("degrees_of_freedom",), degrees, False)
+
+
+def coefficient_rows(fitted: Fitted) -> list[CoefficientRow]:
+    equations = list(_equations(fitted, fitted.curvature.nearby()))
+    values = np.hstack([equation.values for equation in equations])
+    errors, classical = fitted.curvature.standard_errors(values)
+    p_values = 2 * ndtr(-np.abs(values[0] / errors))
+    cells = [(equation, term) for equation in equations for term in equation.terms]
+    return [
+        CoefficientRow(
+            fitted.series,
+            equation.regime,
+            equation.name,
+            term,
+            estimate,
+            error,
+            p_value if equation.is_tested else None,
+            plain,
+            bool(np.isnan(error)),
+        )
+        for (equation, term), estimate, error, plain, p_value in zip(
+            cells, values[0], errors, classical, p_values, strict=True
+        )
+    ]

@@ -1,0 +1,78 @@
+"""Expected returns through the cycle: the `spread` and `cycle` tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.regime.fitted import Fitted
+from tailcast.arrays import Bools, Floats
+from tailcast.tables import from_columns
+
+
+class SpreadRow(NamedTuple):
+    period: pd.Period
+    joint: float
+    """The expected spread when the two legs share a regime."""
+    separate: float | None
+    """The long leg's expected return less the short leg's, each from its own model."""
+    realized: float
+    recession: float | None
+
+
+class CycleRow(NamedTuple):
+    series: str
+    model: str
+    phase: str
+    n: int
+    expected: float
+    realized: float
+
+
+def recession_flags(recessions: pd.Series | None, periods: pd.PeriodIndex) -> Floats:
+    if recessions is None:
+        return np.full(len(periods), np.nan)
+    return recessions.reindex(periods).to_numpy(np.float64)
+
+
+def phases(names: Sequence[str], chances: Floats, flags: Floats) -> dict[str, Bools]:
+    """The rows of each phase that has any: all, by the likeliest regime, and by recession."""
+    likeliest = chances.argmax(axis=0)
+    masks = {
+        "all": np.ones(len(flags), dtype=bool),
+        **{name: likeliest == k for k, name in enumerate(names)},
+        "expansion": flags == 0,
+        "recession": flags == 1,
+    }
+    return {name: mask for name, mask in masks.items() if mask.any()}
+
+
+def separate_spread(spread: Fitted, legs: Sequence[Fitted]) -> Floats:
+    """NaN unless both legs have a fit."""
+    if len(legs) < 2:
+        return np.full(len(spread.periods), np.nan)
+    long, short = (pd.Series(leg.expected[0], leg.periods) for leg in legs)
+    return (long - short).reindex(spread.periods).to_numpy(np.float64)
+
+
+def spread_table(spread: Fitted, separate: Floats, recessions: pd.Series | None) -> pd.DataFrame:
+    return from_columns(
+        SpreadRow,
+        period=spread.periods,
+        joint=spread.expected[0],
+        separate=separate,
+        realized=spread.forecaster.design.target,
+        recession=recession_flags(recessions, spread.periods),
+    )
+
+
+def cycle_rows(
+    fitted: Fitted, expected: Mapping[str, Floats], recessions: pd.Series | None
+) -> Iterator[CycleRow]:
+    """Each model's mean expected return in each phase, beside the mean realized."""
+    flags, realized = recession_flags(recessions, fitted.periods), fitted.forecaster.design.target
+    for model, values in expected.items():
+        for phase, rows in phases(fitted.regimes, fitted.probabilities.predicted, flags).items():
+            means = float(values[rows].mean()), float(realized[rows].mean())
+            yield CycleRow(fitted.series, model, phase, int(rows.sum()), *means)

@@ -1,0 +1,128 @@
+"""A regime analysis in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.regime.coefficients import CoefficientRow
+from tailcast.analyses.regime.cycle import CycleRow
+from tailcast.analyses.regime.description import RegimeRow
+from tailcast.analyses.regime.fitted import ROWS_PER_PARAMETER, Fitted
+from tailcast.analyses.regime.hypotheses import ALL_TERMS, HypothesisRow
+from tailcast.analyses.regime.selection import SelectionRow
+from tailcast.analyses.regime.trading import TradingRow
+from tailcast.data.calendars import label
+from tailcast.numerics.tracks import Track
+
+_CLAIMS = {
+    "equal_slopes": "the predictors' slopes differ across regimes",
+    "asymmetry": "the two legs' slopes change differently across regimes",
+    "constant_transitions": "the drivers move the transition probabilities",
+}
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def regimes_finding(rows: Sequence[RegimeRow]) -> str:
+    parts = [
+        f"{row.regime} has a volatility of {row.volatility:.3g} and a mean of {row.mean:.2g}, "
+        f"holds {row.share:.0%} of the sample and lasts {row.duration:.1f} periods on average"
+        for row in rows
+    ]
+    return f"For {rows[0].series}, {'; '.join(parts)}."
+
+
+def outlook_finding(track: Track, regime: str) -> Iterator[str]:
+    if not len(track.origins) or not track.outputs:
+        return
+    horizon = track.outputs[0].horizon
+    values = {
+        output.measure: value
+        for output, value in zip(track.outputs, track.values[-1], strict=True)
+        if output.horizon == horizon
+    }
+    yield (
+        f"The probability that {track.series} is in {regime} in "
+        f"{label(track.periods(horizon)[-1])} is {values[f'p_{regime}']:.0%}. Its return until "
+        f"then has a mean of {values['mean']:.2g} and a volatility of {values['volatility']:.3g}."
+    )
+
+
+def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
+    for row in rows:
+        if row.term != ALL_TERMS or np.isnan(row.p_value):
+            continue
+        evidence = f"likelihood ratio {_p(row.p_value)}, score test {_p(row.score_p)}"
+        if not np.isnan(row.bootstrap_p):
+            evidence += f", bootstrap {_p(row.bootstrap_p)}"
+        verdict = "" if row.verdict == "rejected" else "the data cannot tell whether "
+        yield f"For {row.series}, {verdict}{_CLAIMS[row.test]} ({evidence})."
+
+
+def selection_findings(rows: Sequence[SelectionRow]) -> Iterator[str]:
+    best, asked = min(rows, key=lambda row: row.bic), rows[-1]
+    if best is not asked:
+        fewer = "a single regime" if best.regimes == 1 else f"{best.regimes} regimes"
+        margin = asked.bic - best.bic
+        yield f"For {best.series}, BIC prefers {fewer} to {asked.regimes}, by {margin:.1f}."
+
+
+def cycle_findings(rows: Sequence[CycleRow]) -> Iterator[str]:
+    expected = {(row.model, row.phase): row.expected for row in rows}
+    for model in dict.fromkeys(row.model for row in rows):
+        if (model, "recession") in expected and (model, "expansion") in expected:
+            source = "the joint model" if model == "joint" else "separate models"
+            yield (
+                f"From {source}, the expected return of {rows[0].series} averages "
+                f"{expected[model, 'recession']:.2g} in recessions and "
+                f"{expected[model, 'expansion']:.2g} outside them."
+            )
+
+
+def trading_finding(rows: Sequence[TradingRow]) -> Iterator[str]:
+    overall = {row.strategy: row for row in reversed(rows) if row.state == "all"}
+    rule, hold = overall.get("switching"), overall.get("buy_and_hold")
+    if rule and hold and rule.sharpe is not None and hold.sharpe is not None:
+        verdict = "not clearly different"
+        if rule.gain_p is not None and rule.gain_p < 0.05:
+            verdict = "higher" if rule.gain > 0 else "lower"
+        yield (
+            f"Holding {rule.series} only when its forecast is positive had a Sharpe ratio of "
+            f"{rule.sharpe:.2f} against {hold.sharpe:.2f} for buy-and-hold, at {rule.cost_bp:g} "
+            f"basis points a trade; its mean return is {verdict}."
+        )
+
+
+def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
+    skill = scores["skill"][scores["method"] != "prevailing"].dropna()
+    if len(skill):
+        yield (
+            f"Out of sample, the regime quantiles had {abs(skill.mean()):.1%} "
+            f"{'less' if skill.mean() > 0 else 'more'} tick loss than the prevailing ones, "
+            "averaged over levels, horizons and series."
+        )
+
+
+def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iterator[str]:
+    series, size = fitted.series, fitted.forecaster.model.layout.size
+    if fitted.fit.caveat:
+        yield f"The whole-sample fit of {series}: {fitted.fit.caveat}"
+    if any(row.at_bound and row.equation.startswith("transition") for row in coefficients):
+        yield (
+            f"For {series}, a move between regimes never happens, or a driver decides it outright. "
+            "Its coefficients are at_bound, and probabilities near 0 or 1 are overconfident."
+        )
+    if fitted.is_short:
+        yield (
+            f"{series} has {len(fitted.periods)} rows for {size} parameters. With fewer than "
+            f"{ROWS_PER_PARAMETER} rows each, standard errors are too small and p_value rejects "
+            'too often, so a verdict also needs the score test. Set "bootstraps" for a sharper one.'
+        )
+    if fitted.agreeing_climbs == 1 and fitted.forecaster.model.starts > 1 and not fitted.held:
+        yield (
+            f"Only one climb reached the best fit of {series}, so another seed may find a "
+            'different one. Raise "starts", or fit a smaller model.'
+        )

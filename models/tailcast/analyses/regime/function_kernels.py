@@ -1,0 +1,70 @@
+"""Special functions in plain arithmetic.
+
+A loop that calls the C library's `exp` or `erfc` handles one row at a time, and those calls would
+be most of a fit's cost. These compile to vector instructions.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import erfcx
+
+from tailcast.arrays import Floats
+from tailcast.numerics.compiled import kernel, kernel_with
+
+_EXPONENT_LIMIT = 300.0
+_LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(14)])
+_TAIL_PIVOT = 4.0
+
+
+def _scaled_normal_tail(position: Floats) -> Floats:
+    """(x + pivot) exp(x^2 / 2) P(Z > x), which is smooth in (x - pivot) / (x + pivot)."""
+    x = _TAIL_PIVOT * (1 + position) / (1 - position)
+    scaled: Floats = (x + _TAIL_PIVOT) * erfcx(x / math.sqrt(2)) / 2
+    return scaled
+
+
+_TAIL_SERIES = Chebyshev.interpolate(_scaled_normal_tail, 20).convert(kind=Polynomial).coef
+
+
+@kernel_with(fastmath={"contract"}, forceinline=True)
+def _seven_terms(c: Floats, at: int, x: float, higher: float) -> float:
+    """Seven steps of Horner's rule, written out because a loop here would not vectorise."""
+    total = ((higher * x + c[at + 6]) * x + c[at + 5]) * x + c[at + 4]
+    return float((((total * x + c[at + 3]) * x + c[at + 2]) * x + c[at + 1]) * x + c[at])
+
+
+@kernel_with(fastmath={"contract"}, forceinline=True)
+def bounded_exp(x: float) -> float:
+    """exp(x) with x held within 300 of zero, so that no probability is ever exactly 0."""
+    x = -_EXPONENT_LIMIT if x < -_EXPONENT_LIMIT else x
+    x = _EXPONENT_LIMIT if x > _EXPONENT_LIMIT else x
+    doublings = np.floor(x * (1 / _LOG_TWO_HIGH) + 0.5)
+    rest = x - doublings * _LOG_TWO_HIGH - doublings * _LOG_TWO_LOW
+    total = _seven_terms(_EXP_SERIES, 0, rest, _seven_terms(_EXP_SERIES, 7, rest, 0.0))
+    power_of_two: float = np.int64((np.int32(doublings) + 1023) << 52).view(np.float64)
+    return total * power_of_two
+
+
+@kernel_with(fastmath={"contract"}, forceinline=True)
+def normal_tail_and_density(x: float) -> tuple[float, float]:
+    """P(Z > |x|) and the density at x."""
+    bell = bounded_exp(-0.5 * x * x)
+    shrink = 1 / (abs(x) + _TAIL_PIVOT)
+    position = (abs(x) - _TAIL_PIVOT) * shrink
+    total = _seven_terms(_TAIL_SERIES, 14, position, 0.0)
+    total = _seven_terms(_TAIL_SERIES, 7, position, total)
+    total = _seven_terms(_TAIL_SERIES, 0, position, total)
+    return bell * total * shrink, bell * (1 / math.sqrt(2 * math.pi))
+
+
+@kernel
+def digamma(x: float) -> float:
+    shift = 0.0
+    while x < 20:
+        shift -= 1 / x
+        x += 1
+    r = 1 / (x * x)
+    return shift + math.log(x) - 0.5 / x - r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r / 240)))

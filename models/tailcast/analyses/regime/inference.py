@@ -1,0 +1,84 @@
+"""Robust standard errors, and tests of linear restrictions on a fitted model."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tailcast.analyses.regime.estimation import free_directions, held_floor
+from tailcast.analyses.regime.model import Parameters, Problem, Workspace
+from tailcast.analyses.regime.scaling import standardise
+from tailcast.arrays import Floats
+
+# In standardised units this curvature means a standard error of 30: the data set no limit.
+_FLAT = 1e-3
+_STEP = 1e-4
+
+
+class Curvature:
+    """The likelihood's shape at a maximum, along the directions that `contrasts` leave free."""
+
+    def __init__(
+        self, problem: Problem, parameters: Parameters, contrasts: Floats, *, held: bool = False
+    ) -> None:
+        from tailcast.analyses.regime.search_kernels import differentiate
+
+        self.scaled = standardise(problem)
+        self.theta = self.scaled.reduce(parameters)
+        self.contrasts = contrasts
+        size, work = len(self.theta), Workspace.for_problem(problem)
+        self.hessian, self.scores = np.zeros((size, size)), np.zeros((size, problem.rows))
+        floor = held_floor(problem) if held else 0.0
+        differentiate(self.scaled.problem, self.theta, floor, work, self.hessian, self.scores)
+
+    @cached_property
+    def _axes(self) -> tuple[Floats, Floats]:
+        """The inverse of minus the Hessian where it is curved, and the flat directions."""
+        free = free_directions(self.scaled.restrictions(self.contrasts))
+        curvatures, axes = np.linalg.eigh(-free.T @ self.hessian @ free)
+        axes, curved = free @ axes, curvatures > _FLAT
+        return axes[:, curved] / curvatures[curved] @ axes[:, curved].T, axes[:, ~curved]
+
+    @cached_property
+    def influence(self) -> Floats:
+        """Each row's effect on the standardised parameters. Its outer product is the sandwich."""
+        return self._axes[0] @ self.scores
+
+    def _is_bounded(self, gradients: Floats) -> Floats:
+        """1 for a quantity that the data determine; NaN for one that moves in a flat direction."""
+        lengths = np.linalg.norm(gradients, axis=1)
+        flat = np.linalg.norm(gradients @ self._axes[1], axis=1)
+        return np.where((flat <= 1e-2 * lengths) & (lengths > 0), 1.0, np.nan)
+
+    def nearby(self) -> Parameters:
+        """The maximum and a step each way in every parameter, along a new first axis."""
+        size = len(self.theta)
+        steps = _STEP * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+        return self.scaled.restore(self.theta + steps)
+
+    def standard_errors(self, values: Floats) -> tuple[Floats, Floats]:
+        """Robust and classical, for quantities evaluated at the `nearby` points, one per column."""
+        size = len(self.theta)
+        gradients = (values[1 : size + 1] - values[size + 1 :]).T / (2 * _STEP)
+        robust = np.linalg.norm(gradients @ self.influence, axis=1)
+        classical = np.sqrt(np.abs((gradients @ self._axes[0] * gradients).sum(axis=1)))
+        bounded = self._is_bounded(gradients)
+        return robust * bounded, classical * bounded
+
+    def wald(self, hypothesis: Floats) -> float:
+        """The robust Wald statistic for `hypothesis @ parameters = 0`."""
+        rows = self.scaled.restrictions(hypothesis)
+        effects, gap = rows @ self.influence, rows @ self.theta
+        if np.isnan(self._is_bounded(rows)).any():
+            return np.nan
+        return float(gap @ np.linalg.lstsq(effects @ effects.T, gap)[0])
+
+    def score_statistic(self, maintained: Floats) -> float:
+        """At a restricted maximum, the score test against the model that keeps only `maintained`.
+
+        It is the fit of a regression of ones on the rows' scores, net of the estimated parameters.
+        """
+        wider = free_directions(self.scaled.restrictions(maintained))
+        tested = self.scaled.restrictions(self.contrasts[len(maintained) :]) @ wider @ wider.T
+        net = tested @ (self.scores + self.hessian @ self.influence)
+        total = net.sum(axis=1)
+        return float(total @ np.linalg.lstsq(net @ net.T, total)[0])

@@ -1,0 +1,129 @@
+"""The request for a regime analysis."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tailcast.specs import (
+    Expression,
+    Fields,
+    ForecastSpec,
+    Horizons,
+    Levels,
+    Name,
+    NamedExpressions,
+    Need,
+    ascending,
+    named_needs,
+)
+
+SPREAD = "spread"
+PUBLISHED_STATES = "observed_states.published"
+
+Costs = Annotated[
+    tuple[Annotated[float, Field(ge=0, le=1000)], ...],
+    Field(min_length=1, max_length=10),
+    AfterValidator(ascending),
+]
+
+
+class Spread(Fields):
+    """Two legs, each the name of one of `targets` or an expression."""
+
+    long: Expression
+    short: Expression
+
+
+class RegimeSpec(ForecastSpec):
+    target: Expression | None = None
+    """The return to model. Give this or `targets`."""
+    targets: NamedExpressions = Field({})
+    """Several portfolios' returns by name, each with a model of its own."""
+    predictors: dict[Name, Expression] = Field({}, max_length=30)
+    """They move the mean, with a slope per regime. Given unlagged."""
+    transition: dict[Name, Expression] = Field({}, max_length=10)
+    """They move the transition probabilities, which are otherwise constant. Given unlagged."""
+    regimes: int = Field(2, ge=2, le=4)
+    """They are named by volatility: `low_vol` and `high_vol`, or `vol_1` upward."""
+    link: Literal["probit", "logit"] = "probit"
+    """How drivers become probabilities. With more than two regimes it is always `logit`."""
+    shared_intercept: bool = False
+    """Give the two regimes' staying probabilities one intercept, as Kim and others (2014) do."""
+    errors: Literal["normal", "t"] = "normal"
+    """Student-t errors share one estimated number of degrees of freedom."""
+    observed_states: Expression | None = None
+    """Fix each period's state (0, 1, ...) from outside. It forecasts only with a release lag."""
+    spread: Spread | None = None
+    """Also model long less short, jointly with its legs, as the series `spread`."""
+    recessions: Expression | None = None
+    """1 in recessions, else 0. It only splits the `cycle` and `trading` tables."""
+    starts: int = Field(20, ge=1, le=1000)
+    """Random starting points for each fit."""
+    bootstraps: int = Field(0, ge=0, le=9999)
+    """Simulated samples behind each likelihood ratio's `bootstrap_p`; 0 skips it."""
+    levels: Levels = (0.01, 0.025, 0.05, 0.1, 0.5, 0.9, 0.95)
+    """The levels of the quantiles and expected shortfalls."""
+    horizons: Horizons = (1,)
+    """Periods ahead. Returns are compounded over them."""
+    future_predictors: Literal["revert", "hold"] = "revert"
+    """Past the first period, predictors and drivers decay to their means, or stay as they are."""
+    trading_costs_bp: Costs = (0.0, 10.0, 50.0)
+    """What the trading rule pays for each purchase or sale, in basis points."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _logit_above_two_regimes(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("regimes", 2) not in (2, "2"):
+            return {"link": "logit", **given}
+        return given
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if self.target and self.targets:
+            raise ValueError('give "target" or "targets", not both')
+        if not (self.target or self.targets or self.spread):
+            raise ValueError('give "target", or "targets" for several portfolios')
+        if self.regimes > 2 and self.link == "probit":
+            raise ValueError('a probit has only two outcomes; use "link": "logit"')
+        if self.regimes > 2 and self.shared_intercept:
+            raise ValueError('"shared_intercept" needs exactly two regimes')
+        if self.spread:
+            if self.spread.long == self.spread.short:
+                raise ValueError("the spread's two legs are the same")
+            for side, leg in self.spread:
+                if leg.isidentifier() and leg not in self._named:
+                    raise ValueError(f"spread.{side} is {leg!r}, which is not one of the targets")
+                if leg not in self._named and side in self._named:
+                    raise ValueError(f"the target {side!r} has the name that spread.{side} takes")
+            if SPREAD in self.targets:
+                raise ValueError(f"{SPREAD!r} names the spread; give that target another name")
+        return self
+
+    @property
+    def _named(self) -> dict[str, Need]:
+        if self.target:
+            return {"target": Need("target", self.target)}
+        return {name: Need(f"targets.{name}", text) for name, text in self.targets.items()}
+
+    @property
+    def legs(self) -> tuple[str, ...]:
+        """The series that the spread is long and short, or nothing."""
+        return tuple(leg if leg in self._named else side for side, leg in self.spread or ())
+
+    @property
+    def portfolios(self) -> dict[str, Need]:
+        """Every series with a model of its own."""
+        named = self._named
+        legs = {s: Need(f"spread.{s}", leg) for s, leg in self.spread or () if leg not in named}
+        return named | legs
+
+    def needs(self) -> Iterator[Need]:
+        yield from self.portfolios.values()
+        yield from named_needs("predictors", self.predictors, is_predictor=True)
+        yield from named_needs("transition", self.transition, is_predictor=True)
+        if self.observed_states:
+            yield Need("observed_states", self.observed_states)
+            yield Need(PUBLISHED_STATES, self.observed_states, is_predictor=True)
+        if self.recessions:
+            yield Need("recessions", self.recessions, is_fitted=False)

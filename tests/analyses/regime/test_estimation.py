@@ -1,0 +1,177 @@
+"""Estimates, errors and tests against known answers and other packages."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+import tailcast
+from benchmarks.peers.markov_regression import peer_model, peer_parameters
+from benchmarks.regime_cases import (
+    LIKE_STATSMODELS,
+    SIMULATED,
+    by_term,
+    forecasters,
+    paper_data,
+    paper_spec,
+)
+from benchmarks.regime_simulation import Truth, simulate, true_coefficients
+from tailcast.analyses.regime.forecaster import parameters_of
+from tailcast.analyses.regime.hypotheses import resimulate
+from tailcast.numerics.forecaster import Window
+
+
+def run(frame, **fields):
+    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
+
+
+def row_of(result, test, term="all", series="target"):
+    return result["tests"].set_index(["series", "test", "term"]).loc[series, test, term]
+
+
+@pytest.mark.parametrize(
+    ("truth", "fields"),
+    [
+        (Truth(), {}),
+        (Truth(link="logit", stay=((2.8, -0.5), (1.8, 0.5))), {"link": "logit"}),
+        (Truth(degrees=6), {"errors": "t"}),
+        (Truth(stay=((1.4, -0.3), (1.4, 0.3))), {"shared_intercept": True}),
+    ],
+)
+def test_parameters_are_recovered(truth, fields):
+    frame = simulate(truth, 4000, np.random.default_rng(2))
+    table = run(frame, starts=4, **fields)["coefficients"]
+    misses = (by_term(table) - true_coefficients(truth)) / by_term(table, "std_error")
+    # Of about 50 standard normal misses in all, none should pass 3.5.
+    assert (misses.abs() < 3.5).all()
+    assert by_term(table, "std_error")[:, "volatility", "sigma"].max() < 0.005
+
+
+def test_optimum_and_errors_match_statsmodels(frame):
+    # Percent keeps the variances well above the step of statsmodels' numerical derivatives.
+    spec = SIMULATED | LIKE_STATSMODELS | {"target": "100 * sim.r"}
+    result = tailcast.run("regime", spec, {"sim": frame})
+    (forecaster,) = forecasters(spec, {"sim": frame})
+    model = peer_model(forecaster.problem(Window(0, 600)))
+    at_ours = peer_parameters(model, parameters_of(result.fits[0].state))
+    assert np.abs(model.score(at_ours)).max() < 1e-4
+    for cov_type, column in (("robust", "std_error"), ("approx", "classical_std_error")):
+        theirs = model.smooth(at_ours, cov_type=cov_type)
+        ours = by_term(result["coefficients"], column)
+        for k, regime in enumerate(("low_vol", "high_vol")):
+            for equation, block in (("mean", "exog"), ("transition", "regime_transition")):
+                expected = theirs.bse[model.parameters[k, block]]
+                np.testing.assert_allclose(ours[regime, equation], expected, rtol=1e-4)
+    fit = result["fits"].iloc[0]
+    expected = theirs.llf, theirs.aic, theirs.bic, theirs.hqic
+    assert (fit.log_likelihood, fit.aic, fit.bic, fit.hqic) == pytest.approx(expected, abs=1e-8)
+
+
+def test_shared_intercept_holds_in_the_drivers_own_units(frame):
+    result = run(frame, shared_intercept=True, transition={"z": "3 * sim.z + 2"})
+    low, high = by_term(result["coefficients"])[:, "transition", "const"]
+    assert low == pytest.approx(high, abs=1e-10)
+    assert result["fits"].parameters.item() == 11
+
+
+def test_one_regime_is_least_squares_and_bic_finds_two(frame):
+    selection = run(frame, regimes=3)["selection"].set_index("regimes")
+    ols = sm.OLS(frame.r.to_numpy()[1:], sm.add_constant(frame[["x1", "x2"]].to_numpy()[:-1])).fit()
+    assert selection.log_likelihood[1] == pytest.approx(ols.llf, abs=1e-8)
+    assert selection.log_likelihood.is_monotonic_increasing
+    assert selection.bic.idxmin() == 2
+
+
+def test_observed_states_give_each_states_least_squares(frame):
+    result = run(frame, observed_states="1 - sim.state")
+    estimates, errors = (by_term(result["coefficients"], c) for c in ("estimate", "std_error"))
+    known = sm.add_constant(frame[["x1", "x2"]].to_numpy()[:-1])
+    for state, regime in enumerate(("low_vol", "high_vol")):
+        rows = frame.state.to_numpy()[1:] == state
+        ols = sm.OLS(frame.r.to_numpy()[1:][rows], known[rows]).fit(cov_type="HC0")
+        np.testing.assert_allclose(estimates[regime, "mean"], ols.params, atol=1e-10)
+        np.testing.assert_allclose(errors[regime, "mean"], ols.bse, rtol=1e-6)
+    assert result["regimes"].observed_state.tolist() == [1, 0]
+    smoothed = result["probabilities"].query("regime == 'high_vol'").smoothed
+    np.testing.assert_allclose(smoothed, frame.state[1:], atol=1e-12)
+
+
+def test_joint_model_with_known_states_is_each_legs_least_squares(frame):
+    spread = {"long": "target", "short": "sim.hedge"}
+    result = run(frame, observed_states="sim.state", spread=spread)
+    estimates = by_term(result["coefficients"].query("series == 'spread'"))["high_vol"]
+    rows = frame.state.to_numpy()[1:] == 1
+    known = sm.add_constant(frame[["x1", "x2"]].to_numpy()[:-1])[rows]
+    long, short = (sm.OLS(frame[leg].to_numpy()[1:][rows], known).fit() for leg in ("r", "hedge"))
+    for side, ols in (("long", long), ("short", short)):
+        np.testing.assert_allclose(estimates[f"{side}_mean"], ols.params, atol=1e-10)
+        assert estimates[f"{side}_volatility", "sigma"] == pytest.approx(ols.resid.std())
+    assert estimates["legs", "correlation"] == pytest.approx(
+        np.corrcoef(long.resid, short.resid)[0, 1]
+    )
+    assert estimates["volatility", "sigma"] == pytest.approx((long.resid - short.resid).std())
+
+
+def test_asymmetry_is_found_only_where_the_legs_change_differently():
+    frame = simulate(Truth(), 2000, np.random.default_rng(3))
+    # The hedge's slope on x1 changes across regimes exactly as the return's does.
+    frame["hedge"] += (-0.015 * frame.state * frame.x1.shift()).fillna(0)
+    result = run(frame, spread={"long": "target", "short": "sim.hedge"}, starts=4)
+    assert row_of(result, "asymmetry", "x1", "spread").verdict == "cannot_tell"
+    assert row_of(result, "asymmetry", "x2", "spread").p_value < 1e-3
+    assert row_of(result, "asymmetry", "all", "spread").verdict == "rejected"
+
+
+def test_likelihood_ratios_match_statsmodels_restricted_models(frame):
+    frame = frame * 100
+    result = run(frame, link="logit", transition={"z": "sim.z / 100"})
+    y, x, z = frame.r.to_numpy()[1:], frame[["x1", "x2"]].to_numpy()[:-1], frame.z.to_numpy()[:-1]
+    nulls = {
+        "equal_slopes": {"switching_exog": False, "exog_tvtp": sm.add_constant(z / 100)},
+        "constant_transitions": {},
+    }
+    for test, options in nulls.items():
+        model = sm.tsa.MarkovRegression(y, 2, exog=x / 100, switching_variance=True, **options)
+        restricted = model.fit(cov_type="none", maxiter=500)
+        statistic = 2 * (result["fits"].log_likelihood.item() - restricted.llf)
+        row = row_of(result, test)
+        # statsmodels stops about this far short of its optimum.
+        assert row.statistic == pytest.approx(statistic, abs=1e-3)
+        assert row.p_value == pytest.approx(stats.chi2(2).sf(row.statistic))
+
+
+def test_bootstrap_agrees_with_the_asymptotic_test_in_a_long_sample():
+    frame = simulate(Truth(slopes=((0.005, 0.0),) * 2), 800, np.random.default_rng(4))
+    row = row_of(run(frame, bootstraps=99, starts=2, transition={}), "equal_slopes")
+    # Three standard errors of a share of 99 draws.
+    assert row.bootstrap_p == pytest.approx(row.p_value, abs=0.15)
+    assert row.score_p == pytest.approx(row.p_value, abs=0.1)
+
+
+def test_bootstrap_samples_come_from_the_fitted_model():
+    frame = simulate(Truth(degrees=6), 4000, np.random.default_rng(5))
+    spec = SIMULATED | {
+        "errors": "t",
+        "starts": 2,
+        "spread": {"long": "target", "short": "sim.hedge"},
+    }
+    joint, window = forecasters(spec, {"sim": frame})[-1], Window(0, 4000)
+    fitted = parameters_of(joint.fit(window).state)
+    drawn = resimulate(joint.problem(window), fitted, np.random.default_rng(0)).targets
+    frame.loc[frame.index[1:], ["r", "hedge"]] = np.column_stack([drawn.sum(axis=0), drawn[1]])
+    again = parameters_of(forecasters(spec, {"sim": frame})[-1].fit(window).state)
+    # About three standard errors at this length.
+    for block, tolerance in zip(fitted._fields, (0.008, 0.1, 0.1, 0.25, 0.6), strict=True):
+        np.testing.assert_allclose(getattr(again, block), getattr(fitted, block), atol=tolerance)
+
+
+def test_momentum_deciles_reach_the_known_optima():
+    result = tailcast.run("regime", paper_spec() | LIKE_STATSMODELS, paper_data())
+    values = result["fits"].set_index("series").log_likelihood
+    assert values[["loser", "winner"]].tolist() == pytest.approx([730.76, 873.39], abs=0.005)
+    assert values["p4"] >= 1057.68
+    loser = result["regimes"].query("series == 'loser'")
+    assert loser.volatility.tolist() == pytest.approx([0.0525, 0.138], abs=0.0005)
+    cycle = result["cycle"].query("series == 'spread' and model == 'separate'").set_index("phase")
+    expected = cycle.expected[["recession", "expansion"]].tolist()
+    assert expected == pytest.approx([0.0003, 0.0118], abs=0.00005)

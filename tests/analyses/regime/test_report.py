@@ -1,0 +1,133 @@
+"""The descriptive tables, the trading rule, and the refusals of a spec."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+from scipy import stats
+from statsmodels.stats.diagnostic import acorr_ljungbox
+
+import tailcast
+from benchmarks.regime_cases import SIMULATED, by_term
+from tailcast.analyses.regime import RegimeSpec
+from tailcast.data.samples import sample_datasets
+from tailcast.errors import InputError
+
+
+def run(frame, **fields):
+    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
+
+
+def test_moments_match_scipy_and_statsmodels(frame):
+    row, returns = run(frame)["moments"].iloc[0], frame.r.to_numpy()[1:]
+    assert row.std_dev == pytest.approx(returns.std(ddof=1))
+    assert row.skewness == pytest.approx(stats.skew(returns))
+    assert row.excess_kurtosis == pytest.approx(stats.kurtosis(returns))
+    assert row.autocorrelation_p == pytest.approx(acorr_ljungbox(returns, 1).lb_pvalue.item())
+    squared = acorr_ljungbox(returns**2, 1).lb_pvalue.item()
+    assert row.squared_autocorrelation_p == pytest.approx(squared)
+
+
+def test_constant_transitions_give_geometric_durations(frame):
+    result = run(frame, transition={})
+    stay = stats.norm.cdf(by_term(result["coefficients"])[:, "transition", "const"])[::-1]
+    np.testing.assert_allclose(result["regimes"].duration, 1 / (1 - stay))
+    np.testing.assert_allclose(result["probabilities"].stay_probability[:2], stay)
+
+
+def test_expected_returns_weight_the_regimes_by_predicted_probabilities(frame):
+    result = run(frame)
+    b, known = by_term(result["coefficients"]), result["design"].assign(const=1.0)
+    chances = result["probabilities"].pivot(index="period", columns="regime", values="predicted")
+    first = second = 0
+    for regime, chance in chances.items():
+        mean = (known[b[regime, "mean"].index] @ b[regime, "mean"]).to_numpy()
+        first += chance * mean
+        second += chance * (mean**2 + b[regime, "volatility", "sigma"] ** 2)
+    np.testing.assert_allclose(result["expected"]["mean"], first)
+    np.testing.assert_allclose(result["expected"].volatility, np.sqrt(second - first**2))
+
+
+def test_portfolios_keep_their_own_spans_and_the_spread_their_overlap(frame):
+    frame.loc[: pd.Period("1979-12"), "hedge"] = np.nan
+    targets, spread = {"a": "sim.r", "b": "sim.hedge"}, {"long": "a", "short": "b"}
+    result = run(frame, target=None, targets=targets, spread=spread, recessions="sim.state")
+    assert result["fits"].set_index("series").n.to_dict() == {"a": 600, "b": 480, "spread": 480}
+    assert result["probabilities"].date.is_monotonic_increasing
+    means = result["expected"].pivot(index="period", columns="series", values="mean").dropna()
+    table = result["spread"]
+    np.testing.assert_allclose(table.separate, means.a - means.b)
+    np.testing.assert_allclose(table.joint, means.spread)
+    np.testing.assert_allclose(table.realized, (frame.r - frame.hedge).dropna())
+    cycle = result["cycle"].set_index(["series", "model", "phase"]).expected
+    assert cycle["spread", "joint", "recession"] == pytest.approx(
+        table.query("recession == 1").joint.mean()
+    )
+
+
+def test_trading_rule_follows_the_backtest_and_pays_for_each_trade(frame):
+    fields = {"backtest": {"start": "2005-01"}, "estimation": {"refit_every": 60}, "levels": [0.05]}
+    result = run(frame, recessions="sim.state", trading_costs_bp=[25], **fields)
+    means = result["backtest"].query("method == 'regime' and measure == 'mean'")
+    held, before, earned = means.value.to_numpy() > 0, False, []
+    for holding, realized in zip(held, means.realized, strict=True):
+        earned.append(holding * realized - 0.0025 * (holding != before))
+        before = holding
+    earned, table = np.array(earned), result["trading"].set_index(["strategy", "state"])
+    rule = table.loc["switching", "all"]
+    assert rule.trades > 5
+    assert rule["mean"] == pytest.approx(earned.mean())
+    assert rule.sharpe == pytest.approx(12**0.5 * earned.mean() / earned.std(ddof=1))
+    in_recession = frame.state.to_numpy()[-180:] == 1
+    assert table["mean"]["switching", "recession"] == pytest.approx(earned[in_recession].mean())
+    assert table["mean"]["buy_and_hold", "all"] == pytest.approx(
+        means.realized.mean() - 0.0025 / 180
+    )
+    assert set(result["scores"].method) == {"regime", "prevailing"}
+
+
+def test_costs_are_left_out_when_the_unit_is_in_doubt(frame):
+    result = run(frame, target="100 * sim.r", backtest={"start": "2019-11"})
+    assert set(result["trading"].cost_bp) == {0}
+    assert any("leaves out costs" in warning for warning in result.warnings)
+
+
+def test_daily_returns_forecast_the_next_rows():
+    spec = {"target": "returns(sample_sp500.close)", "sample": {"start": "2015-01"}}
+    result = tailcast.run("regime", spec | {"horizons": [1, 5]}, sample_datasets())
+    rows = result["forecast"].query("method == 'regime' and measure == 'volatility'")
+    assert rows.period.tolist() == ["2019-01-01", "2019-01-07"]
+    assert 1.8 < rows.value.iloc[1] / rows.value.iloc[0] < 2.4
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"target": None}, 'give "target"'),
+        ({"targets": {"a": "sim.r"}}, "not both"),
+        ({"regimes": 3, "link": "probit"}, "only two outcomes"),
+        ({"regimes": 3, "shared_intercept": True}, "exactly two regimes"),
+        ({"spread": {"long": "target", "short": "loser"}}, "not one of the targets"),
+        ({"spread": {"long": "sim.r", "short": "sim.r"}}, "legs are the same"),
+    ],
+)
+def test_contradictory_specs_are_refused(fields, message):
+    with pytest.raises(ValidationError, match=message):
+        RegimeSpec.model_validate(SIMULATED | fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"transition": {"x1": "sim.z"}}, "different series"),
+        ({"transition": {"a": "sim.z", "b": "2 * sim.z"}}, "a, b are collinear"),
+        ({"predictors": {"x1": "sim.x1 * 0 + 1"}}, "x1 is constant"),
+        ({"observed_states": "sim.state * 2"}, "whole number from 0 to 1"),
+        ({"observed_states": "sim.z > 2.5"}, "each state needs at least 30"),
+        ({"recessions": "sim.z"}, "whole number from 0 to 1"),
+        ({"spread": {"long": "target", "short": "sim.r / 2"}}, "collinear"),
+    ],
+)
+def test_unusable_inputs_are_refused_before_fitting(frame, fields, message):
+    with pytest.raises(InputError, match=message):
+        run(frame, **fields)
