@@ -93,7 +93,7 @@ class LinearMean(Forecaster):
         refits = steps.refits()
         fitted = self._coefficients(steps.starts[refits], steps.stops[refits])
         held = np.repeat(fitted, np.diff(refits, append=len(steps)), axis=0)
-        failed = ~np.isfinite(held).all(axis=(1, 2))
+        failed = ~np.isfinite(held.sum(axis=(1, 2)))
         values = self._forecasts(held, steps.rows)
         values[failed] = np.nan
         troubles = dict.fromkeys(np.flatnonzero(failed).tolist(), Trouble("failed", _NO_FIT))

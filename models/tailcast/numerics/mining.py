@@ -4,6 +4,7 @@ The model is Ferson, Sarkissian and Simin's (2003): r(t+1) = Z*(t) + u(t+1), reg
 independent series Z(t). Z* and Z are stationary Gaussian AR(1), and u is white noise.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -64,10 +65,10 @@ class Search:
     def limit(self) -> int:
         return max(self.searched, self.search_limit)
 
-    def seconds(self, nulls: int, *, deep: int = 0) -> float:
+    def seconds(self, nulls: int, *, deep: float = 0) -> float:
         """On one core, if `deep` of the nulls are followed to the limit."""
         lag_cost = 1 + (self.lags or 0) / 20
-        per_row = 12 + nulls * (3 + lag_cost * self.searched**0.6) + deep * 0.05 * self.limit
+        per_row = 12 + nulls * (3 + lag_cost * math.sqrt(self.searched)) + deep * 0.05 * self.limit
         per_row += self.searched * (0.04 * nulls + 6 / self.block)
         return 1e-9 * self.trials * (self.observations + 60) * per_row + 0.003 * nulls
 
@@ -100,6 +101,14 @@ class _Tally:
     largest_ratio: float = 0.0
 
 
+def normal_shocks(random: np.random.Generator, paths: int, length: int) -> "Singles":
+    """By Box and Muller's method, which vectorises and so takes a third of the ziggurat's time."""
+    radii, angles = random.random((2, (paths * length + 1) // 2), np.float32)
+    radii, angles = np.sqrt(-2 * np.log(1 - radii)), np.float32(2 * np.pi) * angles
+    shocks: Singles = np.concatenate([radii * np.cos(angles), radii * np.sin(angles)])
+    return shocks[: paths * length].reshape(paths, length)
+
+
 def _return_paths(search: Search, null: Null, shocks: "Singles") -> tuple["Singles", "Singles"]:
     from tailcast.numerics import mining_kernels as kernels
 
@@ -119,7 +128,7 @@ def _regressor_paths(search: Search, persistences: Floats, shocks: "Singles") ->
     paths = kernels.autoregressions(shocks, persistences)
     if search.remedy == "detrend":
         window = search.detrend_window
-        paths = paths[:, window:] - kernels.moving_sums(paths, window)[:, :-1] / window
+        paths = paths[:, window:] - kernels.moving_sums(paths, window)[:, :-1] / np.float32(window)
     return kernels.standardise(paths)
 
 
@@ -138,19 +147,20 @@ def _run_block(
     random = random_stream(search.seed, "mining", search.observations, block)
     pool = np.sort(search.pool)
     length = search.observations + search.horizon - 1 + (search.remedy == "lagged_return")
-    return_shocks = random.standard_normal((size, length), np.float32)
+    return_shocks = normal_shocks(random, size, length)
 
     def draw(count: int) -> tuple[Floats, "Singles"]:
         length = search.observations + (search.remedy == "detrend") * search.detrend_window
         drawn = pool[(random.random(count) * len(pool)).astype(np.int64)]
-        return drawn, random.standard_normal((count, length), np.float32)
+        return drawn, normal_shocks(random, count, length)
 
     def try_bank(null: Null, bank: "Singles", persistences: Floats, tried: int, count: int) -> None:
-        tally = tallies[null]
+        tally, (paths, controls) = tallies[null], returns[null]
         # The first regressor is never skipped: it shows how far robust and plain t can differ.
         floor = observed[null].min() if tails_only and tried else 0.0
         tally.largest_ratio = kernels.search_bank(
-            *returns[null],
+            paths,
+            controls,
             bank,
             persistences,
             lags,

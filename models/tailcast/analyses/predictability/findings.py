@@ -5,20 +5,20 @@ from math import isnan
 
 from tailcast.analyses.predictability.attribution import Attribution
 from tailcast.analyses.predictability.joint import Joint
+from tailcast.analyses.predictability.methods import COMPONENTS, restricted
 from tailcast.analyses.predictability.regressions import RegressionRow
 from tailcast.analyses.predictability.scores import ScoreRow
 from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.data.calendars import label
+from tailcast.numerics.tracks import Track
+from tailcast.phrases import p_text
 
+_COMBINATIONS = ("equal_weight", restricted("equal_weight"), COMPONENTS)
 _MOST_DESCRIBED = 5
-_RELIABLE_JOINT_PREDICTORS = 5
 
 
 def _names(rows: Iterable[RegressionRow | Attribution]) -> str:
     return ", ".join(row.predictor for row in rows)
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def _tried(spec: PredictabilitySpec) -> str:
@@ -32,13 +32,13 @@ def _is_predictable(spec: PredictabilitySpec, rows: Sequence[RegressionRow]) -> 
         return (
             f"Is the return predictable{ahead}? Cannot tell. Allowing for {_tried(spec)}, the IVX "
             f"test does not reject a constant expected return (best: {best.predictor}, adjusted "
-            f"{_p(best.adjusted_p)}). That does not show that it is constant."
+            f"{p_text(best.adjusted_p)}). That does not show that it is constant."
         )
     return (
         f"Is the return predictable{ahead}? Yes. Allowing for {_tried(spec)}, the IVX test "
         f"rejects a constant expected return with {_names(r for r in rows if r.predictable)} "
-        f"(best adjusted {_p(best.adjusted_p)}). That alone does not show which variable is the "
-        "reason: an unrelated persistent series can track a slow expected return by chance."
+        f"(best adjusted {p_text(best.adjusted_p)}). That alone does not show which variable is "
+        "the reason: an unrelated persistent series can track a slow expected return by chance."
     )
 
 
@@ -117,13 +117,23 @@ def verdicts(
         if rank == 0 or abs(row.t_newey_west) > 1.96:
             yield _describe(row)
     if joint.tests and (test := joint.tests[0]).df > 1:
-        caution = " With this many, it rejects too often." * (test.df > _RELIABLE_JOINT_PREDICTORS)
         yield (
             f"The joint IVX test of {test.df} predictors gives a Wald statistic of "
-            f"{test.ivx_wald:.2f} ({_p(test.ivx_p)}).{caution}"
+            f"{test.ivx_wald:.2f} ({p_text(test.ivx_p)}). It makes no allowance for the search, "
+            "and rejects too often when volatility changes or the predictors are many."
         )
     if joint.note:
         yield joint.note
+
+
+def forecast_findings(current: Sequence[Track]) -> Iterator[str]:
+    latest = {track.method: track for track in current if len(track.origins)}
+    if "equal_weight" in latest and "prevailing" in latest:
+        combined, benchmark = latest["equal_weight"], latest["prevailing"]
+        yield (
+            f"For {label(combined.periods()[0])}, the predictors' average forecast of the mean is "
+            f"{combined.values.item():.3g} and the prevailing mean {benchmark.values.item():.3g}."
+        )
 
 
 def backtest_findings(spec: PredictabilitySpec, scores: Sequence[ScoreRow]) -> Iterator[str]:
@@ -133,9 +143,9 @@ def backtest_findings(spec: PredictabilitySpec, scores: Sequence[ScoreRow]) -> I
         "error than the prevailing mean."
     )
     for row in scores:
-        if row.method.startswith(("equal_weight", "principal_components")) and row.n > 2:
+        if row.method in _COMBINATIONS and not isnan(row.clark_west_p):
             text = f"Over {row.n} periods, {row.method} has an out-of-sample R2 of {row.r2_oos:.2%}"
-            text += f" (Clark-West {_p(row.clark_west_p)})"
+            text += f" (Clark-West {p_text(row.clark_west_p)})"
             if spec.investor:
                 text += f" and a utility gain after costs of {row.utility_gain:.2%} a year"
             yield text + "."

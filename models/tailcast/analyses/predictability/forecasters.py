@@ -31,4 +31,4 @@ class ComponentMean(LinearMean):
         weights, _ = leading_weights(products[:, :-1, :-1], self.components)
         loadings = (weights * products[:, :-1, -1:]).sum(axis=1, keepdims=True)
         slopes = (weights * loadings).sum(axis=2)
-        return np.where(weights.any(axis=(1, 2))[:, None], slopes, np.nan)
+        return np.where(weights[:, :, 0].any(axis=1, keepdims=True), slopes, np.nan)

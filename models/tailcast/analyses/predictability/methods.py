@@ -57,8 +57,8 @@ def _check_design(spec: PredictabilitySpec, name: str, design: Design) -> None:
     what = f"The regression on {name}" + (f" at horizon {longest}" if longest > 1 else "")
     require_rows(design, max(TEST_ROWS, 5 * longest), what)
     require_returns("target", design.target)
-    # The longest horizon fits the fewest rows.
-    require_variation(name, design.regressors[:-longest, 0])
+    # The predictor must vary in the fewest rows that any of its regressions has.
+    require_variation(name, design.regressors[: -max(longest, 2), 0])
     predictor, target = (v - v.mean() for v in (design.regressors[:-1, 0], design.target))
     if (predictor @ target) ** 2 > (1 - 1e-10) * (predictor @ predictor) * (target @ target):
         raise InputError(

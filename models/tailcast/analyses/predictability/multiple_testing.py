@@ -14,6 +14,8 @@ from tailcast.numerics.design import Design
 from tailcast.numerics.execution import Execution, random_stream
 
 _DRAWS_PER_TASK = 100
+_INFLATED = 1.5
+"""A chi-squared statistic with one degree of freedom has mean 1."""
 
 
 def sidak(p_values: Floats, tests: int | Floats) -> Floats:
@@ -96,15 +98,19 @@ def adjusted_p_values(
     """Predictors by horizons, like `fits`. Each horizon is a family of its own."""
     walds = np.array([[fit.wald for fit in own] for own in fits]).T
     if not spec.bootstraps:
-        return np.column_stack([holm_sidak(chdtrc(1, row), spec.tried) for row in walds])
+        p_values = np.array([[fit.p_value for fit in own] for own in fits])
+        return np.column_stack([holm_sidak(family, spec.tried) for family in p_values.T])
     draws = null_walds(spec, designs, [own[0].exogenous_share for own in fits], execution)
-    # Changing volatility inflates some predictors' statistics. Unless each is put on its own
-    # scale, those few would set the hurdle for all.
-    scales = draws.mean(axis=2)
-    walds, draws = walds / scales, draws / scales[:, :, None]
-    given = np.array([romano_wolf(*family) for family in zip(walds, draws, strict=True)])
+    # Counting the observed statistic in its mean keeps it exchangeable with the draws.
+    means = (draws.sum(axis=2) + walds) / (spec.bootstraps + 1)
+    # Changing volatility inflates some predictors' statistics, and unless they are scaled down
+    # those few set the hurdle for all. Smaller differences in the mean are mostly noise.
+    scales = np.maximum(means, _INFLATED)
+    families = zip(walds / scales, draws / scales[:, :, None], strict=True)
+    given = np.array([romano_wolf(*family) for family in families])
+    alone = chdtrc(1, walds / np.maximum(means, 1))
     # The predictors that were tried but not given count as independent.
     if (unseen := spec.tried - len(designs)) >= 0:
-        return (given + (1 - given) * sidak(chdtrc(1, walds), unseen)).T
-    fewer: Floats = np.minimum(given, sidak(chdtrc(1, walds), spec.tried))
+        return (given + (1 - given) * sidak(alone, unseen)).T
+    fewer: Floats = np.minimum(given, sidak(alone, spec.tried))
     return fewer.T

@@ -49,6 +49,8 @@ class Investor(Fields):
 class PredictabilitySpec(PredictiveSpec):
     predictors: NamedExpressions = Field(min_length=1)
     """Given unlagged: the target at t+1 is paired with what was public at t."""
+    diagnostics: bool = True
+    """False gives the forecasts and their backtest alone, with no tests or verdicts."""
     horizons: Horizons = (1,)
     """Periods over which the tests sum the return. Forecasts are always for the next period."""
     searched: int | None = Field(None, ge=1, le=10_000)
@@ -59,7 +61,7 @@ class PredictabilitySpec(PredictiveSpec):
     """The chance of endorsing any useless predictor, in each of the two verdicts."""
     trials: int = Field(10_000, ge=0, le=10_000_000)
     """Simulated samples behind each critical value; 0 leaves `attributable` unanswered."""
-    search_limit: int = Field(1000, ge=1, le=100_000)
+    search_limit: int = Field(1000, ge=1, le=10_000)
     """The most searches tried in explaining a result away."""
     bootstraps: int = Field(999, ge=0, le=20_000)
     """Draws for the Romano-Wolf adjustment; 0 adjusts the asymptotic p-values by Holm-Sidak."""

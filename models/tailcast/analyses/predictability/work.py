@@ -1,10 +1,23 @@
 """Estimated seconds on one core."""
 
+from collections.abc import Mapping
+
 from tailcast.analyses.predictability.attribution import searches
 from tailcast.analyses.predictability.methods import COMPONENTS, predictor_designs
 from tailcast.analyses.predictability.spec import PredictabilitySpec
 from tailcast.inputs import Inputs
+from tailcast.numerics.design import Design
 from tailcast.numerics.windows import Plan
+
+
+def _diagnostic_seconds(spec: PredictabilitySpec, designs: Mapping[str, Design]) -> float:
+    rows = sum(map(len, designs.values()))
+    seconds = len(spec.horizons) * (5e-4 * len(designs) + 3e-7 * rows)
+    seconds += 1e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
+    for search, nulls in searches(spec, designs).items():
+        # Few results survive their search, but one that does is followed to the limit.
+        seconds += search.seconds(len(nulls), deep=min(1.0, 0.2 * len(nulls)))
+    return seconds
 
 
 def work(spec: PredictabilitySpec, inputs: Inputs, plan: Plan) -> tuple[float, float]:
@@ -16,13 +29,9 @@ def work(spec: PredictabilitySpec, inputs: Inputs, plan: Plan) -> tuple[float, f
         if forecaster.method == COMPONENTS:
             walk += windows * (8e-8 * width**2 + 2e-10 * width**3)
 
-    designs = predictor_designs(spec, plan.methods)
-    rows = sum(map(len, designs.values()))
-    report = 0.01 + len(spec.horizons) * (1e-3 * len(designs) + 5e-7 * rows)
-    report += 1e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
+    report = 0.01
     if spec.backtest:
         report += 2e-4 * len(plan.steps) * (1 + len(spec.backtest.subperiods))
-    for search, nulls in searches(spec, designs).items():
-        # Few results survive their search, but one that does is followed to the limit.
-        report += search.seconds(len(nulls), deep=0.2 * len(nulls))
+    if spec.diagnostics:
+        report += _diagnostic_seconds(spec, predictor_designs(spec, plan.methods))
     return walk, report

@@ -38,7 +38,7 @@ class SpuriousSpec(Spec):
     """Autocorrelations to search among. Each regressor draws one at random."""
     observed_t: Ratio | Several[Ratio] | None = None
     """A t-ratio to judge: it gets a p-value and the number of searches that explain it away."""
-    search_limit: int = Field(1000, ge=1, le=100_000)
+    search_limit: int = Field(1000, ge=1, le=10_000)
     """The most searches tried in explaining it away."""
     standard_errors: StandardErrors | Several[StandardErrors] = "newey_west"
     """The standard error in the t-ratio."""

@@ -1,0 +1,61 @@
+"""Charts of a `spurious` result."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tailcast.charts.chart import Chart
+from tailcast.charts.drawing import BLUE, RED, Axis, Plot, names_axis, percent_axis
+from tailcast.charts.view import View, left_out
+from tailcast.charts.wording import words
+
+_MOST_CASES, _MOST_CURVES = 24, 8
+_SETTINGS = {
+    "observations": "n = {}",
+    "persistence": "persistence {:g}",
+    "predictor_persistence": "predictor {:g}",
+    "r2": "R² {:g}",
+    "searched": "best of {}",
+    "remedy": "remedy {}",
+    "standard_errors": "{}",
+}
+
+
+def _names(cases: pd.DataFrame) -> pd.Series:
+    """Each case by the settings in which the cases differ."""
+    varied = [column for column in _SETTINGS if cases[column].nunique() > 1] or ["persistence"]
+    if cases["persistence"].equals(cases["predictor_persistence"]):
+        varied = [column for column in varied if column != "predictor_persistence"]
+    names = [
+        words(", ".join(_SETTINGS[column].format(case[column]) for column in varied))
+        for case in cases.to_dict("records")
+    ]
+    return pd.Series(names, cases.index)
+
+
+def charts(view: View) -> Iterator[Chart]:
+    rows = view["critical_values"]
+    cases = rows.frame.assign(name=_names(rows.frame)).head(_MOST_CASES)
+    more = left_out(len(cases), len(rows), "cases")
+    plot = Plot(Axis("Critical t-ratio at 5%"), names_axis())
+    critical, margin = cases["critical_t"], 1.96 * cases["critical_t_error"]
+    plot.bars(critical, cases["name"], colour=BLUE, interval=(critical - margin, critical + margin))
+    plot.rule(x=1.96, label="1.96")
+    if pd.notna(observed := cases["observed_t"].iloc[0]):
+        plot.rule(x=abs(observed), label="Observed", colour=RED)
+    note = f"What a t-ratio must exceed, with 95% Monte Carlo intervals.{more}"
+    yield plot.chart(rows, "Critical t-ratios", note)
+
+    plot = Plot(percent_axis("Samples in which it passes 1.96", (0, 100)), names_axis())
+    plot.bars(cases["false_positive_rate"], cases["name"], colour=BLUE)
+    plot.rule(x=0.05, label="5%")
+    note = f"How often the usual test endorses a regressor that predicts nothing.{more}"
+    yield plot.chart(rows, "False discoveries", note)
+
+    plot = Plot(Axis("t-ratio"), percent_axis("Samples at or below it", (0, 100)))
+    for case, name in zip(cases["case"][:_MOST_CURVES], cases["name"], strict=False):
+        own = view["distribution"].where(case=case)
+        plot.line(own["t"], own["level"], name)
+    more = left_out(min(_MOST_CURVES, len(rows)), len(rows), "cases")
+    title = "Distribution of a useless regressor's t-ratio"
+    yield plot.chart(view["distribution"], title, f"From the simulation.{more}", wide=True)
