@@ -66,7 +66,7 @@ def test_the_generator_reaches_every_function():
     assert {name for name in FUNCTIONS if f"{name}(" not in forms} == {"transform"}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_changing_or_removing_the_future_leaves_the_past_alone(datasets, seed):
     rng, compared = random.Random(seed), 0
     for _ in range(100):

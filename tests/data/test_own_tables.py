@@ -95,6 +95,8 @@ SAME = {
     "json": TIMED.to_json(orient="records", date_format="iso"),
     "json lines": TIMED.to_json(orient="records", date_format="iso", lines=True),
     "json split": TIMED.set_index("Date").to_json(orient="split", date_format="iso"),
+    "json by column": TIMED.to_json(date_format="iso"),
+    "json by date": TIMED.set_index("Date").to_json(orient="index", date_format="iso"),
     "json wrapped": json.dumps({"count": 4, "data": FRAME.to_dict("records")}, default=str),
     "json columns": json.dumps(FRAME.to_dict("list"), default=str),
     "spreadsheet day numbers": text(date=lambda d: str((d - dt.date(1899, 12, 30)).days)),
@@ -130,6 +132,7 @@ def dated(*dates):
         (["2023-10-01", "2024-01-01", "2024-04-01"], "quarterly", "2024Q2"),
         (["2023-12", "2024-03", "2024-06"], "quarterly", "2024Q2"),
         (["2024-01-31", "2024-02-29", "2024-06-28"], "monthly", "2024-06"),
+        (["2024-01-31", "2024-02-29", "2024-03-31", "2024-04-01"], "monthly", "2024-04"),
         (["1987.09", "1987.1"], "monthly", "1987-10"),
         (["2024-03-15", "2024-03-22", "2024-03-28"], "weekly", "2024-03-31"),
         (["2024-01-31", "2024-02-01"], "daily", "2024-02-01"),
@@ -202,6 +205,7 @@ REFUSED = {
     dated("2021-12-31", "2022-12-31", "2023-12-31"): "365 days apart",
     dated("2024-01-02 09:30", "2024-01-02 09:31", "2024-01-03 09:30"): "2024-01-02 appears twice",
     dated("2024-11-01", "2024-12-01", "13/01/2024", "14/01/2024"): "swapped day and month",
+    dated("24/01/31", "24/02/29", "24/03/31"): "cannot be told apart.*%y-%m-%d",
     "date,a,date,b\n2024-01,1,2024-02,2\n2024-02,1,2024-03,2\n": "side by side",
     '[{"date": "2024-01", "x": 1}': "not valid",
     '[{"date": "2024-01", "x": 1}, 3]': "list of rows",
@@ -225,6 +229,15 @@ def test_a_mark_for_a_missing_value_is_reported(mark):
     reading = read(CLEAN.replace("0.007", mark))
     assert reading.dataset.frame["ret"].isna().tolist() == [False, False, True, False]
     assert mark in reading.warnings[0]
+
+
+def test_what_may_mislead_is_reported():
+    assert (
+        "no saved result"
+        in read(workbook(Data=[HEADER, *ROWS, ["2024-03-31", "=B2", 1]])).warnings[0]
+    )
+    berlin = dated("2023-12-31T23:00:00Z", "2024-01-31T23:00:00Z")
+    assert "a day early" in read(berlin).warnings[0]
 
 
 def test_minus_999_among_values_of_its_size_is_a_value():

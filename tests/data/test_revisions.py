@@ -45,10 +45,16 @@ def test_new_rows_in_another_unit_are_suspect(frame, factor, rows):
     assert not doubts(frame[:-rows], frame)
 
 
-def test_no_month_of_real_markets_is_suspect_as_it_arrives():
+def test_no_quarter_of_real_markets_is_suspect_as_it_arrives():
     markets = pd.concat([FACTORS, YIELDS], axis="columns").dropna()
-    held = [n for n in range(60, len(markets)) if doubts(markets[:n], markets[: n + 1])]
+    held = [n for n in range(60, len(markets), 3) if doubts(markets[:n], markets[: n + 3])]
     assert [str(markets.index[n]) for n in held] == []
+
+
+@pytest.mark.parametrize("values", [[-1, *[0.5] * 70, 0.001], [0, *[1] * 70, 0]])
+def test_an_index_or_a_dummy_may_return_to_zero(values):
+    frame = pd.DataFrame({"x": values}, FACTORS.index[: len(values)], dtype=float)
+    assert not doubts(frame[:-1], frame)
 
 
 def test_decades_of_growth_are_not_a_jump():

@@ -2,8 +2,8 @@
 
 from typing import Annotated, Any
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import select
 
@@ -26,6 +26,8 @@ from tailcast_workers.refresh import submit_refresh
 
 router = APIRouter(prefix="/v1/datasets", tags=["data"])
 
+# Reading takes several times a file's size in memory, so further uploads wait their turn.
+_READERS = CapacityLimiter(4)
 _BYTES = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}
 _FILE_BODY: dict[str, Any] = {
@@ -91,7 +93,9 @@ async def upload_vintage(
 ) -> UploadReply:
     """Store a file, as its publisher or a spreadsheet saved it, as the dataset's next vintage."""
     options, content = query.options(), await _file(request)
-    reply = await run_in_threadpool(lambda: UploadReply.of(store_upload(name, content, options)))
+    reply = await to_thread.run_sync(
+        lambda: UploadReply.of(store_upload(name, content, options)), limiter=_READERS
+    )
     if reply.stored:
         service.work_arrived()
     else:

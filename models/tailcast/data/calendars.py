@@ -1,6 +1,7 @@
 """Frequencies, period labels and stepping through a calendar."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,7 @@ FIRST_YEAR, LAST_YEAR = 1000, 9000
 PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
 
 _FREQUENCIES = {code: name for name, code in PANDAS_CODES.items()}
+_DTYPES = {name: pd.PeriodDtype(code) for name, code in PANDAS_CODES.items()}
 
 
 def frequency_of(periods: pd.Index | pd.Period) -> Frequency:
@@ -47,8 +49,8 @@ def ordinals(periods: pd.Index) -> Ints:
 
 
 def from_ordinals(counts: Ints, frequency: Frequency) -> pd.PeriodIndex:
-    dtype = pd.PeriodDtype(PANDAS_CODES[frequency])
-    return pd.PeriodIndex(pd.arrays.PeriodArray(np.asarray(counts, dtype=np.int64), dtype=dtype))
+    periods = pd.arrays.PeriodArray(np.asarray(counts, dtype=np.int64), dtype=_DTYPES[frequency])
+    return pd.PeriodIndex(periods)
 
 
 def last_days(periods: pd.PeriodIndex) -> list[str]:
@@ -74,6 +76,7 @@ def label(period: pd.Period) -> str:
     return str(period.asfreq("D", how="end") if frequency_of(period) == "weekly" else period)
 
 
+@lru_cache(maxsize=256)
 def parse_period(text: str, frequency: Frequency, edge: Literal["start", "end"]) -> pd.Period:
     """The period at `frequency` that holds the first or last day of a quarter, month or day."""
     try:

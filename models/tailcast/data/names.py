@@ -13,8 +13,8 @@ MAX_NAME_LENGTH = 128
 def identifier(heading: str) -> str:
     """`Mkt-RF` is `mkt_rf` and `10Y` is `x10y`. Empty if it has no Latin letter or digit."""
     letters = unicodedata.normalize("NFKD", heading[: 4 * MAX_NAME_LENGTH].casefold())
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    name = "_".join(re.findall(r"[a-z0-9]+", plain))
+    unaccented = re.sub("[\u0300-\u036f]", "", letters)
+    name = "_".join(re.findall(r"[a-z0-9]+", unaccented))
     return (f"x{name}" if name[:1].isdigit() else name)[:MAX_NAME_LENGTH]
 
 

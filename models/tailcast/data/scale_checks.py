@@ -52,9 +52,9 @@ def _far_out(history: Floats, values: Floats, deviations: int) -> Bools:
 
 
 def _level_breaks(history: Floats, values: Floats) -> Bools:
-    """In a level that keeps its sign and moves smoothly, a step by a factor it has never shown."""
+    """In a smooth level that has always had one sign, a step by a factor it has never shown."""
     recent = history[-5 * _ENOUGH :]
-    if len(recent) < _ENOUGH or not ((recent > 0).all() or (recent < 0).all()):
+    if len(recent) < _ENOUGH or not ((history > 0).all() or (history < 0).all()):
         return np.zeros(len(values), np.bool_)
     known = np.abs(np.diff(np.log(np.abs(recent))))
     allowed = np.clip(3 * np.exp(known.max()), 8, 50) if np.median(known) < 0.25 else np.inf

@@ -57,7 +57,7 @@ def fill(x: Dated, n: int = 1) -> Dated:
         has_weekends = np.logical_or.accumulate(present & (weekday == 6))
         due = present | (weekday < 5) | has_weekends
         periods, values = days.periods[due], days.values[due]
-    return x.at(periods, pd.Series(values).ffill(limit=n).to_numpy(np.float64))
+    return x.at(periods, np.asarray(pd.Series(values).ffill(limit=n), np.float64))
 
 
 def splice(a: Dated, b: Dated) -> Dated:

@@ -62,7 +62,7 @@ class Block:
 
     def holds_numbers(self) -> bool:
         """Judged by a few rows from top to bottom."""
-        rows = self.rows[self.grid.filled[:, self.rows].sum(axis=0) > 1]
+        rows = self.rows[self.grid.row_sizes[self.rows] > 1]
         sample = [*rows[-1:], *rows[:: len(rows) // 20 + 1]]
         return any(_line(self.grid, self.date_column, row).has_numbers for row in sample)
 
@@ -103,14 +103,14 @@ def _without_preamble(grid: Grid, date_column: int, dated: Ints) -> Ints:
         if _line(grid, date_column, int(row)).has_numbers:
             if not position:
                 break
-            undated = np.setdiff1d(np.flatnonzero(grid.filled[:, :row].sum(axis=0) > 1), dated[:20])
+            undated = np.setdiff1d(np.flatnonzero(grid.row_sizes[:row] > 1), dated[:20])
             return dated[np.searchsorted(dated, undated.max(initial=-1)) :]
     return dated
 
 
 def _header_among(lines: list[Line], block: Block, next_row: int) -> int | None:
     """The position of a line that starts another table, which stands apart from the last one."""
-    needed = int(block.grid.filled[:, next_row].sum()) - 1
+    needed = block.grid.row_sizes[next_row] - 1
     for position, line in reversed(list(enumerate(lines))):
         apart = position > 0 or line.row > block.runs[-1][-1] + 1
         repeats = any(line.cells == earlier.cells for earlier in block.above)
@@ -134,10 +134,10 @@ def find_blocks(grid: Grid, date_format: str | None) -> list[Block]:
     grid, column = found
     is_data = is_dated(grid.column(column, np.arange(grid.height)), date_format)
     dated = _without_preamble(grid, column, np.flatnonzero(is_data))
-    is_data[: dated[0]] = False
-    if not (grid.filled.sum(axis=0)[dated] > 1).any():
+    if not (grid.row_sizes[dated] > 1).any():
         return []
-    undated = np.flatnonzero(grid.filled.any(axis=0) & ~is_data)
+    is_data[: dated[0]] = False
+    undated = np.flatnonzero((grid.row_sizes > 0) & ~is_data)
     most = max(min(_MAX_UNDATED_ROWS, 1_000_000 // grid.width), 1)
     lines = [_line(grid, column, row) for row in undated[:most].tolist()]
     gaps = {

@@ -29,7 +29,7 @@ def is_dated(texts: Texts, date_format: str | None, *, numbers: bool = True) -> 
 
 def _sample(grid: Grid) -> tuple[Ints, Texts]:
     """Rows from the top and from all the way down, with their cells column after column."""
-    rows = np.flatnonzero(grid.filled.any(axis=0))
+    rows = np.flatnonzero(grid.row_sizes)
     count = max(_SAMPLE_ROWS * 100 // max(grid.width, 100), 12)
     rows = np.union1d(rows[:count], rows[:: len(rows) // count + 1])
     return rows, grid.cells((np.arange(grid.width)[:, None] * grid.height + rows).ravel())
@@ -37,7 +37,7 @@ def _sample(grid: Grid) -> tuple[Ints, Texts]:
 
 def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None:
     """The date column, in a grid where any separate year and month columns have become one."""
-    if not grid.filled.any():
+    if not grid.row_sizes.any():
         return None
     rows, cells = _sample(grid)
 
@@ -46,7 +46,8 @@ def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | 
 
     filled = grid.filled[:, rows]
     written = is_dated(cells, date_format, numbers=False).reshape(grid.width, -1)
-    if not written.any() and (joined := _join_parts(grid, rows, cells)):
+    is_whole = written.any() or where("date|yyyymm(dd)?").any()
+    if not is_whole and (joined := _join_parts(grid, rows, cells)):
         return joined
     headed = np.asarray(where(DATE_HEADING).any(axis=1))
     half_headed = np.asarray(where(r"(.*[_ ])?(date|year)([_ ].*)?|index").any(axis=1))

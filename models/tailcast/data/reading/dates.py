@@ -49,6 +49,10 @@ _PACKED = (
     rf"{_MONTH}\.{_YEAR}",
 )
 _CENTURY = r"(?:1[6-9]|2[0-2])\d\d"
+_LATE_IN_UTC = (
+    "The dates were taken in UTC. If their times are midnights further east, each is a day "
+    "early: export them without a time zone."
+)
 
 WRITTEN_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(_WRITTEN))
 """A cell that can only be meant as a date, though it may not be a valid one."""
@@ -146,6 +150,8 @@ class _Column:
 
     def read_any(self) -> None:
         texts = self.spelt_out()
+        if matches(texts, r".*[t ](1[3-9]|2[23]):00:00(\.0+)?(z|\+00:?00)").all():
+            self.warnings.append(_LATE_IN_UTC)
         for pattern in (*_PACKED, *_WRITTEN):
             self.extract(pattern, texts)
 
@@ -165,7 +171,10 @@ class _Column:
             days = np.asarray(texts.cast(pa.float64())).astype(np.int64) - 25_569
         elif matches(texts, r"-?\d+").all() and matches(texts, r"-?\d{9,}").mean() > 0.5:
             ticks = np.asarray(texts.cast(pa.int64()))
-            days = ticks // (86_400_000 if np.abs(ticks).max() >= 10**10 else 86_400)
+            a_day = 86_400_000 if np.abs(ticks).max() >= 10**10 else 86_400
+            days = ticks // a_day
+            if np.isin(24 * (ticks % a_day) / a_day, [*range(13, 20), 22, 23]).all():
+                self.warnings.append(_LATE_IN_UTC)
         else:
             return texts
         return texts_of(np.datetime_as_string(days.astype("datetime64[D]")).tolist())
@@ -187,8 +196,11 @@ class _Column:
         readings = {"%d/%m/%Y": _days(_with_century(year), month, day)}
         if loose.any():
             readings["%m/%d/%Y"] = _days(_with_century(year), *swapped)
-        if (year < 100).all() and matches(self.texts, r"\d\d-\d\d-\d\d").all():
-            readings["%y-%m-%d"] = _days(_with_century(day), month, year)
+        if (year < 100).all() and loose.all():
+            # The year seldom comes first, unless dashes or the order of the rows suggest it.
+            in_order = any(exists.all() and _in_order(days) for days, exists in readings.values())
+            if not in_order or matches(self.texts, r"\d\d-\d\d-\d\d").all():
+                readings["%y-%m-%d"] = _days(_with_century(day), month, year)
         valid = {order: days for order, (days, exists) in readings.items() if exists.all()}
         if not valid:
             exists = max((exists for _, exists in readings.values()), key=np.sum)

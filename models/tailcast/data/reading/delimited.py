@@ -18,13 +18,23 @@ _MAX_IRREGULAR_LINES = 100_000
 
 
 def _delimiter(text: str) -> str:
-    from clevercsv import Detector
-
     lines = text[:_SAMPLE_CHARACTERS].splitlines()
     whole = lines[:-1] if len(text) > _SAMPLE_CHARACTERS and len(lines) > 2 else lines
     sample = "\n".join([line for line in whole if re.search("[,;|\t]", line)][-30:])
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"]) if sample else None
-    return (dialect and dialect.delimiter) or ","
+    present = [delimiter for delimiter in ",;\t|" if delimiter in sample] or [","]
+    if len(present) == 1:
+        return present[0]
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=present)
+    return (dialect and dialect.delimiter) or present[0]
+
+
+def _count(encoded: bytes, character: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    codes, step = np.frombuffer(encoded, np.uint8), 2**18
+    blocks = (codes[start : start + step] for start in range(0, len(codes), step))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _fields(line: str, delimiter: str, number: int | None = None) -> list[str]:
@@ -49,9 +59,10 @@ def _usual_width(text: str, delimiter: str) -> int:
 
 def read_delimited(name: str, text: str) -> Grid:
     delimiter = _delimiter(text)
-    lines = max(text.count("\n"), text.count("\r") if "\r" in text else 0)
+    encoded = text.encode()
+    lines = max(_count(encoded, "\n"), _count(encoded, "\r"))
     lines += not text.endswith(("\n", "\r"))
-    require_size(lines + text.count(delimiter))
+    require_size(_count(encoded, delimiter))
     usual = _usual_width(text, delimiter)
     require_size(lines, usual)
     irregular: dict[int, str] = {}
@@ -61,7 +72,6 @@ def read_delimited(name: str, text: str) -> Grid:
         return "skip" if len(irregular) <= _MAX_IRREGULAR_LINES else "error"
 
     names = [str(column) for column in range(usual)]
-    encoded = text.encode()
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(encoded),
@@ -89,7 +99,8 @@ def read_delimited(name: str, text: str) -> Grid:
     texts = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
     del table
     if not irregular:
-        return Grid(name, height, usual, pc.utf8_trim_whitespace(texts))
+        is_padded = not text.isascii() or " " in text or (delimiter != "\t" and "\t" in text)
+        return Grid(name, height, usual, pc.utf8_trim_whitespace(texts) if is_padded else texts)
     others = {row: _fields(line, delimiter, row + 1) for row, line in irregular.items()}
     return _with_irregular_lines(name, height, usual, texts, others)
 

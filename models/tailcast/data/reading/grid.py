@@ -20,7 +20,8 @@ MAX_COLUMNS = 16_384
 
 
 def require_size(rows: int, columns: int = 1) -> None:
-    if rows * columns > limits().max_cells:
+    """The limit allows for a header row."""
+    if (rows - 1) * columns > limits().max_cells:
         raise LimitError(
             f"The table spans {rows * columns:,} cells; the limit is {limits().max_cells:,} "
             "(TAILCAST_MAX_CELLS)."
@@ -65,6 +66,7 @@ class Grid:
     """The number of fields in each line of text, where they differ."""
     first_row: int = 1
     """What the user calls row 0."""
+    warnings: Sequence[str] = ()
 
     @cached_property
     def has_text(self) -> Bools:
@@ -77,6 +79,12 @@ class Grid:
         if self.numbers is None:
             return self.has_text
         return self.has_text | ~np.isnan(self.numbers).reshape(self.width, self.height)
+
+    @cached_property
+    def row_sizes(self) -> Ints:
+        """How many cells each row fills."""
+        sizes: Ints = self.filled.sum(axis=0, dtype=np.int16).astype(np.int64)
+        return sizes
 
     def cells(self, positions: Ints) -> Texts:
         """Cells as text, with stored numbers written out."""

@@ -67,7 +67,7 @@ def _under_groups(groups: Line, header: Line, date_column: int) -> list[str]:
 def read_header(block: Block) -> Header:
     if headings := _yfinance(block):
         return Header(headings)
-    used = np.flatnonzero(block.grid.filled[:, block.rows].any(axis=1)).tolist()
+    used = np.flatnonzero(block.grid.filled.take(block.rows, axis=1).any(axis=1)).tolist()
     used.remove(block.date_column)
     candidates = [line for line in block.above if line.others]
     if not candidates:

@@ -42,7 +42,8 @@ def infer_frequency(dates: Dates, expected: Frequency | None) -> Frequency:
         at_edge = day.day[0] in (1, day.days_in_month[0]) and "monthly" in possible
         return expected if expected in possible else "monthly" if at_edge else possible[0]
     # Missing rows widen some gaps, so a low one shows the frequency, unless it is a stray row's.
-    for spacing in gaps[[(len(gaps) - 1) // 4, len(gaps) // 2]].tolist():
+    is_stray = len(gaps) >= 3 and gaps[0] < _SPACINGS["monthly"].start
+    for spacing in gaps[[max((len(gaps) - 1) // 4, int(is_stray)), len(gaps) // 2]].tolist():
         if found := next((f for f in possible if spacing in _SPACINGS[f]), None):
             break
     is_regular = found and len(gaps) >= 3 and gaps[-1] in _SPACINGS[found]

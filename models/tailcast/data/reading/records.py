@@ -106,6 +106,12 @@ def _rows(document: Any) -> Any:
             return [document["columns"], *document["data"]]
         dated = zip(document["index"], document["data"], strict=True)
         return [["index", *document["columns"]], *([day, *row] for day, row in dated)]
+    if document and all(isinstance(value, dict) for value in document.values()):
+        require_size(len({key for inner in document.values() for key in inner}), len(document))
+        frame = pd.DataFrame(document, dtype=object)
+        frame = frame.T if all(key[:4].lstrip("-").isdigit() for key in document) else frame
+        rows = frame.reset_index(allow_duplicates=True).to_numpy().tolist()
+        return [["index", *frame.columns], *rows]
     lists = [value for value in document.values() if isinstance(value, list)]
     if len(lists) == 1:
         return lists[0]

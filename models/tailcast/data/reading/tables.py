@@ -52,21 +52,21 @@ class _Reader:
         if block.fault:
             raise InputError(block.fault)
         rows = block.rows
-        with_values = np.flatnonzero(self.grid.filled.sum(axis=0)[rows] > 1)
+        with_values = np.flatnonzero(self.grid.row_sizes[rows] > 1)
         if not len(with_values):
             raise InputError("The table has dates but no values.")
         self.rows = rows[with_values[0] : with_values[-1] + 1]
-        self.warnings: list[str] = []
+        self.warnings = list(self.grid.warnings)
         if block.left_out:
             shown = (f"{self.grid.place(n.row)} ({quoted(n.text)})" for n in block.left_out)
             self.warnings.append(f"Rows without a date were left out: {listing(shown, 3)}.")
 
-    def place(self, position: int) -> str:
+    def place(self, position: int | np.integer) -> str:
         return self.grid.place(self.rows[position])
 
     def columns(self) -> list[int]:
         """The columns beside the dates, once every value is known to be under a heading."""
-        filled = self.grid.filled[:, self.rows]
+        filled = self.grid.filled.take(self.rows, axis=1)
         columns = []
         for column, heading in enumerate(self.headings):
             if column == self.block.date_column or self.counts_rows(column):
@@ -85,7 +85,7 @@ class _Reader:
                 )
         if self.grid.field_counts is not None and columns:
             counts = self.grid.field_counts[self.rows]
-            if (short := (counts <= columns[-1]) & (filled.sum(axis=0) > 1)).any():
+            if (short := (counts <= columns[-1]) & (self.grid.row_sizes[self.rows] > 1)).any():
                 raise InputError(
                     f"There are {counts[short][0]} fields in {self.place(short.argmax())} but "
                     f"{columns[-1] + 1} in the header. If the file is not cut off, keep a "
@@ -95,9 +95,12 @@ class _Reader:
 
     def counts_rows(self, column: int) -> bool:
         """Whether this is the unnamed row counter that pandas and R write first."""
-        if column or self.headings[0] not in ("", "Unnamed: 0") or not self.block.date_column:
+        if column or self.headings[0] not in ("", "Unnamed: 0", "index"):
             return False
-        return bool(matches(self.grid.column(0, self.rows), r"\d+").all())
+        cells = self.grid.column(0, self.rows)
+        if self.headings[0] == "index":
+            return bool(cells.to_pylist() == [str(row) for row in range(len(cells))])
+        return bool(matches(cells, r"\d+").all())
 
     def periods(self, column: int) -> tuple[Ints, Frequency]:
         date_format = self.options.date_format

@@ -55,8 +55,9 @@ def count_numbers(cells: Sequence[str]) -> int:
 def _plain(texts: Texts) -> Floats | None:
     """The values, if every cell is a number as a program writes it."""
     try:
-        texts[:20].cast(pa.float64())  # A cast that fails is slow, so fail on a few cells.
-        values: Floats = np.asarray(texts.cast(pa.float64()))
+        if len(texts) > 2_000:  # A cast that fails is slow, so fail on a few cells.
+            texts[:20].cast(pa.float64())
+        values: Floats = texts.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
     return values if np.isfinite(values).all() else None
@@ -124,9 +125,12 @@ class Numbers:
         return f"{quoted(one.original[first].as_py())} in {place}"
 
     def _texts(self, column: int, wanted: Bools) -> tuple[Ints, Texts]:
-        has_text = self.grid.has_text[column]
-        texts = self.grid.texts.slice(column * self.grid.height, self.grid.height)
-        return np.flatnonzero(has_text[wanted]), texts.filter(pa.array(has_text & wanted))
+        span = slice(self.rows[0], self.rows[-1] + 1)
+        has_text, wanted = self.grid.has_text[column, span], wanted[span]
+        texts = self.grid.texts.slice(column * self.grid.height + span.start, len(wanted))
+        if (kept := has_text & wanted).all():
+            return np.arange(len(kept)), texts
+        return np.flatnonzero(has_text[wanted]), texts.filter(pa.array(kept))
 
     def _unmarked(self, column: int, wanted: Bools) -> tuple[Ints, Texts]:
         positions, texts = self._texts(column, wanted)
@@ -140,24 +144,25 @@ class Numbers:
         else:
             values = self.grid.numbers[column * self.grid.height + self.rows]
         positions, texts = self._texts(column, wanted)
-        marked, marks = positions[:0], texts[:0]
         if (plain := _plain(texts)) is None:
             if np.isnan(values).all() and self._is_text(texts):
                 self.text_columns.append(column)
                 return None
             missing = matches(texts, MISSING)
-            marked, marks = positions[missing], texts.filter(pa.array(missing))
+            if missing.any():
+                self._note_marks(column, positions[missing], texts.filter(pa.array(missing)))
             positions, texts = positions[~missing], texts.filter(pa.array(~missing))
             plain = _plain(texts)
-        if len(marked):
-            self._first_marked = self._first_marked or self._place(column, marked[0])
-            counts = marks.value_counts().to_pylist()
-            self._marked_missing.update({count["values"]: count["counts"] for count in counts})
         self.values[column] = values
         if plain is None:
             return self._examine(column, positions, texts)
         values[positions] = plain
         return None
+
+    def _note_marks(self, column: int, positions: Ints, marks: Texts) -> None:
+        self._first_marked = self._first_marked or self._place(column, positions[0])
+        counts = marks.value_counts().to_pylist()
+        self._marked_missing.update({count["values"]: count["counts"] for count in counts})
 
     @staticmethod
     def _is_text(texts: Texts) -> bool:

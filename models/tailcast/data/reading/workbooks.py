@@ -14,6 +14,10 @@ from tailcast.limits import limits
 _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _TIMEOUT_SECONDS = 120
 _TOO_LARGE = (b"memory allocation", b"MemoryError", b"exceed", b"too large")
+_UNWORKED = (
+    "Some formulas in this workbook have no saved result, and were read as empty. Open it in a "
+    "spreadsheet program and save it again."
+)
 
 
 def read_workbook(content: bytes) -> list[Grid]:
@@ -40,8 +44,8 @@ def read_workbook(content: bytes) -> list[Grid]:
             "The workbook cannot be opened: it is damaged, cut off or protected by a password. "
             "Save it again without one, as xlsx or CSV."
         )
-    cells, sheets = marshal.loads(process.stdout)
-    require_size(cells)
+    sheets, has_unworked_formula = marshal.loads(process.stdout)
+    warnings = [_UNWORKED] if has_unworked_formula else []
     grids = []
     for name, first_row, height, width, numbers, positions, texts in sheets:
         require_size(height, width)
@@ -49,5 +53,7 @@ def read_workbook(content: bytes) -> list[Grid]:
         source[np.frombuffer(positions, np.int64)] = np.arange(1, len(texts) + 1)
         by_column = texts_of(["", *texts]).take(source.reshape(height, width).T.ravel())
         values = np.frombuffer(numbers).reshape(height, width).T.ravel()
-        grids.append(Grid(name, height, width, by_column, values, first_row=first_row))
+        grids.append(
+            Grid(name, height, width, by_column, values, first_row=first_row, warnings=warnings)
+        )
     return grids
