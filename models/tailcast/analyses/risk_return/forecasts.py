@@ -151,7 +151,6 @@ def _forecasters(
         "unit": spec.unit,
         "moments": tuple(moments),
     }
-    without_predictors = tuple(replace(moment, terms=()) for moment in moments)
     yield Boosted(
         method="boosted",
         factors=factors,
@@ -160,8 +159,10 @@ def _forecasters(
         seed=spec.seed,
         **shared,
     )
-    yield Linear(method="prevailing", **shared | {"moments": without_predictors})
-    yield Linear(method="linear", factors=factors, **shared)
+    linear = Linear(method="linear", factors=factors, **shared)
+    without_predictors = tuple(replace(moment, terms=()) for moment in moments)
+    yield replace(linear, method="prevailing", factors=0, moments=without_predictors)
+    yield linear
     if series == "target":
         yield ScoredGarch(method="garch", **shared)
 

@@ -107,6 +107,8 @@ def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
     Wolak's distance is taken with equal weights (Bartholomew's statistic). Weighting by the
     errors' covariance lets the many small wiggles of a step function drown out its shape.
     """
+    # Refits shrink the estimate, so errors about it would lean against whatever it happens to show.
+    errors = errors - errors.mean(axis=0)
     return {
         "wolak": against_errors(_distance_from_rising, means, errors),
         "wolak_decreasing": against_errors(_distance_from_rising, -means, -errors),
