@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from scipy.special import ndtri
+
 from tailcast.charts.chart import Chart, Rows
 from tailcast.charts.drawing import BLUE, GREY, RED, Axis, Plot, names_axis
 from tailcast.charts.forecasts import forecast_charts, out_of_sample_r2
@@ -11,7 +13,7 @@ from tailcast.charts.wording import count
 _MOST_HORIZONS, _MOST_PREDICTORS = 4, 25
 
 
-def _t_ratios(rows: Rows, horizon: int) -> Chart:
+def _t_ratios(rows: Rows, horizon: int, usual: float) -> Chart:
     shown = rows.frame.assign(size=rows["t_newey_west"].abs()).nlargest(_MOST_PREDICTORS, "size")
     plot = Plot(Axis("Absolute Newey-West t-ratio"), names_axis())
     plot.bars(shown["size"], shown["predictor"], "Observed", BLUE)
@@ -23,17 +25,18 @@ def _t_ratios(rows: Rows, horizon: int) -> Chart:
         symbol="line-ns-open",
         size=18,
     )
-    plot.rule(x=1.96, label="1.96", colour=GREY)
+    plot.rule(x=usual, label=f"{usual:.2f}", colour=GREY)
     note = (
         "A bar must pass its red mark, which allows for persistence and for the predictors tried. "
-        f"The usual 1.96 allows for neither.{left_out(len(shown), len(rows), 'predictors')}"
+        f"The usual {usual:.2f} allows for neither.{left_out(len(shown), len(rows), 'predictors')}"
     )
     title = f"t-ratios against their critical values, {count(horizon, 'period')} ahead"
     return plot.chart(rows, title, note)
 
 
 def charts(view: View) -> Iterator[Chart]:
+    usual = float(ndtri(1 - view.spec["significance"] / 2))
     for horizon in view["regressions"].distinct("horizon")[:_MOST_HORIZONS]:
-        yield _t_ratios(view["regressions"].where(horizon=horizon), horizon)
+        yield _t_ratios(view["regressions"].where(horizon=horizon), horizon, usual)
     yield from forecast_charts(view)
     yield from out_of_sample_r2(view["scores"], "mean")

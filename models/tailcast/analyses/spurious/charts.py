@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 import pandas as pd
+from scipy.special import ndtri
 
 from tailcast.charts.chart import Chart
 from tailcast.charts.drawing import BLUE, RED, Axis, Plot, names_axis, percent_axis
 from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import words
+from tailcast.charts.wording import level_name, words
 
 _MOST_CASES, _MOST_CURVES = 24, 8
 _SETTINGS = {
@@ -37,18 +38,20 @@ def charts(view: View) -> Iterator[Chart]:
     rows = view["critical_values"]
     cases = rows.frame.assign(name=_names(rows.frame)).head(_MOST_CASES)
     more = left_out(len(cases), len(rows), "cases")
-    plot = Plot(Axis("Critical t-ratio at 5%"), names_axis())
+    size = view.spec["significance"]
+    usual = float(ndtri(1 - size / 2))
+    plot = Plot(Axis(f"Critical t-ratio at {level_name(size)}"), names_axis())
     critical, margin = cases["critical_t"], 1.96 * cases["critical_t_error"]
     plot.bars(critical, cases["name"], colour=BLUE, interval=(critical - margin, critical + margin))
-    plot.rule(x=1.96, label="1.96")
+    plot.rule(x=usual, label=f"{usual:.2f}")
     if pd.notna(observed := cases["observed_t"].iloc[0]):
         plot.rule(x=abs(observed), label="Observed", colour=RED)
     note = f"What a t-ratio must exceed, with 95% Monte Carlo intervals.{more}"
     yield plot.chart(rows, "Critical t-ratios", note)
 
-    plot = Plot(percent_axis("Samples in which it passes 1.96", (0, 100)), names_axis())
+    plot = Plot(percent_axis(f"Samples in which it passes {usual:.2f}", (0, 100)), names_axis())
     plot.bars(cases["false_positive_rate"], cases["name"], colour=BLUE)
-    plot.rule(x=0.05, label="5%")
+    plot.rule(x=size, label=level_name(size))
     note = f"How often the usual test endorses a regressor that predicts nothing.{more}"
     yield plot.chart(rows, "False discoveries", note)
 

@@ -1,0 +1,66 @@
+"""A chart, and the rows of a table that it draws."""
+
+import html
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Part of a named table. It remembers its filters, so a chart can link to what it shows."""
+
+    table: str
+    frame: pd.DataFrame
+    filters: Mapping[str, Any] = field(default_factory=dict)
+
+    def where(self, **equal: Any) -> "Rows":
+        """None or NaN picks the rows where the column is missing."""
+        frame = self.frame
+        wanted = {column: None if pd.isna(value) else value for column, value in equal.items()}
+        for column, value in wanted.items() if len(frame) else ():
+            frame = frame[frame[column].isna() if value is None else frame[column] == value]
+        return Rows(self.table, frame, {**self.filters, **wanted})
+
+    def distinct(self, column: str) -> list[Any]:
+        return self.frame[column].drop_duplicates().tolist() if self else []
+
+    def split(self, column: str) -> Iterator[tuple[Any, "Rows"]]:
+        for value in self.distinct(column):
+            yield value, self.where(**{column: value})
+
+    def __getitem__(self, column: str) -> pd.Series:
+        return self.frame[column]
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chart:
+    title: str
+    note: str
+    """How to read it."""
+    table: str
+    """The table that it draws."""
+    filters: Mapping[str, Any]
+    """The column values that pick its rows from that table."""
+    plotly: Mapping[str, Any] = field(repr=False)
+    """`data` and `layout`, as plotly.js takes them."""
+    wide: bool = False
+    """Whether it needs the width of a page."""
+
+    @cached_property
+    def figure(self) -> Any:
+        """A `plotly.graph_objects.Figure`, with the title drawn in."""
+        from plotly.graph_objects import Figure
+
+        title = {"text": html.escape(self.title, quote=False), "x": 0.01, "y": 0.97}
+        figure = Figure(self.plotly).update_layout(template="none", title=title, margin_t=90)
+        return figure.update_layout(height=figure.layout.height + 80)
+
+    def _ipython_display_(self) -> None:
+        self.figure.show()

@@ -1,0 +1,75 @@
+"""Quantile forecasts over time, against what came about."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tailcast.charts.chart import Chart, Rows
+from tailcast.charts.drawing import AMBER, BLUE, INK, RED, Plot, time_axis
+from tailcast.charts.units import Units
+from tailcast.charts.wording import count, level_name, of_series, output_name, percent
+
+
+def nearest(levels: Sequence[float], wanted: float) -> float:
+    return min(levels, key=lambda level: abs(level - wanted))
+
+
+def _bands(levels: Sequence[float]) -> list[tuple[float, float]]:
+    """Up to three central intervals, the widest first."""
+    mirrored = {low: high for low in levels for high in levels if abs(low + high - 1) < 1e-9}
+    lows = [low for low in mirrored if low < 0.5]
+    chosen = {nearest(lows, wanted) for wanted in (0, 0.05, 0.24)} if lows else set()
+    return [(low, mirrored[low]) for low in sorted(chosen)]
+
+
+def _mark_tails(plot: Plot, quantiles: pd.DataFrame, realized: pd.Series) -> str:
+    levels, sentences = quantiles.columns.tolist(), []
+    for level, side, colour, symbol in (
+        (nearest(levels, 0.05), "below", RED, "triangle-down"),
+        (nearest(levels, 0.95), "above", AMBER, "triangle-up"),
+    ):
+        share = level if side == "below" else 1 - level
+        gaps = (realized - quantiles[level]).dropna()
+        if share > 0.25 or gaps.empty:
+            continue
+        beyond = realized[gaps.index[gaps < 0 if side == "below" else gaps > 0]]
+        name = f"{side.capitalize()} the {level_name(level)} quantile"
+        size = 9 if len(beyond) < 100 else 6
+        plot.points(beyond.index, beyond, name, colour, symbol=symbol, size=size)
+        sentences.append(
+            f"{len(beyond):,} of {count(len(gaps), 'outcome')} "
+            f"({percent(len(beyond) / len(gaps))}) came in {side} the {level_name(level)} "
+            f"quantile, where {share * len(gaps):,.1f} were expected."
+        )
+    return " ".join(sentences)
+
+
+def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str = "") -> Chart:
+    """`rows` are one method's quantiles of one series at one horizon; `latest` continues them."""
+    frame = pd.concat([rows.frame, latest]).drop_duplicates(["date", "level"], keep="last")
+    quantiles = frame.pivot(index="date", columns="level", values="value")
+    realized = frame.groupby("date")["realized"].first()
+    dates, levels = quantiles.index, quantiles.columns.tolist()
+    plot, bands = Plot(time_axis(rows, "forecast"), units.axis()), _bands(levels)
+    for depth, (low, high) in enumerate(bands):
+        name = f"{level_name(low)} to {level_name(high)}"
+        plot.band(dates, quantiles[low], quantiles[high], name, opacity=0.15 + 0.07 * depth)
+    edges = {level for band in bands for level in band}
+    for level in sorted({nearest(levels, wanted) for wanted in (0.05, 0.5, 0.95)} - edges):
+        name = output_name("quantile", level).capitalize()
+        dash = "solid" if level == 0.5 or len(levels) == 1 else "dot"
+        plot.line(dates, quantiles[level], name, BLUE, dash=dash, width=1.5)
+    if (known := realized.notna()).any():
+        size = 5 if len(dates) < 200 else 3
+        plot.points(dates[known], realized[known], "Outcome", INK, size=size, thin=True)
+    breaches = _mark_tails(plot, quantiles, realized)
+    if not known.iloc[-1]:
+        last = quantiles.iloc[-1].dropna()
+        name = f"Forecast for {frame['period'].max()}"
+        middle, ends = last[nearest(last.index.tolist(), 0.5)], ([last.min()], [last.max()])
+        plot.points(dates[-1:], [middle], name, BLUE, symbol="diamond", size=9, interval=ends)
+    series, method, horizon = frame[["series", "method", "horizon"]].iloc[0]
+    span = f" over {horizon} periods" if horizon > 1 else ""
+    title = f"Forecast range and outcomes{span}{of_series(series)}"
+    made = f"Each forecast of {method} uses only earlier periods."
+    return plot.chart(rows, title, " ".join(filter(None, (made, breaches, note))))

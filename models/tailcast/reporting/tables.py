@@ -1,0 +1,152 @@
+"""Tables with their numbers rounded for reading."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tailcast.charts.chart import Rows
+from tailcast.charts.fan import nearest
+from tailcast.charts.units import Units
+from tailcast.charts.wording import (
+    BENCHMARK,
+    MISSING,
+    level_name,
+    method_name,
+    number,
+    output_name,
+    p_value,
+    percent,
+    sentence,
+    words,
+)
+
+_MOST_ROWS, _LATEST_ROWS, _MOST_COLUMNS = 150, 12, 40
+_PRINTED_COLUMNS, _REPEATED_COLUMNS = 9, 4
+_SHARES = frozenset({
+    "coverage", "false_positive_rate", "influence", "r2", "r2_oos", "critical_r2", "share", "skill"
+})  # fmt: skip
+# Just outside the quartiles, so that deciles give a symmetric choice.
+_HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
+
+
+class Column(NamedTuple):
+    title: str
+    cells: Sequence[str]
+    is_number: bool = False
+    is_key: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: Sequence[Column]
+    total_rows: int
+    note: str = ""
+
+    @property
+    def rows(self) -> Iterator[Iterator[tuple[Column, str]]]:
+        for cells in zip(*(column.cells for column in self.columns), strict=True):
+            yield zip(self.columns, cells, strict=True)
+
+    def for_paper(self) -> Iterator["Sheet"]:
+        """Parts narrow enough to print, each with the columns that name the rows."""
+        keys = [column for column in self.columns if column.is_key][:_REPEATED_COLUMNS]
+        rest = [column for column in self.columns if column not in keys]
+        parts = -(-len(rest) // (_PRINTED_COLUMNS - len(keys)))
+        if parts <= 1:
+            yield self
+            return
+        width = -(-len(rest) // parts)
+        for start in range(0, len(rest), width):
+            yield replace(self, columns=[*keys, *rest[start : start + width]])
+
+
+def plain(value: Any) -> str:
+    """Any value of a table or a summary."""
+    if isinstance(value, dict):
+        return ", ".join(f"{words(key)}: {plain(item)}" for key, item in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(plain, value)) or "none"
+    if pd.isna(value):
+        return MISSING
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return number(value) if isinstance(value, float) else str(value)
+
+
+def _format(name: str) -> Callable[[Any], str]:
+    if name == "level":
+        return lambda level: MISSING if pd.isna(level) else level_name(level)
+    if name.endswith(("_p", "p_value")):
+        return p_value
+    return percent if name in _SHARES else plain
+
+
+def sheet(frame: pd.DataFrame, *, is_data: bool = False) -> Sheet:
+    """A result's table, or its end if it is long. The names of `is_data` columns mean nothing."""
+    shown, notes = frame, []
+    if "period" in frame and len(frame) > _MOST_ROWS:
+        shown = frame.tail(_LATEST_ROWS)
+        notes.append(f"The last {len(shown)} of {len(frame):,} rows.")
+    elif len(frame) > _MOST_ROWS:
+        shown = frame.head(_MOST_ROWS)
+        notes.append(f"The first {len(shown)} of {len(frame):,} rows.")
+    names = [name for name in frame if name != "date" and frame[name].notna().any()]
+    if len(names) > _MOST_COLUMNS:
+        notes.append(f"The first {_MOST_COLUMNS} of {len(names):,} columns.")
+    columns: list[Column] = []
+    for name in map(str, names[:_MOST_COLUMNS]):
+        is_float = pd.api.types.is_float_dtype(frame[name])
+        show = _format(name) if is_float and not is_data else plain
+        names_row = name == "level" or not (is_float or name == "n")
+        columns.append(
+            Column(
+                name if is_data else words(name),
+                [show(value) for value in shown[name].tolist()],
+                is_number=pd.api.types.is_numeric_dtype(frame[name]),
+                is_key=names_row and all(column.is_key for column in columns),
+            )
+        )
+    return Sheet(columns, len(frame), " ".join(notes))
+
+
+def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of many levels, those nearest to the usual ones, and the shortfall in the loss tail."""
+    levels = rows["level"].dropna().unique().tolist()
+    if len(levels) > len(_HEADLINE_LEVELS):
+        levels = [nearest(levels, wanted) for wanted in _HEADLINE_LEVELS]
+    is_shortfall = rows["measure"] == "expected_shortfall"
+    kept = rows["level"].isna() | rows["level"].isin(levels)
+    return rows[kept & (~is_shortfall | (rows["level"] <= 0.1))]
+
+
+def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
+    """Forecast rows of one origin: a row for each method and period, a column for each output."""
+    rows = headline_outputs(forecast.frame)
+    rank = (rows["method"] != leader).astype(int) + (rows["method"] == BENCHMARK)
+    rows = rows.loc[rank.sort_values(kind="stable").index]
+    outputs: dict[str, dict[Any, str]] = {}
+    keys: dict[tuple[str, str, str], None] = {}
+    for row in rows.to_dict("records"):
+        span = f" ({row['horizon']} periods)" if row["horizon"] > 1 else ""
+        key = row["series"], method_name(row["method"]), row["period"] + span
+        keys[key] = None
+        cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
+        cells[key] = units.for_measure(row["measure"]).show(row["value"])
+    shown = list(keys)[:_MOST_ROWS]
+    columns = [
+        Column(title, [key[place] for key in shown], is_key=True)
+        for place, title in enumerate(("Series", "Method", "For"))
+        if place or any(key[0] != "target" for key in shown)
+    ]
+    for title, cells in outputs.items():
+        columns.append(Column(title, [cells.get(key, MISSING) for key in shown], is_number=True))
+    notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
+    if rows["measure"].isin(("quantile", "expected_shortfall")).any():
+        notes.append("Quantiles are outcomes, so losses are negative.")
+    if units.to_percent is None:
+        notes.append("Values are in the data's units.")
+    return Sheet(columns, len(keys), " ".join(notes))
