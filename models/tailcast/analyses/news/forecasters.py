@@ -108,8 +108,8 @@ class NewsForecaster(GrowthForecaster):
         recession = Filters(draws).run(self._observations(window.start, row)).recession_next
         weights = np.concatenate([1 - recession, recession]) / len(recession)
         means, sigmas = draws[:2].flatten(), draws[2:4].flatten()
-        mean = weights @ means
-        volatility = np.sqrt(weights @ (sigmas**2 + (means - mean) ** 2))
+        mean = float(weights @ means)
+        volatility = float(np.sqrt(weights @ (sigmas**2 + (means - mean) ** 2)))
         quantiles = [
             mixture_quantile(weights, means, sigmas, level, mean + volatility * ndtri(level))
             for level in self.spec.levels

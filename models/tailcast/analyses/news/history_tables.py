@@ -9,6 +9,7 @@ import pandas as pd
 from tailcast.analyses.news.filtering import PARAMETERS
 from tailcast.analyses.news.learning import History
 from tailcast.analyses.news.quarters import Quarters
+from tailcast.arrays import Floats
 from tailcast.numerics.news_model import STATE_NAMES, forecast_variance, news_chain
 from tailcast.tables import from_columns, stack, texts
 
@@ -122,7 +123,7 @@ def _uncertainty(
 ) -> pd.DataFrame:
     history = histories[method]
     variance = history.variance_parts.sum(axis=1)
-    ratios = {}
+    ratios: dict[str, Floats] = {}
     for name in ("no_news", "no_survey"):
         median = total = np.full(len(periods), np.nan)
         if name in histories and name != method:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tailcast.analyses.news.filtering import PARAMETERS
 from tailcast.analyses.news.spec import Beta, LogNormal, Normal
-from tailcast.arrays import Floats
+from tailcast.arrays import Bools, Floats
 
 Marginal = Normal | LogNormal | Beta
 
@@ -41,7 +41,7 @@ def _natural(prior: Marginal, x: Floats) -> Floats:
         case Normal():
             return x
         case LogNormal():
-            return np.exp(np.clip(x, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE))
+            return np.asarray(np.exp(np.clip(x, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)))
         case Beta():
             return 1 / (1 + np.exp(-np.clip(x, -LARGEST_LOGIT, LARGEST_LOGIT)))
 
@@ -63,7 +63,7 @@ class Prior:
             draws[PARAMETERS.index(name)] = (1 + values) / 2 if name == "chi" else values
         return draws
 
-    def _is_ordered(self, points: Floats) -> Floats:
+    def _is_ordered(self, points: Floats) -> Bools:
         values = {**self.fixed, **dict(zip(self.learned, points, strict=True))}
         return np.broadcast_to(values["mu1"] > values["mu2"], points.shape[1])
 

@@ -59,6 +59,13 @@ def _quarterly(inputs: Inputs, field: str) -> pd.Series:
     return series.dropna()
 
 
+def _survey(spec: NewsSpec, inputs: Inputs) -> pd.Series:
+    """By the quarter in which it was taken."""
+    survey = _quarterly(inputs, "survey")
+    late = spec.survey_dated_by == "forecast_quarter"
+    return survey.set_axis(from_ordinals(ordinals(survey.index) - late, "quarterly"))
+
+
 def _prior_distance(spec: NewsSpec, growth: Floats) -> float:
     """How far typical growth lies outside the two states' prior means."""
     typical = float(np.nanmedian(growth))
@@ -104,10 +111,10 @@ def _check_survey(survey: Floats, periods: pd.PeriodIndex) -> None:
         )
     if len(outside := np.flatnonzero((survey < 0) | (survey > 1))):
         in_percent = np.nanmin(survey) >= 0 and np.nanmax(survey) <= 100
+        fix = " It looks like percent: divide it by 100, as in spf.recess2 / 100."
         raise InputError(
             f"survey is {survey[outside[0]]:.4g} in {label(periods[outside[0]])}, but must be a "
-            "probability from 0 to 1."
-            + (" It looks like percent: divide it by 100, as in spf.recess2 / 100." * in_percent)
+            f"probability from 0 to 1.{fix if in_percent else ''}"
         )
     if np.count_nonzero(~np.isnan(survey)) >= FEWEST_QUARTERS:
         require_variation("survey", survey[~np.isnan(survey)])
@@ -140,7 +147,7 @@ def _check_companions(inputs: Inputs, periods: pd.PeriodIndex) -> None:
 
 def build_quarters(spec: NewsSpec, inputs: Inputs) -> Quarters:
     growth = _quarterly(inputs, "growth")
-    survey = _quarterly(inputs, "survey") if spec.survey else None
+    survey = _survey(spec, inputs) if spec.survey else None
     first, last = sample_bounds(spec.sample, "quarterly")
     start, end = int(ordinals(growth.index)[0]), int(ordinals(growth.index)[-1])
     newest = end
@@ -205,6 +212,11 @@ def data_warnings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
         yield f"Median growth of {median:.3g} is far from the priors. {GROWTH_FIX}"
     if not spec.survey:
         return
+    if "anxious_index" in spec.survey and spec.survey_dated_by == "survey_quarter":
+        yield (
+            "The Philadelphia Fed's anxious index chart file is dated a quarter after each survey. "
+            'If that is the source, set "survey_dated_by": "forecast_quarter".'
+        )
     if np.nanmedian(survey) > 0.5:
         yield (
             "The survey is above one half in most quarters. It must be the probability of a "
@@ -217,7 +229,7 @@ def data_warnings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
             f"The survey ends in {label(periods[~np.isnan(survey)][-1])}, so the current "
             "forecast has no news in it. Update the survey."
         )
-    surveyed = inputs.series["survey"].dropna().index[-1]
+    surveyed = _survey(spec, inputs).index[-1]
     if quarters.awaits_growth and spec.sample.end is None and surveyed > periods[-1]:
         yield (
             f"The survey runs to {label(surveyed)} but growth ends in {label(periods[-2])}, so "

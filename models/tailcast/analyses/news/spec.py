@@ -75,6 +75,8 @@ class NewsSpec(ForecastSpec):
     """Real growth in percent a quarter, not annualised: `100 * logdiff(gdp)`."""
     survey: Expression | None = None
     """The probability, 0 to 1, of a fall in output next quarter, dated by the survey's quarter."""
+    survey_dated_by: Literal["survey_quarter", "forecast_quarter"] = "survey_quarter"
+    """The Philadelphia Fed's anxious index chart file is dated by the quarter forecast."""
     news_accuracy: Literal["learned"] | Accuracy = "learned"
     """How often news names the next state rightly. 0.5 means that there is no news."""
     exclude: tuple[Quarter, ...] = Field(("2020Q2", "2020Q3"), max_length=200)
@@ -106,4 +108,4 @@ class NewsSpec(ForecastSpec):
     def needs(self) -> Iterator[Need]:
         for field in ("growth", "survey", "sentiment", "recessions"):
             if (expression := getattr(self, field)) is not None:
-                yield Need(field, expression)
+                yield Need(field, expression, is_fitted=field in ("growth", "survey"))
