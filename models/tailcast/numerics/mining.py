@@ -70,7 +70,8 @@ class Search:
         lag_cost = 1 + (self.lags or 0) / 20
         per_row = 12 + nulls * (3 + lag_cost * math.sqrt(self.searched)) + deep * 0.05 * self.limit
         per_row += self.searched * (0.04 * nulls + 6 / self.block)
-        return 1e-9 * self.trials * (self.observations + 60) * per_row + 0.003 * nulls
+        per_trial = (self.observations + 60) * per_row + 30 * nulls * self.searched
+        return 1e-9 * self.trials * per_trial + 0.003 * nulls
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,8 @@ def cases(spec: SpuriousSpec) -> list[tuple[Search, Null]]:
 
 
 def seconds(spec: SpuriousSpec, search: Search) -> float:
-    return search.seconds(1, deep=spec.observed_t is not None)
+    # Only a large t-ratio can outlast a long search.
+    return search.seconds(1, deep=max(map(abs, listed(spec.observed_t or 0))) > 3.5)
 
 
 def check(spec: SpuriousSpec, inputs: Inputs) -> float:
