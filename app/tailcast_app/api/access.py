@@ -3,6 +3,7 @@
 import base64
 import ipaddress
 from functools import cache
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -13,7 +14,13 @@ from tailcast_store.settings import settings
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
-_CHALLENGE = {"WWW-Authenticate": 'Basic realm="Tailcast", Bearer'}
+KEY_COOKIE = "tailcast_key"
+
+
+class Caller(NamedTuple):
+    name: str
+    """For the audit trail."""
+    may_write: bool
 
 
 @cache
@@ -46,7 +53,9 @@ def check_site(request: HTTPConnection) -> None:
 
 
 def _presented_key(request: HTTPConnection) -> str:
-    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if "authorization" not in request.headers:
+        return request.cookies.get(KEY_COOKIE, "")
+    scheme, _, credentials = request.headers["authorization"].partition(" ")
     if scheme.lower() == "basic":
         try:
             return base64.b64decode(credentials).decode().partition(":")[2]
@@ -55,18 +64,27 @@ def _presented_key(request: HTTPConnection) -> str:
     return credentials.strip() if scheme.lower() == "bearer" else ""
 
 
-def identify(request: HTTPConnection, snapshot: Snapshot) -> str:
-    """The caller's name for the audit trail. Revoking the last key does not open the service."""
+def key_holder(key: str, snapshot: Snapshot) -> Caller | None:
+    stored = snapshot.keys_by_digest.get(keys.digest(key))
+    return (
+        None if stored is None or stored.revoked_at else Caller(stored.name, stored.role == "write")
+    )
+
+
+def identify(request: HTTPConnection, snapshot: Snapshot) -> Caller:
+    """Revoking the last key does not open the service."""
     if not snapshot.keys_by_digest and listens_on_loopback():
-        return "(local)"
-    key = snapshot.keys_by_digest.get(keys.digest(_presented_key(request)))
-    if key is None or key.revoked_at:
+        return Caller("(local)", may_write=True)
+    caller = key_holder(_presented_key(request), snapshot)
+    if caller is None:
+        # Offering Basic to a signed-in page would put the browser's password box over it.
+        schemes = "Bearer" if KEY_COOKIE in request.cookies else 'Basic realm="Tailcast", Bearer'
         raise HTTPException(
             401,
             "This call needs a valid API key, as a Bearer token or the Basic password. Make one "
             "with: tailcast keys create NAME --role write",
-            _CHALLENGE,
+            {"WWW-Authenticate": schemes},
         )
-    if key.role != "write" and request.scope["method"] not in SAFE_METHODS:
-        raise HTTPException(403, f"The key {key.name} may only read. Use a write key.")
-    return key.name
+    if not caller.may_write and request.scope["method"] not in SAFE_METHODS:
+        raise HTTPException(403, f"The key {caller.name} may only read. Use a write key.")
+    return caller

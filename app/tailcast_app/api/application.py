@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from tailcast_app.api import datasets, forecasts, jobs, models, operations, problems, series
 from tailcast_app.api.gate import Gate
+from tailcast_app.pages import assets, data_pages, job_pages, model_pages, reference, reports
 from tailcast_store.settings import settings
 from tailcast_workers.background import Background
 
@@ -40,12 +41,15 @@ def create_api() -> FastAPI:
         responses=problems.RESPONSES,
         max_body_size=settings().max_request_bytes,
         generate_unique_id_function=lambda route: route.name,
+        docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     problems.answer_errors_with_problems(api)
     # Routes are tried in order, and dashboards poll the first.
     for module in (forecasts, jobs, models, datasets, series, operations):
+        api.include_router(module.router)
+    for module in (reports, assets, model_pages, data_pages, job_pages, reference):
         api.include_router(module.router)
     return api
 

@@ -5,7 +5,8 @@ import secrets
 import time
 
 from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
@@ -13,6 +14,7 @@ from tailcast_app.api.access import OPEN_PATHS, check_site, identify
 from tailcast_app.api.metrics import observe_request
 from tailcast_app.api.problems import problem, problem_for
 from tailcast_app.api.snapshots import Snapshots
+from tailcast_app.pages import login
 from tailcast_store.settings import settings
 from tailcast_workers.logs import log
 
@@ -32,19 +34,30 @@ class Gate:
         self._app = app
         self._snapshots = Snapshots()
 
-    async def _admit(self, request: HTTPConnection) -> None:
+    async def _admit(self, request: Request) -> Response | None:
+        """None lets the request through. Signing in happens here, since no route is open."""
         scope = request.scope
         check_site(request)
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
             raise HTTPException(422, "The address holds a NUL character.")
-        if scope["path"] not in OPEN_PATHS:
-            scope["snapshot"] = await self._snapshots.current()
-            bind_contextvars(actor=identify(request, scope["snapshot"]))
+        if scope["path"] in OPEN_PATHS:
+            return None
+        scope["snapshot"] = await self._snapshots.current()
+        if scope["method"] == "POST" and scope["path"] in login.SESSION_PATHS:
+            return await login.change_session(request, scope["snapshot"])
+        try:
+            scope["caller"] = identify(request, scope["snapshot"])
+        except HTTPException:
+            if form := login.form_for_browsers(request):
+                return form
+            raise
+        bind_contextvars(actor=scope["caller"].name)
+        return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, request, status = time.perf_counter(), HTTPConnection(scope), 0
+        started, request, status = time.perf_counter(), Request(scope, receive), 0
         given = request.headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else f"req_{secrets.token_hex(10)}"
         clear_contextvars()
@@ -72,8 +85,8 @@ class Gate:
                 await send_marked(message)
 
         try:
-            await self._admit(request)
-            await self._app(scope, receive, send_explained)
+            answer = await self._admit(request) or self._app
+            await answer(scope, receive, send_explained)
         except Exception as error:
             # The app answers and logs its own crashes before raising them again.
             if not status:

@@ -1,0 +1,1 @@
+"""The dashboard. Pages only read; their forms write through the JSON API."""

@@ -1,0 +1,162 @@
+"""One model's forecast, record and changes, for its page and for the pack."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from tailcast.charts import Chart
+from tailcast.charts.chart import Rows
+from tailcast.charts.forecasts import record_charts, what_moved
+from tailcast.charts.units import Units
+from tailcast.charts.view import leading_method, method_styles
+from tailcast.charts.wording import BENCHMARK, MISSING, output_name, p_value, percent, sentence
+from tailcast.errors import FitError
+from tailcast.reporting.tables import Column, Sheet, forecast_sheet, headline_outputs
+from tailcast.track_record import track_record_table
+from tailcast_app.pages.standings import Standing, headline_keys
+from tailcast_store import model_views, record
+from tailcast_store.errors import ConflictError
+from tailcast_store.schema import Forecast, SavedModel
+
+
+class Focus(NamedTuple):
+    """The forecasts that a page is about. None asks for the usual choice."""
+
+    series: str | None = None
+    horizon: int | None = None
+    method: str | None = None
+
+
+@dataclass(frozen=True)
+class Details:
+    focus: Focus
+    choices: Mapping[str, list[Any]]
+    forecast: Sheet
+    charts: Sequence[Chart]
+    track_record: Sheet
+    moves: Sheet
+    move_charts: Sequence[Chart]
+
+
+def output_sheet(rows: pd.DataFrame, units: Units, columns: Mapping[str, str]) -> Sheet:
+    """A row for each output. `columns` maps names to titles; all but levels show as changes."""
+    records = headline_outputs(rows).to_dict("records")
+    names = [sentence(output_name(row["measure"], row["level"])) for row in records]
+    made = [Column("Forecast", names, is_key=True)]
+    for name, title in columns.items():
+        show = Units.show if name in ("value", "previous_value", "baseline") else Units.show_change
+        cells = [show(units.for_measure(row["measure"]), row[name]) for row in records]
+        made.append(Column(title, cells, is_number=True))
+    return Sheet(made, len(records))
+
+
+def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[str, list[Any]]]:
+    series = wanted.series if wanted.series in current.distinct("series") else now.series
+    horizons = sorted(current.where(series=series).distinct("horizon"))
+    horizon = wanted.horizon if wanted.horizon in horizons else horizons[0]
+    methods = current.where(series=series, horizon=horizon).distinct("method")
+    method = leading_method({"method": wanted.method or now.method}, methods)
+    choices = {"series": current.distinct("series"), "horizon": horizons, "method": methods}
+    return Focus(series, horizon, method), choices
+
+
+def _record(session: Session, model: SavedModel, focus: Focus, as_of: dt.datetime | None) -> Rows:
+    """First issues of the method and the benchmark. Reading every method takes far longer."""
+    methods = (focus.method, BENCHMARK)
+    wanted = (
+        (Forecast.series == focus.series)
+        & (Forecast.horizon == focus.horizon)
+        & Forecast.method.in_(methods)
+    )
+    # An origin's first row, whatever its method, says which version was in force.
+    firsts = select(func.min(Forecast.id)).filter_by(model_id=model.id).group_by(Forecast.origin)
+    written = record.rows(session, model, wanted | Forecast.id.in_(firsts), as_of=as_of)
+    issued = record.first_issues(written).sort_values("origin", kind="stable")
+    rows = model_views.with_outcomes(session, model, issued[issued["method"].isin(methods)], as_of)
+    return Rows("forecasts", rows).where(series=focus.series, horizon=focus.horizon)
+
+
+def _kind(row: Mapping[Any, Any]) -> str:
+    return "Backfilled" if row["kind"] == "backfill" else "Live, late" if row["late"] else "Live"
+
+
+def _breaches(row: Mapping[Any, Any]) -> str:
+    if pd.isna(row["breaches"]) or row["level"] == 0.5:
+        return MISSING
+    return f"{row['breaches']:,} ({min(row['level'], 1 - row['level']) * row['n']:,.1f})"
+
+
+def _track_record(past: Rows, method: str | None) -> Sheet:
+    table = track_record_table(past.frame)
+    scored = headline_outputs(table[(table["method"] == method) & table["loss"].notna()])
+    rows = scored.to_dict("records")
+    columns = [
+        Column("Issued", [_kind(row) for row in rows]),
+        Column("Forecast", [sentence(output_name(row["measure"], row["level"])) for row in rows]),
+        Column("Outcomes", [f"{row['n']:,}" for row in rows], True),
+        Column("Skill", [percent(row["skill"]) for row in rows], True),
+    ]
+    note = f"Skill is the share of the {BENCHMARK} benchmark's loss saved."
+    if scored["breaches"].notna().any():
+        columns.append(Column("Breaches (expected)", [_breaches(row) for row in rows], True))
+        columns.append(Column("Coverage p", [p_value(row["coverage_p"]) for row in rows], True))
+        note += " A small coverage p means too many breaches, or too few."
+    if not (scored["kind"] == "live").any():
+        note += " No live forecast has an outcome yet."
+    return Sheet(columns, len(rows), note)
+
+
+def _moves(
+    session: Session, model: SavedModel, focus: Focus, units: Units, as_of: dt.datetime | None
+) -> tuple[Sheet, list[Chart]]:
+    try:
+        table = model_views.changes(session, model, as_of=as_of)
+    except (ConflictError, FitError) as error:
+        return Sheet([], 0, str(error)), []
+    if not (rows := Rows("changes", table).where(**focus._asdict())):
+        return Sheet([], 0, "This appears once the model's version has run a second time."), []
+    columns = {
+        "previous_value": f"At {rows['previous_origin'].iloc[0]}",
+        "data_revisions": "Data revisions",
+        "new_observation": "New observation",
+        "reestimation": "Re-estimation",
+        "value": "Now",
+    }
+    keys = headline_keys(list(zip(rows["measure"], rows["level"], strict=True)))
+    charts = [
+        what_moved(rows.where(measure=measure, level=level), units) for measure, level in keys
+    ]
+    return output_sheet(rows.frame, units, columns), charts
+
+
+def _live_note(past: Rows) -> str:
+    live = past.frame[past["kind"] == "live"]
+    if len(live) in (0, len(past)):
+        return ""
+    return f"Forecasts are live from {live['period'].min()}; earlier ones were backfilled."
+
+
+def details(
+    session: Session, model: SavedModel, now: Standing, wanted: Focus, as_of: dt.datetime | None
+) -> Details:
+    units = now.run.units
+    current = Rows("forecast", model_views.current_forecast(session, model, as_of))
+    focus, choices = _settle(wanted, current, now)
+    method, past = str(focus.method), _record(session, model, focus, as_of)
+    latest = current.where(**focus._asdict(), measure="quantile").frame
+    styles = method_styles(past.distinct("method"), method)
+    has_history = past["origin"].nunique() > 1
+    charts = record_charts(past, units, method, styles, latest, _live_note(past))
+    return Details(
+        focus,
+        choices,
+        forecast_sheet(current.where(series=focus.series), units, method),
+        list(charts) if has_history else [],
+        _track_record(past, method),
+        *_moves(session, model, focus, units, as_of),
+    )

@@ -1,0 +1,107 @@
+"""The list of models, and each model's page."""
+
+import threading
+from typing import Annotated
+
+from cachetools import LRUCache, cached
+from fastapi import Query, Request, Response
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from tailcast_app.api.dependencies import Service
+from tailcast_app.api.models import describe
+from tailcast_app.api.operations import read_monitors
+from tailcast_app.pages import scenarios
+from tailcast_app.pages.model_details import Details, Focus, details
+from tailcast_app.pages.rendering import page, page_router
+from tailcast_app.pages.standings import Standing, alerts_by_model, standing
+from tailcast_store import saved_models
+from tailcast_store.database import database
+from tailcast_store.schema import Event, SavedModel, StoredDataset
+
+router = page_router()
+
+_PAGE_SIZE, _RECENT = 40, 8
+
+
+@router.get("/")
+def home(
+    request: Request,
+    service: Service,
+    search: Annotated[str, Query(max_length=200)] = "",
+    number: Annotated[int, Query(alias="page", ge=1, le=10**6)] = 1,
+) -> Response:
+    monitors = read_monitors(service)
+    with database().read() as session:
+        alerts = alerts_by_model(session, monitors)
+        models = session.scalars(select(SavedModel).where(SavedModel.archived_at.is_(None))).all()
+        wanted = search.strip().casefold()
+        found = [m for m in models if wanted in f"{m.name} {m.description}".casefold()]
+        found.sort(key=lambda model: (model.name not in alerts, model.name))
+        pages = max(-(-len(found) // _PAGE_SIZE), 1)
+        number = min(number, pages)
+        shown = found[(number - 1) * _PAGE_SIZE :][:_PAGE_SIZE]
+        return page(
+            request,
+            "home.html",
+            rows=[(model, standing(session, model)) for model in shown],
+            alerts=alerts,
+            service_alerts=[row for row in monitors if row.model is None and row.alert],
+            total=len(models),
+            datasets=session.scalar(select(func.count()).select_from(StoredDataset)),
+            search=search,
+            number=number,
+            pages=pages,
+        )
+
+
+@cached(
+    LRUCache(32),
+    key=lambda session, model, now, focus, generation: (model.id, focus, generation),
+    lock=threading.Lock(),
+)
+def _details(
+    session: Session, model: SavedModel, now: Standing, focus: Focus, generation: int
+) -> Details:
+    """Kept until the store changes, so that trying scenarios does not read the record again."""
+    return details(session, model, now, focus, None)
+
+
+@router.get("/models/{name}")
+def model_page(
+    name: str,
+    request: Request,
+    service: Service,
+    series: str | None = None,
+    horizon: int | None = None,
+    method: str | None = None,
+) -> Response:
+    given = {
+        key.removeprefix("set."): text.strip()
+        for key, text in request.query_params.items()
+        if key.startswith("set.") and text.strip()
+    }
+    monitors = [row for row in read_monitors(service) if row.model == name]
+    with database().read() as session:
+        model = saved_models.get(session, name)
+        shown = answer = None
+        if now := standing(session, model):
+            generation = request.scope["snapshot"].generation
+            shown = _details(session, model, now, Focus(series, horizon, method), generation)
+            if given:
+                answer = scenarios.answer(session, model, given, shown.focus, now.run.units)
+        events = select(Event).filter_by(model=name).order_by(Event.number.desc())
+        return page(
+            request,
+            "model.html",
+            model=describe(model, saved_models.current_version(session, model)),
+            now=now,
+            details=shown,
+            alerts=alerts_by_model(session, monitors).get(name, []),
+            levers=scenarios.levers(session, model) if now else [],
+            given=given,
+            answer=answer,
+            latest_success=session.scalar(saved_models.successes(model).limit(1)),
+            runs=session.scalars(saved_models.runs(model).limit(_RECENT)).all(),
+            events=session.scalars(events.limit(_RECENT)).all(),
+        )

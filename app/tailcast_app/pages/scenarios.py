@@ -1,0 +1,83 @@
+"""The scenario form of a model's page, and its answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from sqlalchemy.orm import Session
+
+from tailcast.charts import Chart
+from tailcast.charts.chart import Rows
+from tailcast.charts.drawing import AMBER, BLUE, LEVELS, Plot
+from tailcast.charts.units import Units
+from tailcast.data.calendars import frequency_of, parse_period
+from tailcast.errors import InputError
+from tailcast.reporting.tables import Sheet
+from tailcast.specs import explain_invalid
+from tailcast_app.pages.model_details import Focus, output_sheet
+from tailcast_store import model_views, results, saved_models
+from tailcast_store.errors import ConflictError
+from tailcast_store.schema import SavedModel
+
+_VALUES = TypeAdapter(dict[str, FiniteFloat])
+_COLUMNS = {"baseline": "As it stands", "value": "In the scenario", "change": "Change"}
+
+
+class Lever(NamedTuple):
+    name: str
+    expression: str
+    actual: float
+    lowest: float
+    highest: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    error: str = ""
+    rows: Rows | None = None
+    sheet: Sheet | None = None
+    charts: Sequence[Chart] = ()
+    extrapolated: bool = False
+
+
+def levers(session: Session, model: SavedModel) -> list[Lever]:
+    job = saved_models.require_success(session, model)
+    origin = results.get(session, job.id).summary["origin"]
+    _, spec, inputs, _ = model_views.evaluated(session, job, job.pins)
+    found = {}
+    for need in spec.needs():
+        group, _, name = need.field.rpartition(".")
+        if need.is_predictor and group:
+            series = inputs.series[need.field]
+            known = series[series.index <= parse_period(origin, frequency_of(series.index), "end")]
+            found[name] = Lever(name, need.expression, known.iloc[-1], known.min(), known.max())
+    return list(found.values())
+
+
+def _chart(rows: Rows, units: Units) -> Chart:
+    plot = Plot(LEVELS, units.axis())
+    plot.line(rows["level"], rows["baseline"], _COLUMNS["baseline"], BLUE, markers=True)
+    plot.line(rows["level"], rows["value"], _COLUMNS["value"], AMBER, markers=True)
+    title = f"Quantiles for {rows['period'].iloc[0]} in the scenario"
+    return plot.chart(rows, title, "The parameters are held.", wide=True)
+
+
+def answer(
+    session: Session, model: SavedModel, given: Mapping[str, str], focus: Focus, units: Units
+) -> Answer:
+    try:
+        table = model_views.scenario(session, model, _VALUES.validate_python(given))
+    except ValidationError as invalid:
+        return Answer(explain_invalid(invalid.errors()))
+    except (InputError, ConflictError) as error:
+        return Answer(str(error))
+    query = {f"set.{name}": text for name, text in given.items()}
+    rows = Rows("scenario", table, query).where(**focus._asdict())
+    quantiles = rows.where(measure="quantile")
+    return Answer(
+        rows=rows,
+        sheet=output_sheet(rows.frame, units, _COLUMNS),
+        charts=[_chart(quantiles, units)] if quantiles else [],
+        extrapolated=bool(rows["extrapolated"].any()),
+    )

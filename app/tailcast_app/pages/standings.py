@@ -1,0 +1,143 @@
+"""Where each model stands: its headline forecast, the change in it, freshness and alerts."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, select
+from sqlalchemy.orm import Session
+
+from tailcast.charts.fan import nearest
+from tailcast.charts.forecasts import watched_measures
+from tailcast.charts.view import leading_method
+from tailcast.charts.wording import BENCHMARK, MISSING, count, output_name, sentence, words
+from tailcast_app.pages.runs import Run, model_run
+from tailcast_store import clock, record, saved_models
+from tailcast_store.monitors import Monitor
+from tailcast_store.schema import Forecast, ModelVersion, SavedModel, StoredDataset
+
+_KEY = (Forecast.series, Forecast.method, Forecast.horizon, Forecast.measure, Forecast.level)
+_ALERTS = {
+    "stale": ("Stale", "warn"),
+    "waiting": ("Waiting for data", "warn"),
+    "last_run_failed": ("Last run failed", "bad"),
+    "degraded_fits": ("Degraded fit", "warn"),
+    "breaches": ("Quantile breached", "bad"),
+    "regime_changes": ("Regime changed", "warn"),
+    "largest_revision": ("Large data revision", "warn"),
+}
+
+
+class Badge(NamedTuple):
+    text: str
+    tone: str
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    change: str
+    benchmark: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: Run
+    series: str
+    method: str
+    origin: str
+    period: str
+    issued_at: dt.datetime
+    late: bool
+    freshness: Badge
+    figures: Sequence[Figure]
+
+
+def alerts_by_model(session: Session, monitors: Iterable[Monitor]) -> dict[str, list[Badge]]:
+    """A model on sample data is stale for good, which needs nobody's attention."""
+    samples = set(session.scalars(select(StoredDataset.name).where(StoredDataset.is_sample)))
+    datasets = saved_models.with_versions().with_only_columns(
+        SavedModel.name, ModelVersion.datasets
+    )
+    on_samples = {name for name, used in session.execute(datasets) if samples.intersection(used)}
+    alerts = defaultdict(list)
+    for model, monitor, _, alert, _ in monitors:
+        expected = model in on_samples and monitor in ("stale", "waiting")
+        if model and alert and monitor != "days_stale" and not expected:
+            alerts[model].append(Badge(*_ALERTS.get(monitor, (sentence(words(monitor)), "warn"))))
+    return dict(alerts)
+
+
+def headline_keys(outputs: Collection[tuple[str, float | None]]) -> Iterator[tuple[str, Any]]:
+    """The one or two measures, with their levels, that sum up a forecast."""
+    measures = watched_measures({measure for measure, _ in outputs})
+    levels = [level for measure, level in outputs if measure == "quantile" and level is not None]
+    for measure in sorted(measures, key=lambda measure: not measure.startswith("p_")):
+        yield measure, nearest(levels, 0.05) if measure == "quantile" else None
+    if measures == ["quantile"] and 0.5 in levels and nearest(levels, 0.05) != 0.5:
+        yield "quantile", 0.5
+
+
+def _freshness(run: Run, ends: str, at: dt.datetime) -> Badge:
+    if run.uses_samples:
+        return Badge("Sample data", "info")
+    if saved_models.is_stale(ends, at):
+        return Badge(
+            f"Stale by {count((at.date() - dt.date.fromisoformat(ends)).days, 'day')}", "warn"
+        )
+    return Badge("Current", "good")
+
+
+def _previous(session: Session, model: SavedModel, row: Row[Any], at: dt.datetime) -> float | None:
+    """The same output at the origin before, as this version first issued it."""
+    same = [column == getattr(row, column.key) for column in _KEY if column is not Forecast.level]
+    earlier = (
+        select(Forecast.value)
+        .where(Forecast.model_id == model.id, Forecast.version == row.version, *same)
+        .where(Forecast.origin < row.origin, Forecast.issued_at <= at)
+        .order_by(Forecast.origin.desc(), Forecast.id)
+    )
+    earlier = earlier if row.level is None else earlier.where(Forecast.level == row.level)
+    return session.scalar(earlier.limit(1))
+
+
+def standing(
+    session: Session, model: SavedModel, as_of: dt.datetime | None = None
+) -> Standing | None:
+    """None until the model has issued a forecast. It avoids pandas, as lists call it often."""
+    at, origin = as_of or clock.now(), record.newest_origin(session, model, as_of)
+    details = (Forecast.value, Forecast.origin, Forecast.period, Forecast.date, Forecast.version)
+    query = (
+        select(*_KEY, *details, Forecast.job_id, Forecast.issued_at, Forecast.late)
+        .where(Forecast.model_id == model.id, Forecast.origin == origin)
+        .where(Forecast.kind != "backfill", Forecast.issued_at <= at)
+    )
+    if not (issued := session.execute(query.order_by(Forecast.id)).all()):
+        return None
+    version = max(row.version for row in issued)
+    newest = {tuple(row[: len(_KEY)]): row for row in issued if row.version == version}
+    run = model_run(session, max(newest.values(), key=lambda row: row.issued_at).job_id)
+    series, horizon = next(iter(newest))[0], min(row.horizon for row in newest.values())
+    rows = [row for row in newest.values() if (row.series, row.horizon) == (series, horizon)]
+    method = leading_method(run.summary, [row.method for row in rows])
+    own = {(row.measure, row.level): row for row in rows if row.method == method}
+    figures = []
+    for measure, level in headline_keys(own):
+        row, units = own[measure, level], run.units.for_measure(measure)
+        previous = _previous(session, model, row, at)
+        benchmark = newest.get((series, BENCHMARK, horizon, measure, level))
+        figures.append(
+            Figure(
+                sentence(output_name(measure, level)),
+                units.show(row.value),
+                MISSING if previous is None else units.show_change(row.value - previous),
+                units.show(benchmark.value) if benchmark else MISSING,
+            )
+        )
+    last = max(own.values(), key=lambda row: row.issued_at)
+    freshness = _freshness(run, last.date, at)
+    return Standing(
+        run, series, method, last.origin, last.period, last.issued_at, last.late, freshness, figures
+    )

@@ -1,0 +1,74 @@
+// What all pages share: calls to the API, buttons that post, and jobs' live progress.
+"use strict";
+
+async function api(method, address, body) {
+  const isJson = typeof body === "string";
+  const headers = isJson ? { "Content-Type": "application/json" } : {};
+  const reply = await fetch(address, { method, body, headers }).catch(() => {
+    throw new Error("The service did not answer. Is it running?");
+  });
+  if (reply.status === 401) throw new Error("Your key is no longer valid. Reload to sign in.");
+  const answer = reply.headers.get("Content-Type")?.includes("json") && reply.status !== 204
+    ? await reply.json()
+    : null;
+  if (!reply.ok) throw new Error(answer?.detail ?? `The service answered ${reply.status}.`);
+  return answer;
+}
+
+// Runs `action` with `button` disabled, and puts what goes wrong in `notice`.
+async function attempt(button, notice, action) {
+  notice.hidden = true;
+  button.disabled = true;
+  try {
+    await action();
+  } catch (error) {
+    notice.textContent = error.message;
+    notice.hidden = false;
+  } finally {
+    button.disabled = false;
+  }
+}
+
+for (const button of document.querySelectorAll("[data-post]")) {
+  button.addEventListener("click", () =>
+    attempt(button, document.getElementById("error"), async () => {
+      const job = await api("POST", button.dataset.post);
+      location.assign(job ? `/jobs/${job.id}` : location.pathname);
+    }),
+  );
+}
+
+for (const form of document.querySelectorAll("form[data-live]")) {
+  form.addEventListener("change", () => form.submit());
+}
+
+async function watch(markers) {
+  const notice = document.getElementById("error");
+  // One job is worth a waiting request. Many are polled, or they would hold every connection.
+  const wait = markers.length === 1 ? 0.7 : 0;
+  let lost = false;
+  for (;;) {
+    try {
+      for (const marker of markers) {
+        const job = await api("GET", `/v1/jobs/${marker.dataset.job}?wait=${wait}`);
+        if (job.status !== "queued" && job.status !== "running") return location.reload();
+        const badge = marker.querySelector(".badge");
+        badge.className = `badge ${job.status}`;
+        badge.textContent = job.status;
+        marker.querySelector("progress").value = job.progress;
+        marker.querySelector("output").textContent = `${Math.round(100 * job.progress)}%`;
+      }
+      if (lost) notice.hidden = true;
+      lost = false;
+    } catch (error) {
+      Object.assign(notice, { textContent: error.message, hidden: false });
+      lost = true;
+    }
+    const pause = wait && !lost ? 0 : 2000;
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}
+
+// The oldest jobs run first.
+const watched = [...document.querySelectorAll("[data-job]")].slice(-8);
+if (watched.length) watch(watched);
