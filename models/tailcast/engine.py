@@ -1,11 +1,12 @@
 """Check a spec against its data, then run it."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from tailcast.analysis import Analysis, Study
 from tailcast.data.calendars import label
@@ -45,6 +46,12 @@ class Prepared:
 def library_versions() -> dict[str, str]:
     packages = ("tailcast", "numpy", "scipy", "pandas", "numba", "arch", "statsmodels")
     return {package: version(package) for package in packages}
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them scans every loaded library, so it is repeated only after an import."""
+    return ThreadpoolController()
 
 
 def prepare_inputs(
@@ -99,7 +106,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
     }
     walk = None
     # A threaded BLAS sums in an order that depends on the machine, which would break replay.
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         if isinstance(analysis, Study):
             report = analysis.report(spec, inputs, execution)
         else:

@@ -5,13 +5,20 @@ Periods become their labels, and a column named `period` is followed by `date`.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import labels, last_days
+from tailcast.data.calendars import (
+    Frequency,
+    frequency_of,
+    from_ordinals,
+    labels,
+    last_days,
+    ordinals,
+)
 
 Row = tuple[Any, ...]
 
@@ -35,13 +42,28 @@ def texts(choices: Sequence[str], positions: Any) -> Any:
     return pd.array(list(choices), dtype="str").take(positions, allow_fill=True)
 
 
+@lru_cache(maxsize=16)
+def _calendar_texts(frequency: Frequency, first: int, stop: int) -> tuple[Any, Any]:
+    """The labels and last days of a span. A result's period columns mostly share one."""
+    periods = from_ordinals(np.arange(first, stop), frequency)
+    return pd.array(labels(periods), dtype="str"), pd.array(last_days(periods), dtype="str")
+
+
 def _period_columns(name: str, values: Any) -> dict[str, Any]:
-    positions, distinct = pd.factorize(pd.Index(values))
-    periods = pd.PeriodIndex(distinct, freq=None if len(distinct) else "M")
-    columns = {name: texts(labels(periods), positions)}
-    if name == "period":
-        columns["date"] = texts(last_days(periods), positions)
-    return columns
+    periods = pd.Index(values)
+    known, positions = ~periods.isna(), np.full(len(periods), -1)
+    span: tuple[Frequency, int, int] = ("monthly", 0, 0)
+    if known.any():
+        periods = pd.PeriodIndex(periods)
+        counts = ordinals(periods)[known]
+        # Whole blocks of 256 periods, so that spans which nearly agree share a cache entry.
+        span = (frequency_of(periods), int(counts.min()) & ~255, (int(counts.max()) | 255) + 1)
+        positions[known] = counts - span[1]
+    names = (name, "date") if name == "period" else (name,)
+    return {
+        key: choices.take(positions, allow_fill=True)
+        for key, choices in zip(names, _calendar_texts(*span), strict=False)
+    }
 
 
 def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
@@ -56,6 +78,8 @@ def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
         values: Any = [columns[name]] if repeated else columns[name]
         if dtype is pd.Period:
             made = _period_columns(name, values)
+        elif dtype == "str" and isinstance(values, pd.arrays.ArrowStringArray):
+            made = {name: values}
         elif isinstance(dtype, str):
             made = {name: pd.Series(values, dtype=dtype).array}
         else:

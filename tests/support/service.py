@@ -130,6 +130,15 @@ class Deployment:
     def start_api(self):
         self.api = self.spawn("serve", "--port", self.port)
 
+    def run_demo(self, until="Serving until", **options):
+        """Start `tailcast demo`, and return what it prints up to the line that holds `until`."""
+        pipe = {"stdout": subprocess.PIPE, "text": True}
+        self.api, output = self.spawn("demo", "--port", self.port, **pipe, **options), ""
+        while until not in output and (line := self.api.stdout.readline()):
+            output += line
+        assert until in output, output + self.log()
+        return output
+
     def start_worker(self, *options):
         self.workers.append(self.spawn("worker", *options))
 

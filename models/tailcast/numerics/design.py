@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Floats
+from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import (
     Frequency,
     frequency_of,
@@ -15,7 +15,6 @@ from tailcast.data.calendars import (
     label,
     ordinals,
     parse_period,
-    periods_of,
 )
 from tailcast.errors import InputError
 from tailcast.specs import Sample
@@ -76,13 +75,20 @@ def require_one_frequency(series: Mapping[str, pd.Series]) -> Frequency:
 
 
 def require_no_gap(name: str, values: Floats, periods: pd.PeriodIndex) -> None:
-    missing = periods[~np.isfinite(values)]
-    if len(missing):
+    if not np.isfinite(values).all():
+        missing = periods[~np.isfinite(values)]
         more = f" and {len(missing) - 1} more periods" if len(missing) > 1 else ""
         raise InputError(
             f"{name} has no value for {label(missing[0])}{more}, inside the sample. Supply it, "
             "move sample.start or sample.end past it, or carry a level forward with fill(x, n)."
         )
+
+
+def _values_at(series: pd.Series, wanted: Ints) -> Floats:
+    """`reindex` by ordinals, without pandas' cost for each call."""
+    held = np.append(ordinals(series.index), 2**62)
+    at = np.searchsorted(held, wanted)
+    return np.where(held[at] == wanted, np.append(series.to_numpy(np.float64), np.nan)[at], np.nan)
 
 
 def build_design(
@@ -100,36 +106,34 @@ def build_design(
     named = {target_name: target, **regressors}
     frequency = require_one_frequency(named)
     first, last = sample_bounds(sample, frequency)
-    observed = target[ordinals(target.index) <= last]
+    observed = target.iloc[: np.searchsorted(ordinals(target.index), last, side="right")]
     if frequency == "daily":
         observed = observed.dropna()
     rows = ordinals(observed.index)
-    origins = from_ordinals(np.concatenate([rows[:1] - 1, rows]), frequency)
+    origins = np.concatenate([rows[:1] - 1, rows])
     values = observed.to_numpy(np.float64)
     known = np.empty((len(origins), len(regressors)))
     for column, series in enumerate(regressors.values()):
-        known[:, column] = series.reindex(origins).to_numpy(np.float64)
+        known[:, column] = _values_at(series, origins)
 
     usable = rows >= first
     if frequency == "daily":
         usable &= ~np.isnan(known[:-1]).any(axis=1)
     else:
         for name, series in named.items():
-            covered = ordinals(series.dropna().index) + (name != target_name)
+            covered = ordinals(series.index)[~np.isnan(series.to_numpy())] + (name != target_name)
             usable &= (rows >= covered[0]) & (rows <= covered[-1]) if len(covered) else False
     kept = np.flatnonzero(usable)
     if not len(kept):
         spans = "; ".join(f"{name} covers {span_of(s)}" for name, s in named.items())
         raise InputError(f"The sample holds no row that all series cover: {spans}.")
 
-    periods = periods_of(observed)[kept]
+    with_next = np.append(kept, kept[-1] + 1)
+    periods, known_at = (from_ordinals(at, frequency) for at in (rows[kept], origins[with_next]))
     require_no_gap(target_name, values[kept], periods)
     for column, name in enumerate(regressors):
-        require_no_gap(name, known[kept, column], origins[kept])
-    with_next = np.append(kept, kept[-1] + 1)
-    return Design(
-        periods, origins[with_next], values[kept], known[with_next], tuple(regressors), observed
-    )
+        require_no_gap(name, known[kept, column], known_at[:-1])
+    return Design(periods, known_at, values[kept], known[with_next], tuple(regressors), observed)
 
 
 class DesignRow(NamedTuple):
@@ -139,12 +143,14 @@ class DesignRow(NamedTuple):
 
 def design_table(designs: Sequence[Design], names: Sequence[str]) -> pd.DataFrame:
     """The rows fitted by any of several designs of one target, with the regressors in `names`."""
-    frames = [
-        pd.DataFrame(design.regressors[:-1], design.periods, design.names).assign(
-            target=design.target
-        )
-        for design in designs
-    ]
-    merged = pd.concat(frames).groupby(level=0).first()
-    table = from_columns(DesignRow, period=merged.index, target=merged["target"])
-    return pd.concat([table, merged[list(names)].reset_index(drop=True)], axis=1)
+    covered = np.unique(np.concatenate([ordinals(design.periods) for design in designs]))
+    target, columns = np.empty(len(covered)), {n: np.full(len(covered), np.nan) for n in names}
+    for design in reversed(designs):
+        rows = np.searchsorted(covered, ordinals(design.periods))
+        target[rows] = design.target
+        for name, values in zip(design.names, design.regressors[:-1].T, strict=True):
+            if name in columns:
+                columns[name][rows] = values
+    periods = from_ordinals(covered, designs[0].frequency)
+    table = from_columns(DesignRow, period=periods, target=target)
+    return pd.concat([table, pd.DataFrame(columns)], axis=1)

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import tempfile
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -26,5 +28,14 @@ def cache_directory() -> Path:
     numba does not notice an edit to a kernel that is called from another file, so any edit moves
     the whole cache.
     """
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    return Path(chosen) if chosen else user_cache_path("tailcast") / kernels_digest()
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(chosen)
+    # A service account may have no home, and numba refuses to start with nowhere to write.
+    for base in filter(None, (user_cache_path("tailcast"), os.environ.get("TAILCAST_HOME"))):
+        with suppress(OSError):
+            (folder := Path(base).expanduser() / kernels_digest()).mkdir(
+                parents=True, exist_ok=True
+            )
+            if os.access(folder, os.W_OK):
+                return folder
+    return Path(tempfile.mkdtemp(prefix="tailcast-"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import label, ordinals
+from tailcast.data.calendars import from_ordinals, label, ordinals
 from tailcast.errors import FitError
 from tailcast.numerics.execution import Execution
 from tailcast.numerics.forecaster import (
@@ -88,25 +88,28 @@ class Walk:
         """The window and status of every method at every origin."""
         forecasters, steps = self.plan.methods.forecasters, self.plan.steps
         owner = np.repeat(np.arange(len(steps)), [len(part) for part in steps])
-        status, detail = np.full(len(owner), "ok", dtype=object), np.full(len(owner), None)
+        troubled = [trouble for troubles in self.troubles for trouble in troubles.values()]
+        cause, count = np.full(len(owner), -1), 0
         for position, troubles in enumerate(self.troubles):
             offset = np.searchsorted(owner, position)
-            for step, trouble in troubles.items():
-                status[offset + step], detail[offset + step] = trouble
+            cause[[offset + step for step in troubles]] = range(count, count + len(troubles))
+            count += len(troubles)
         pairs = [(f.design, part) for f, part in zip(forecasters, steps, strict=True)]
-        none = pairs[0][0].periods[:0]
-        table = from_columns(
+        origins = np.concatenate([ordinals(design.origins)[part.rows] for design, part in pairs])
+        firsts = np.concatenate([ordinals(design.periods)[part.starts] for design, part in pairs])
+        lasts = np.concatenate([ordinals(design.periods)[part.stops - 1] for design, part in pairs])
+        order, frequency = np.argsort(origins, kind="stable"), pairs[0][0].frequency
+        return from_columns(
             OriginRow,
-            series=texts([forecaster.series for forecaster in forecasters], owner),
-            method=texts([forecaster.method for forecaster in forecasters], owner),
-            origin=none.append([design.origins[part.rows] for design, part in pairs]),
-            fitted_from=none.append([design.periods[part.starts] for design, part in pairs]),
-            fitted_through=none.append([design.periods[part.stops - 1] for design, part in pairs]),
-            n=np.concatenate([part.stops - part.starts for part in steps]),
-            status=status,
-            detail=detail,
+            series=texts([forecaster.series for forecaster in forecasters], owner[order]),
+            method=texts([forecaster.method for forecaster in forecasters], owner[order]),
+            origin=from_ordinals(origins[order], frequency),
+            fitted_from=from_ordinals(firsts[order], frequency),
+            fitted_through=from_ordinals(lasts[order], frequency),
+            n=np.concatenate([part.stops - part.starts for part in steps])[order],
+            status=texts(["ok", *(trouble.status for trouble in troubled)], cause[order] + 1),
+            detail=texts([trouble.detail for trouble in troubled], cause[order]),
         )
-        return table.sort_values("origin", kind="stable", ignore_index=True)
 
     def warnings(self) -> Iterator[str]:
         plan = self.plan
