@@ -48,10 +48,10 @@ def is_hit(outcomes: Floats, forecasts: Floats) -> Bools:
 
 def _likelihood_ratio(hits: Ints, n: Ints | int, level: float) -> Floats:
     expected = np.maximum(n, 1) * level
-    ratio: Floats = 2 * (
+    ratio = 2 * (
         xlogy(hits, hits / expected) + xlogy(n - hits, (n - hits) / (np.maximum(n, 1) - expected))
     )
-    return np.maximum(ratio, 0)
+    return np.maximum(ratio, 0).astype(np.float64)
 
 
 def christoffersen_statistic(hits: Bools, level: float) -> Floats:
@@ -129,7 +129,8 @@ def _simulate(forecasts: Floats, level: float, rate: float, draws: int, seed: in
 def _share_at_least(null: Floats, weights: Floats, statistics: Floats) -> Floats:
     order = np.argsort(null)
     tails = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
-    return np.minimum(tails[np.searchsorted(null[order], statistics - _TIE)], 1.0)
+    shares: Floats = np.minimum(tails[np.searchsorted(null[order], statistics - _TIE)], 1.0)
+    return shares
 
 
 def _binomial(n: int, rate: float) -> Floats:
@@ -171,7 +172,7 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
         return min(float(p_values[0]), 1.0), float(rejected)
 
     markov = christoffersen_statistic(hits, level)
-    moves = _standardised(forecasts[LAGS:]).any(axis=0)
+    standardised = _standardised(forecasts[LAGS:])
     for m in range(methods):
         dq = dq_statistic(hits[m : m + 1], forecasts[:, m : m + 1], level)[0, 0]
         markov_p, markov_power = simulated(0, markov[m])
@@ -181,7 +182,7 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
             christoffersen_asymptotic_p=chdtrc(2, markov[m]),
             christoffersen_power=markov_power,
             dq_p=dq_p,
-            dq_asymptotic_p=chdtrc(1 + LAGS + moves[m], dq),
+            dq_asymptotic_p=float(chdtrc(1 + LAGS + standardised[:, m].any(), dq)),
             dq_power=dq_power,
         )
     return tests

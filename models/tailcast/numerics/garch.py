@@ -80,7 +80,8 @@ class Garch(Forecaster):
 
         shocks = _shocks(state, self.design.target[start:stop] - state["mean"][0])
         drive = np.concatenate([state["first_variance"], shocks])
-        return np.sqrt(lfilter([1.0], [1.0, -state["variance"][3]], drive))
+        variances: Floats = lfilter([1.0], [1.0, -state["variance"][3]], drive)
+        return np.sqrt(variances)
 
     def one_step(self, state: State, volatilities: Floats, outputs: tuple[Output, ...]) -> Floats:
         """Volatilities by outputs."""

@@ -30,7 +30,8 @@ def sample_quantiles(values: Floats, levels: ArrayLike) -> Floats:
     """The smallest values that minimise the tick loss, as a regression on a constant gives."""
     # 100 * 0.07 is a hair over 7 in floating point, and must still pick the seventh value.
     ranks = np.ceil(len(values) * np.asarray(levels) * (1 - 1e-12)).astype(np.int64)
-    return np.sort(values)[ranks - 1]
+    quantiles: Floats = np.sort(values)[ranks - 1]
+    return quantiles
 
 
 def quantile_regression(

@@ -35,9 +35,9 @@ def test_the_gradient_is_the_paths_derivative():
 
 def test_the_chance_of_exceeding_has_its_closed_forms():
     same = chance_of_exceeding(np.full(5, 1.96), np.ones(4))
-    assert same == pytest.approx(2 * stats.norm.sf(1.96), rel=1e-4)
+    assert same == pytest.approx(stats.norm.sf(1.96), rel=1e-4)
     pair = stats.multivariate_normal(cov=[[1, 0.8], [0.8, 1]])
-    exact = 1 - pair.cdf([2.0, 2.4], lower_limit=[-2.0, -2.4])
+    exact = 1 - pair.cdf([2.0, 2.4])
     assert chance_of_exceeding(np.array([2.0, 2.4]), np.array([0.8])) == pytest.approx(exact, 1e-3)
 
 

@@ -57,8 +57,8 @@ class ScenarioRow(NamedTuple):
 class InSample:
     """What one method's fit to its whole design gives. A failed fit gives only a warning."""
 
-    warnings: Sequence[str] = ()
-    tracks: Sequence[Track] = ()
+    warnings: Sequence[str]
+    tracks: Sequence[Track]
     fits: Sequence[FitRow] = ()
     coefficients: Sequence[CoefficientRow] = ()
     scenarios: Sequence[ScenarioRow] = ()
@@ -129,7 +129,9 @@ def fit_in_sample(forecaster: Forecaster, walk: Walk, predictors: Sequence[str])
         state, caveat = walk.whole_sample_fit(forecaster)
         moments = [_moments(forecaster)] if isinstance(forecaster, QuantileModel) else []
     except FitError as error:
-        return InSample([f"{who}, has no fit and is left out of the in-sample tables. {error}"])
+        empty = make_track(forecaster, np.arange(0), np.empty((0, len(forecaster.outputs))))
+        warning = f"{who}, has no fit and is left out of the in-sample tables. {error}"
+        return InSample([warning], [empty])
     fitted = _fitted_values(forecaster, state)
     found = InSample(
         warnings=[f"{who}: {caveat}"] if caveat else [],

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import ndtr, ndtri, owens_t, stdtrit
 
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.arrays import Floats
@@ -130,14 +130,15 @@ def standard_errors(fit: LevelFit, densities: Floats) -> Floats:
 
 
 def chance_of_exceeding(thresholds: Floats, correlations: Floats) -> float:
-    """Hunter's (1976) bound on any |Z| passing its threshold, in a chain of standard normals."""
+    """Hunter's (1976) bound on any Z passing its threshold, in a chain of standard normals."""
+    thresholds = np.maximum(thresholds, 1e-6)
     here, there = thresholds[:-1], thresholds[1:]
     apart = np.sqrt(np.maximum(1 - correlations**2, 1e-12))
     crossings = owens_t(here, (there - correlations * here) / (here * apart)) + owens_t(
         there, (here - correlations * there) / (there * apart)
     )
-    chance = ndtr(-thresholds[0]) + ndtr(-thresholds[-1]) + 2 * crossings.sum()
-    return float(np.clip(chance, 2 * ndtr(-thresholds.min()), 1))
+    chance = (ndtr(-thresholds[0]) + ndtr(-thresholds[-1])) / 2 + crossings.sum()
+    return float(np.maximum(chance, ndtr(-thresholds.min())))
 
 
 def _feedback_bias(column: Floats, duals: Floats, persistences: Floats) -> Floats:
@@ -194,12 +195,13 @@ def column_p_value(fit: LevelFit, column: int, density: float) -> float:
     losses, duals = profile_at(others, fit.target, fit.level, fit.initial, grid)
     scores, correlations = rank_scores(np.vstack([others, tested]), duals, grid)
     scores /= np.sqrt(fit.level * (1 - fit.level))
-    scores -= _feedback_bias(tested, duals[losses.argmin()], np.tanh(grid))
+    bias = _feedback_bias(tested, duals[losses.argmin()], np.tanh(grid))
     if fit.persistence is None:
-        return float(2 * ndtr(-abs(scores[0])))
+        return float(ndtr(bias[0] - abs(scores[0])) + ndtr(-bias[0] - abs(scores[0])))
     excess = _excess_loss(losses, fit.level, density)
-    statistic = np.maximum((scores**2 - excess).max(), 1e-12)
-    return chance_of_exceeding(np.sqrt(statistic + excess), correlations[1:])
+    reach = np.sqrt((scores**2 - excess).max() + excess)
+    sides = [chance_of_exceeding(reach + shift, correlations[1:]) for shift in (-bias, bias)]
+    return float(np.minimum(sum(sides), 1))
 
 
 def persistence_p_value(fit: LevelFit) -> float:
@@ -221,9 +223,11 @@ def coefficient_rows(
 ) -> Iterator[CoefficientRow]:
     densities = row_densities(fit)
     errors = standard_errors(fit, densities)
+    # In a tail the density rests on few rows, so intervals take Satterthwaite's degrees of freedom.
+    multiplier = stdtrit(densities.sum() ** 2 / (2 * densities @ densities), 0.975)
 
     def row(term: str, estimate: float, error: float, p_value: float | None) -> CoefficientRow:
-        margin, wald_p = _Z95 * error, 2 * ndtr(-abs(estimate / error))
+        margin, wald_p = multiplier * error, 2 * ndtr(-abs(estimate / error))
         return CoefficientRow(
             model.method,
             fit.level,

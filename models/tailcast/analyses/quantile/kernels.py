@@ -14,8 +14,13 @@ import numpy as np
 from tailcast.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel_with
 from tailcast.numerics.quantile_kernels import (
-    FREE,
     UNFINISHED,
+    restore_units,
+    standard_window,
+    standardise,
+)
+from tailcast.numerics.vertex_kernels import (
+    FREE,
     Workspace,
     add_multiple,
     dot,
@@ -24,9 +29,6 @@ from tailcast.numerics.quantile_kernels import (
     minimise,
     outer_kernel,
     pose,
-    restore_units,
-    standard_window,
-    standardise,
     workspace,
 )
 

@@ -1,5 +1,7 @@
 """The methods that a spec asks for, and the work that they take."""
 
+import pandas as pd
+
 from tailcast.analyses.quantile.model import (
     QuantileModel,
     quantile_model,
@@ -45,6 +47,7 @@ def build_methods(spec: QuantileSpec, inputs: Inputs) -> Methods:
     # Checked first and alone, so that a fault in the target is not blamed on a term made from it.
     require_returns("target", build_design(target, {}, spec.sample).target)
     chosen = {"joint": predictors} if spec.joint else {n: {n: s} for n, s in predictors.items()}
+    with_base: dict[str, dict[str, pd.Series]] = {**chosen, "base": {}}
     models = [
         quantile_model(
             method,
@@ -57,7 +60,7 @@ def build_methods(spec: QuantileSpec, inputs: Inputs) -> Methods:
             # Beside predictors, `base` is a yardstick: it must not move the current origin.
             is_benchmark=bool(predictors) and not own,
         )
-        for method, own in (chosen | {"base": {}}).items()
+        for method, own in with_base.items()
     ]
     return Methods(
         (*models, *(benchmark(name, spec, inputs) for name in spec.benchmarks)),

@@ -136,7 +136,7 @@ class QuantileModel(Forecaster):
         starts, windows = steps.starts[refits], np.searchsorted(steps.stops[refits], steps.stops)
         arrays, statuses = self._fit_all(starts, steps.stops[refits])
         values = quantiles_at(self.columns(), *arrays, starts, windows, steps.rows)
-        troubled = np.flatnonzero(statuses.any(axis=1)[windows]).tolist()
+        troubled = np.flatnonzero(statuses[windows].any(axis=1)).tolist()
         failed = statuses.min(axis=1)[windows] < 0
         values[failed] = np.nan
         state = {name: array[-1] for name, array in zip(_STATE, arrays, strict=True)}

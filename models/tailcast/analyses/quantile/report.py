@@ -28,11 +28,10 @@ _FITTED_COLUMNS = ["method", "period", "date", "level", "value", "raw_value", "r
 
 def _prevailing(spec: QuantileSpec, inputs: Inputs, walk: Walk) -> list[Track]:
     """Skill is measured against the prevailing quantile even when it is not served."""
-    if spec.backtest is None or "prevailing" in spec.benchmarks:
+    if (start := walk.plan.backtest_start) is None or "prevailing" in spec.benchmarks:
         return [track for track in walk.backtest if track.method == "prevailing"]
     naive = benchmark("prevailing", spec, inputs)
-    first = min(track.origins.min() for track in walk.backtest if len(track.origins))
-    steps = steps_for(naive, spec.estimation, np.flatnonzero(naive.design.origins >= first))
+    steps = steps_for(naive, spec.estimation, np.flatnonzero(naive.design.periods >= start))
     return [make_track(naive, steps.rows, naive.walk(steps, Execution()).values)]
 
 
