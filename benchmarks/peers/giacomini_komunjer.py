@@ -65,5 +65,7 @@ def multi_start(
     starts = np.random.default_rng(0).uniform(-2, 2, (5000, terms.shape[1]))
     errors = outcomes - starts @ terms.T
     best = np.argsort((errors * (level - (errors < 0))).mean(axis=1))[:kept]
-    fits = [iterated_gmm(outcomes, terms, instruments, level, scale, starts[at]) for at in best]
+    # A far start leaves no outcome near the quantile, and so a singular Jacobian. It never wins.
+    with np.errstate(all="ignore"):
+        fits = [iterated_gmm(outcomes, terms, instruments, level, scale, starts[at]) for at in best]
     return min(fits, key=lambda fit: fit.objective)

@@ -55,7 +55,7 @@ test that the candidate encompasses the benchmark, then the reverse.
 
 Departures from the paper:
 
-- Our returns start in 1926 and the paper's in 1871, so the rolling windows are shorter.
+- Our returns start in 1926 and the paper's in 1871, so most rolling windows are shorter.
 - GMM starts from the exact quantile regression, with Newey-West weights at that point, not from
   500 random weights and an identity matrix, whose result depends on the data's units.
 - Our copy of the paper has lost its smoothing scale. The presets use a tenth of the returns'

@@ -20,7 +20,7 @@ from tailcast.numerics.regression import default_lags, long_run_covariance
 PUBLISHED_CRITICAL_VALUES = (3.393, 3.179, 3.012, 2.890, 2.779, 2.634, 2.560, 2.433, 2.248)
 
 # With fewer blocks than this, in the sample or in a window, flipping them has little power.
-FEWEST_BLOCKS, FEWEST_BLOCKS_A_WINDOW = 12, 7
+FEWEST_BLOCKS, FEWEST_BLOCKS_A_WINDOW = 12, 6.6
 
 TIE = 1 - 1e-9
 """The draw that flips nothing must count as equal to the data, whatever the rounding."""
@@ -35,13 +35,14 @@ class Fluctuation(NamedTuple):
     published_critical_value: float
 
 
-def memory_length(gap: Floats, outcomes: Floats, horizon: int) -> float:
+def memory_length(gap: Floats, outcomes: Floats, horizon: int, brevity: float = 1.0) -> float:
     """How many periods a loss difference stays related to itself.
 
     Noise hides that in the losses, but it shows in the `gap` between the two forecasts.
+    `brevity` scales the length allowed for when it shows none.
     """
     persistence = autocorrelation(gap) if gap.std() > 1e-9 * outcomes.std() else 0.0
-    return max(default_block_length(len(gap)), 1.5 / (1 - persistence), 4 * horizon)
+    return max(1.5 / (1 - persistence), brevity * max(default_block_length(len(gap)), 4 * horizon))
 
 
 def without_break(gap: Floats) -> Floats:
@@ -81,8 +82,7 @@ def fluctuation_test(
     path = totals[window:] - totals[:-window]
 
     longest = max(window / FEWEST_BLOCKS_A_WINDOW, 2 * horizon)
-    # A window holds only a share of the blocks, so they are shorter here than for the mean.
-    blocks = block_numbers(n, min(0.75 * memory, longest, n / FEWEST_BLOCKS))
+    blocks = block_numbers(n, min(memory, longest, n / FEWEST_BLOCKS))
     sums, signs = np.bincount(blocks, scaled), draws.signs(blocks[-1] + 1)
     # Random signs often line up over a window's few blocks, so by its size alone even a vast lead
     # could not stand out. Each path is measured against its blocks' spread about their own mean.

@@ -89,7 +89,8 @@ def compare_losses(
     if pair.level == MEAN:
         nested = clark_west(pair.outcomes, pair.candidate, pair.benchmark, pair.horizon)
         row = row._replace(clark_west_p=nested.p_value)
-    memory = memory_length(without_break(gap), pair.outcomes, pair.horizon)
+    # A window holds only a share of the blocks, so they are kept shorter than for the mean.
+    memory = memory_length(without_break(gap), pair.outcomes, pair.horizon, brevity=0.75)
     rolling = fluctuation_test(gains, window_share, memory, pair.horizon, draws)
     row = row._replace(
         diebold_mariano_p=p_value,
