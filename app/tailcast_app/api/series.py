@@ -18,14 +18,7 @@ from tailcast_store.pins import load_pinned, pin_all
 router = APIRouter(prefix="/v1/series", tags=["data"])
 
 
-@router.get("", **TABLE_ROUTE)
-def get_series(
-    request: Request,
-    expr: Annotated[str, Query(description="Such as `log(gw.d12 / gw.price)`.")],
-    as_of: AsOf = None,
-    use_release_lags: bool = False,
-) -> Response:
-    """`period, date, value`, from the vintages that had been published by `as_of`."""
+def series_rows(expr: str, as_of: str | None, use_release_lags: bool) -> pa.Table:
     published_by = parse_as_of(as_of)
     with database().read() as session:
         pins = pin_all(session, {dataset for dataset, _ in columns_used(expr)})
@@ -39,11 +32,22 @@ def get_series(
         tables = load_pinned(session, pins)
     series = evaluate(expr, tables, use_release_lags=use_release_lags)
     periods = periods_of(series)
-    rows = pa.table(
+    return pa.table(
         {
             "period": pa.array(labels(periods), pa.string()),
             "date": pa.array(last_days(periods), pa.string()),
             "value": pa.array(series.to_numpy(), from_pandas=True),
         }
     )
+
+
+@router.get("", **TABLE_ROUTE)
+def get_series(
+    request: Request,
+    expr: Annotated[str, Query(description="Such as `log(gw.d12 / gw.price)`.")],
+    as_of: AsOf = None,
+    use_release_lags: bool = False,
+) -> Response:
+    """`period, date, value`, from the vintages that had been published by `as_of`."""
+    rows = series_rows(expr, as_of, use_release_lags)
     return table_reply(rows, request.query_params, ("expr", "as_of", "use_release_lags"))

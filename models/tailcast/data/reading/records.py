@@ -39,7 +39,7 @@ def _text(cell: object) -> str:
 
 
 def _is_number(cell: object) -> bool:
-    return isinstance(cell, Real | Decimal)
+    return isinstance(cell, (float, int, Decimal, Real))
 
 
 def frame_grid(name: str, frame: pd.DataFrame) -> Grid:
@@ -133,7 +133,7 @@ def read_json(name: str, text: str) -> Grid:
             rows = [json.loads(line) for line in text.splitlines() if line.strip()]
         if all(isinstance(row, dict) for row in rows):
             require_size(len(rows), len({key for row in rows for key in row}))
-            return frame_grid(name, pd.DataFrame(rows, dtype=object))
+            return frame_grid(name, pd.DataFrame(rows, dtype=object).infer_objects())
         if not all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows):
             raise shape
         return frame_grid(name, pd.DataFrame(rows[1:], columns=[*map(str, rows[0])], dtype=object))

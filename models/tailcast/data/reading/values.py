@@ -167,14 +167,16 @@ class Numbers:
     @staticmethod
     def _is_text(texts: Texts) -> bool:
         """Names, notes or dates, as opposed to numbers that are badly written."""
-        if count_numbers(texts[:5].to_pylist()):
+        if matches(texts[:5], r"[-+]?[\d.,]*\d%?").any():
             return False
         distinct = texts.unique()
         distinct = distinct.filter(pa.array(~matches(distinct, f"{MISSING}|#.*|[-+]?inf(inity)?")))
+        if not matches(distinct, r".*[\d\x{ff10}-\x{ff19}].*|true|false").any():
+            return len(distinct) > 0
         tidy, _ = _tidied(distinct)
-        if not len(distinct) or matches(tidy, "|".join(_SPELLINGS.values())).any():
+        if matches(tidy, "|".join(_SPELLINGS.values())).any():
             return False
-        has_unit = matches(tidy, r"\PL*\d[.,]\d.*|.* [-+]?\d+[.,]\d+|[-+]?\d+ \pL{1,7}")
+        has_unit = matches(tidy, r"[^a-z]*\d[.,]\d.*|.* [-+]?\d+[.,]\d+|[-+]?\d+ [a-z]{1,7}")
         return not (has_unit & ~matches(distinct, WRITTEN_DATE)).mean() > 0.5
 
     def _examine(self, column: int, positions: Ints, texts: Texts) -> _Written:
