@@ -128,7 +128,7 @@ def put_dataset(name: PathName, definition: DatasetDefinition, service: Service)
 def list_vintages(name: PathName, page: Page) -> list[VintageReply]:
     with database().read() as session:
         datasets.get(session, name)
-    vintages = page.fetch(select(Vintage), dataset=name)  # type: ignore[type-var]
+    vintages = page.fetch(select(Vintage), dataset=name)
     return [VintageReply.of(vintage) for vintage in vintages]
 
 

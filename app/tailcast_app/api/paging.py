@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request, Response
-from sqlalchemy import Select
+from sqlalchemy import BigInteger, Select, literal
 
 from tailcast_store.database import database
-from tailcast_store.schema import AuditEntry, Event, Job
+from tailcast_store.schema import AuditEntry, Event, Job, Vintage
 
-Numbered = TypeVar("Numbered", Job, Event, AuditEntry)
+Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage)
 
 
 class Pager:
@@ -26,7 +26,7 @@ class Pager:
         number = query.selected_columns["number"]
         query = query.filter_by(**{k: v for k, v in equal_if_given.items() if v is not None})
         if self._before:
-            query = query.where(number < self._before)
+            query = query.where(number < literal(self._before, BigInteger))
         query = query.order_by(None).order_by(number.desc()).limit(self._limit + 1)
         with database().read() as session:
             rows = session.scalars(query).all()
