@@ -101,7 +101,12 @@ def test_price_levels_are_refused(frame):
 
 @pytest.mark.parametrize(
     "fields",
-    [{}, {"errors": "t", "shared_intercept": True}, {"regimes": 3}, {"regimes": 4, "errors": "t"}],
+    [
+        {},
+        {"errors": "t", "shared_intercept": True},
+        {"regimes": 3, "starts": 6},
+        {"regimes": 4, "starts": 2, "transition": {}},
+    ],
 )
 def test_units_rescale_the_answer_and_nothing_else(frame, fields):
     plain = run(frame, horizons=[1, 3], **fields)
@@ -145,7 +150,7 @@ def test_a_hundred_rows_for_three_regimes(frame):
     short = frame.iloc[-101:]
     with pytest.raises(InputError, match=r"has 100 usable rows .* needs at least 120"):
         run(short, regimes=3)
-    result = run(short, regimes=3, predictors={}, transition={})
+    result = run(short.iloc[1:], regimes=3, predictors={}, transition={})
     assert_sound(result)
     assert result["regimes"].share.min() * 100 >= 8
     assert warned(result, "100 rows for 12 parameters")

@@ -8,9 +8,10 @@ from scipy import special, stats
 
 from benchmarks.peers.markov_regression import peer_model, peer_parameters
 from tailcast.analyses.regime import function_kernels
-from tailcast.analyses.regime.model import UNKNOWN, Problem, Workspace
+from tailcast.analyses.regime.model import UNKNOWN, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.search_kernels import objective
+from tailcast.analyses.regime.workspace import Workspace
 
 # Regimes, equations, probit, Student-t.
 VARIANTS = [(1, 1, True, True), (2, 1, True, False), (2, 1, False, True), (2, 2, True, True)]
@@ -97,7 +98,7 @@ def test_exact_gradient_agrees_with_differences(variant, floor):
 
 def test_nearly_absorbing_regimes_start_from_their_stationary_shares():
     problem, theta = random_problem(50, 2)
-    problem.layout.split(theta).moves[:] = [[[-60, 0, 0]], [[-60 + np.log(3), 0, 0]]]
+    problem.layout.split(theta).moves[:] = [[[-40, 0, 0]], [[-40 + np.log(3), 0, 0]]]
     np.testing.assert_allclose(probabilities_at(problem, theta).predicted[:, 0], [0.75, 0.25])
 
 

@@ -53,7 +53,7 @@ def separate_spread(spread: Fitted, legs: Sequence[Fitted]) -> Floats:
     if len(legs) < 2:
         return np.full(len(spread.periods), np.nan)
     long, short = (pd.Series(leg.expected[0], leg.periods) for leg in legs)
-    return (long - short).reindex(spread.periods).to_numpy(np.float64)
+    return np.asarray((long - short).reindex(spread.periods), np.float64)
 
 
 def spread_table(spread: Fitted, separate: Floats, recessions: pd.Series | None) -> pd.DataFrame:

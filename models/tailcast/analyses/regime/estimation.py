@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem, Workspace
+from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.scaling import standardise
 from tailcast.analyses.regime.soundness import (
@@ -16,6 +16,7 @@ from tailcast.analyses.regime.soundness import (
     stale_rows,
 )
 from tailcast.analyses.regime.starts import Starts, draw_starts, scatter_around
+from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
 from tailcast.errors import FitError
 

@@ -1,4 +1,4 @@
-"""Special functions in plain arithmetic.
+"""What the other kernels share: chiefly special functions in plain arithmetic.
 
 A loop that calls the C library's `exp` or `erfc` handles one row at a time, and those calls would
 be most of a fit's cost. These compile to vector instructions.
@@ -10,8 +10,13 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
+from tailcast.analyses.regime.model import Problem
 from tailcast.arrays import Floats
 from tailcast.numerics.compiled import kernel, kernel_with
+
+loop_kernel = kernel_with(fastmath={"contract"})
+sum_kernel = kernel_with(fastmath={"contract", "reassoc"})
+inline_kernel = kernel_with(fastmath={"contract"}, forceinline=True)
 
 _EXPONENT_LIMIT = 300.0
 _LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -26,17 +31,19 @@ def _scaled_normal_tail(position: Floats) -> Floats:
     return scaled
 
 
-_TAIL_SERIES = Chebyshev.interpolate(_scaled_normal_tail, 20).convert(kind=Polynomial).coef
+_TAIL_SERIES = np.array(
+    Chebyshev.interpolate(_scaled_normal_tail, 20).convert(kind=Polynomial).coef, np.float64
+)
 
 
-@kernel_with(fastmath={"contract"}, forceinline=True)
+@inline_kernel
 def _seven_terms(c: Floats, at: int, x: float, higher: float) -> float:
     """Seven steps of Horner's rule, written out because a loop here would not vectorise."""
     total = ((higher * x + c[at + 6]) * x + c[at + 5]) * x + c[at + 4]
     return float((((total * x + c[at + 3]) * x + c[at + 2]) * x + c[at + 1]) * x + c[at])
 
 
-@kernel_with(fastmath={"contract"}, forceinline=True)
+@inline_kernel
 def bounded_exp(x: float) -> float:
     """exp(x) with x held within 300 of zero, so that no probability is ever exactly 0."""
     x = -_EXPONENT_LIMIT if x < -_EXPONENT_LIMIT else x
@@ -48,7 +55,7 @@ def bounded_exp(x: float) -> float:
     return total * power_of_two
 
 
-@kernel_with(fastmath={"contract"}, forceinline=True)
+@inline_kernel
 def normal_tail_and_density(x: float) -> tuple[float, float]:
     """P(Z > |x|) and the density at x."""
     bell = bounded_exp(-0.5 * x * x)
@@ -58,6 +65,15 @@ def normal_tail_and_density(x: float) -> tuple[float, float]:
     total = _seven_terms(_TAIL_SERIES, 7, position, total)
     total = _seven_terms(_TAIL_SERIES, 0, position, total)
     return bell * total * shrink, bell * (1 / math.sqrt(2 * math.pi))
+
+
+@loop_kernel
+def offsets(problem: Problem) -> tuple[int, int, int, int]:
+    """Where the log scales, loadings, moves and tail start in the parameter vector."""
+    K, m = problem.regimes, len(problem.targets)
+    scales = K * m * len(problem.regressors)
+    moves = scales + K * (2 * m - 1)
+    return scales, scales + K * m, moves, moves + K * (K - 1) * len(problem.drivers)
 
 
 @kernel

@@ -140,5 +140,5 @@ def hypothesis_row(
         term,
         method,
         *evidence,
-        "rejected" if decisive < 0.05 else "cannot_tell",
+        "rejected" if decisive <= 0.05 else "cannot_tell",
     )

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from tailcast.analyses.regime.estimation import free_directions, held_floor
-from tailcast.analyses.regime.model import Parameters, Problem, Workspace
+from tailcast.analyses.regime.model import Parameters, Problem
 from tailcast.analyses.regime.scaling import standardise
+from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
 
 # In standardised units this curvature means a standard error of 30: the data set no limit.

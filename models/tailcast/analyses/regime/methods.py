@@ -9,7 +9,7 @@ from tailcast.analyses.regime.forecaster import ObservedStates, RegimeMixture, R
 from tailcast.analyses.regime.model import UNKNOWN, regime_names
 from tailcast.analyses.regime.soundness import least_occupancy
 from tailcast.analyses.regime.spec import PUBLISHED_STATES, SPREAD, RegimeSpec
-from tailcast.data.calendars import label, ordinals
+from tailcast.data.calendars import frequency_of, label, ordinals
 from tailcast.errors import InputError
 from tailcast.inputs import Inputs
 from tailcast.numerics.checks import (
@@ -18,7 +18,7 @@ from tailcast.numerics.checks import (
     require_rows,
     require_unit,
 )
-from tailcast.numerics.design import build_design, require_no_gap, require_one_frequency, span_of
+from tailcast.numerics.design import build_design, require_no_gap, require_one_frequency
 from tailcast.numerics.forecaster import Methods, Output
 from tailcast.numerics.prevailing import PrevailingQuantile
 from tailcast.numerics.quantile_scores import scoring_seconds
@@ -53,7 +53,7 @@ def _release_lag(inputs: Inputs) -> int:
     dated, published = inputs.series["observed_states"], inputs.series[PUBLISHED_STATES]
     if published.empty or dated.empty:
         return 0
-    if dated.index.freqstr == "D":  # type: ignore[attr-defined]
+    if frequency_of(dated.index) == "daily":
         lag = int(dated.index.searchsorted(published.index[0]))
     else:
         lag = int(ordinals(published.index)[0] - ordinals(dated.index)[0])
@@ -149,7 +149,7 @@ def methods(spec: RegimeSpec, inputs: Inputs) -> Methods:
     for field, count in (("observed_states", spec.regimes), ("recessions", 2)):
         if field in inputs.series:
             if inputs.series[field].empty:
-                raise InputError(f"{field} covers {span_of(inputs.series[field])}.")
+                raise InputError(f"{field} has no values. Check its expression.")
             _require_codes(field, inputs.series[field], count)
     returns = {name: inputs.series[need.field] for name, need in spec.portfolios.items()}
     models = [

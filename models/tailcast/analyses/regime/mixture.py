@@ -19,10 +19,11 @@ class Errors:
         return 1 / (1 - 2 / self.degrees)
 
     def below(self, z: Floats) -> Floats:
-        return ndtr(z) if np.isinf(self.degrees) else stdtr(self.degrees, z)
+        return np.asarray(ndtr(z) if np.isinf(self.degrees) else stdtr(self.degrees, z), np.float64)
 
     def quantile(self, levels: Floats) -> Floats:
-        return ndtri(levels) if np.isinf(self.degrees) else stdtrit(self.degrees, levels)
+        z = ndtri(levels) if np.isinf(self.degrees) else stdtrit(self.degrees, levels)
+        return np.asarray(z, np.float64)
 
     def density(self, z: Floats) -> Floats:
         nu = self.degrees

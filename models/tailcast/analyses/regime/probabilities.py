@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.regime.model import Problem, Workspace
+from tailcast.analyses.regime.model import Problem
+from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
 
 
@@ -35,7 +36,7 @@ def probabilities_at(problem: Problem, theta: Floats) -> Probabilities:
 
 def transitions_at(problem: Problem, theta: Floats, drivers: Floats) -> Floats:
     """The transition matrices for other values of the drivers, on the last axis."""
-    from tailcast.analyses.regime.filter_kernels import fill_transitions
+    from tailcast.analyses.regime.transition_kernels import fill_transitions
 
     states = np.empty(drivers.shape[1], dtype=np.int64)
     elsewhere = problem._replace(drivers=np.ascontiguousarray(drivers), states=states)

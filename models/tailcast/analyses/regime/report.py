@@ -169,7 +169,7 @@ def report(spec: RegimeSpec, inputs: Inputs, walk: Walk, execution: Execution) -
         sentences.append(f"The tables cover {untold} more series.")
     failed = [row for row in fit_rows if row.log_likelihood is None]
     warnings += [f"{row.series} has no whole-sample fit. {row.detail}" for row in failed]
-    summary = {
+    summary: dict[str, float | None] = {
         "series": len(forecasters),
         "regimes": spec.regimes,
         "converged": all(row.converged for row in fit_rows),

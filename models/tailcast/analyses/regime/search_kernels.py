@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from tailcast.analyses.regime.filter_kernels import log_likelihood, offsets
-from tailcast.analyses.regime.model import Problem, Workspace
+from tailcast.analyses.regime.filter_kernels import log_likelihood
+from tailcast.analyses.regime.function_kernels import offsets
+from tailcast.analyses.regime.model import Problem
+from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
 from tailcast.numerics.compiled import kernel
 
@@ -13,7 +15,7 @@ from tailcast.numerics.compiled import kernel
 # tail gives every search an optimum to find, and shifts an ordinary estimate by about 1e-7.
 RIDGE = 1e-6
 _SHORTFALL_WEIGHT = 20.0
-_TILT = 1e-4
+_TILT = 1e-3
 _DIFFERENCE = 1e-4
 _SMALLEST_GAIN = 1e-5
 _MOST_ITERATIONS = 400

@@ -1,0 +1,75 @@
+"""The regime model's fit beside statsmodels' MarkovRegression."""
+
+import numpy as np
+
+import tailcast
+from benchmarks.peers.markov_regression import peer_fit
+from benchmarks.regime_cases import (
+    LIKE_STATSMODELS,
+    SIMULATED,
+    forecasters,
+    paper_data,
+    paper_spec,
+)
+from benchmarks.regime_simulation import Truth, simulate
+from benchmarks.timing import Comparison, best_time
+from tailcast.analyses.regime.fitted import Fitted
+from tailcast.numerics.forecaster import Window
+
+TITLE = "Regime"
+METHOD = """
+Twenty starts on one thread, with switching intercept, slopes and variance and a logit on one
+driver. statsmodels runs five EM steps from each start and climbs only from the best, without
+standard errors. Tailcast climbs from all twenty and from ten more around the best, then polishes
+by Newton's method. The momentum portfolios have 634 months and four predictors. A whole job adds
+the expressions, standard errors, tests, forecasts and tables, which statsmodels' time leaves out.
+"""
+PEER = "statsmodels `search_reps=20`"
+ORIGINS = 12
+
+
+def one_fit(case, forecaster, at_least=None, repeats=2):
+    window = Window(0, len(forecaster.design))
+    value = Fitted(forecaster, forecaster.fit(window)).probabilities.log_likelihood
+    problem, results = forecaster.problem(window), []
+    theirs = best_time(lambda: results.append(peer_fit(problem)), repeats)
+    note = f"log-likelihood {value - results[0].llf:+.3f}" if results[0] else "statsmodels raised"
+    ours = best_time(lambda: forecaster.fit(window), 5)
+    return Comparison(case, PEER, ours, theirs, at_least, note)
+
+
+def portfolio(name):
+    spec = paper_spec() | LIKE_STATSMODELS
+    return spec | {"target": spec["targets"][name], "targets": {}, "spread": None}
+
+
+def backtest(spec, data):
+    (forecaster,) = forecasters(spec, data)
+    rows, ours, theirs = len(forecaster.design), [], []
+    for stop in np.linspace(240, rows, ORIGINS).astype(int).tolist():
+        window = Window(0, stop)
+
+        def forecast(window=window):
+            return forecaster.predict(forecaster.fit(window).state, window, window.stop)
+
+        ours.append(best_time(forecast))
+        theirs.append(best_time(lambda window=window: peer_fit(forecaster.problem(window)), 1))
+    worst = int(np.argmin(np.divide(theirs, ours)))
+    case = f"Fit and forecast at {ORIGINS} backtest origins, 240 to {rows} rows"
+    yield Comparison(case, PEER, sum(ours), sum(theirs), 25)
+    yield Comparison("The worst of those origins", PEER, ours[worst], theirs[worst], 25)
+
+
+def measure():
+    data = paper_data()
+    loser = one_fit("One fit, losers", *forecasters(portfolio("loser"), data), 50)
+    yield loser
+    yield one_fit("One fit, fourth decile", *forecasters(portfolio("p4"), data), 50)
+    yield from backtest(portfolio("winner"), data)
+    whole_job = best_time(lambda: tailcast.run("regime", portfolio("loser"), data), 5)
+    yield Comparison("A whole job, losers", PEER, whole_job, loser.theirs)
+    for rows, regimes in ((120, 2), (6340, 2), (634, 3)):
+        frame = simulate(Truth(), rows, np.random.default_rng(rows))
+        spec = SIMULATED | LIKE_STATSMODELS | {"regimes": regimes}
+        case = f"One fit, {rows:,} simulated rows, {regimes} regimes"
+        yield one_fit(case, *forecasters(spec, {"sim": frame}), repeats=1)
