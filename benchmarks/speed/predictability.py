@@ -8,11 +8,12 @@ import tailcast
 from benchmarks.peers.predictive_regressions import best_t_ratios, statsmodels_backtest
 from benchmarks.simulated_predictors import Process
 from benchmarks.timing import Comparison, best_time
+from tailcast.data.frames import as_dataset
 
 TITLE = "Spurious regression and predictability"
 METHOD = """
-Tailcast's times are whole `tailcast.run` calls on one thread, from the spec and DataFrame to the
-finished tables. The NumPy simulation runs the same regressions in batches that fit the cache,
+Tailcast's times are whole `tailcast.run` calls on one thread, from the spec and a loaded dataset to
+the finished tables. The NumPy simulation runs the same regressions in batches that fit the cache,
 filtering with SciPy. The statsmodels loop fits `OLS` on plain arrays at each origin and makes
 forecasts only, so the backtest rows set `diagnostics` to false and `components` to 0; they still
 include the combination, the scores and the utility gain. The data are simulated.
@@ -58,10 +59,11 @@ def _backtests(rows, predictors, origins, at_least=None):
     backtest = {"start": str(frame.index[-origins])[:10]}
     target, lagged, theirs = frame["r"].to_numpy()[1:], frame.to_numpy()[:-1, 1:], []
 
-    def run(**fields):
-        return tailcast.run(
-            "predictability", process.spec(backtest=backtest, **fields), {"d": frame}
-        )
+    loaded = as_dataset(frame)
+
+    def run(data=loaded, **fields):
+        spec = process.spec(backtest=backtest, **fields)
+        return tailcast.run("predictability", spec, {"d": data})
 
     ours = run(diagnostics=False, components=0)["backtest"]["value"].to_numpy()
     peer_time = best_time(
@@ -71,17 +73,18 @@ def _backtests(rows, predictors, origins, at_least=None):
     yield Comparison(
         f"Backtest, {predictors} predictors, {origins:,} origins",
         "statsmodels loop",
-        best_time(lambda: run(diagnostics=False, components=0), 7),
+        best_time(lambda: run(diagnostics=False, components=0), 15),
         peer_time,
         at_least,
         f"forecasts agree to {difference:.0e}",
     )
     if at_least:
         for case, fields in (
+            ("from a raw DataFrame", {"data": frame, "diagnostics": False, "components": 0}),
             ("with principal components and every test but the simulation", {"trials": 0}),
             ("with all defaults: 10,000 trials for each persistence and assumed R2", {}),
         ):
-            seconds = best_time(lambda fields=fields: run(**fields), 2)
+            seconds = best_time(lambda fields=fields: run(**fields), 3)
             note = "the loop does the backtest alone"
             yield Comparison(f"The same {case}", "statsmodels loop", seconds, peer_time, note=note)
 
