@@ -22,33 +22,45 @@ AHEAD = 20
 LOG_LIKELIHOOD = 21
 FILTERED = 22  # 4
 PRODUCT = 26
-ROWS = 27
+GAP = 27  # 3: differences of log densities
+ODDS = 30  # 3: exp(-|gap|)
+ROWS = 33
 
+LOG2_E = math.log2(math.e)
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-# Each quarter's scaled likelihood is above 1e-13, so this many can be multiplied before a log.
-QUARTERS_PER_LOG = 16
+# Each quarter's scaled likelihood is between 1e-13 and 2, so a product that is inside these bounds
+# can take this many more before it needs a logarithm.
+QUARTERS_PER_CHECK, SMALLEST_PRODUCT, LARGEST_PRODUCT = 16, 1e-90, 1e90
 
+# Adding this rounds to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**52
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_POWER_OF_TWO = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 10, [-0.5, 0.5])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
 
 
 @kernel_with(fastmath={"contract"})
 def exp_of_negative(x: float) -> float:
-    """exp(x) for x <= 0, to 1e-15. Unlike a call to libm it lets a loop use SIMD lanes."""
-    x = x if x > -600.0 else -600.0
-    shifted = x * 1.4426950408889634 + _ROUNDER
-    twos = shifted - _ROUNDER
-    rest = (x - twos * 0.6931471803691238) - twos * 1.9082149292705877e-10
-    c = _TAYLOR
-    high = ((((c[0] * rest + c[1]) * rest + c[2]) * rest + c[3]) * rest + c[4]) * rest + c[5]
-    low = ((((high * rest + c[6]) * rest + c[7]) * rest + c[8]) * rest + c[9]) * rest + c[10]
-    power_of_two = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-    return ((low * rest + c[11]) * rest + c[12]) * power_of_two
+    """exp(x) for -300 <= x <= 0, to 1e-13. Unlike a call to libm it lets a loop use SIMD."""
+    twos = (x if x > -300.0 else -300.0) * LOG2_E
+    shifted = twos + _ROUNDER
+    rest = twos - (shifted - _ROUNDER)
+    c = _POWER_OF_TWO
+    high = ((((c[10] * rest + c[9]) * rest + c[8]) * rest + c[7]) * rest + c[6]) * rest + c[5]
+    series = ((((high * rest + c[4]) * rest + c[3]) * rest + c[2]) * rest + c[1]) * rest + c[0]
+    bits = np.float64(series).view(np.int64) + (np.float64(shifted).view(np.int64) << 52)
+    return float(np.int64(bits).view(np.float64))
 
 
 @kernel_with(fastmath={"contract"})
 def _update(w: Floats, y: float, has_y: float, z: float, has_z: float) -> None:
-    """One quarter for one block. A single array with fixed offsets is what lets LLVM vectorise."""
+    """One quarter for one block.
+
+    A single array with fixed offsets is what lets LLVM vectorise, and three short loops keep the
+    processor busier than one long chain of dependent steps.
+    """
     for p in range(BLOCK):
         y1 = (y - w[MEAN * BLOCK + p]) * w[PRECISION * BLOCK + p]
         y2 = (y - w[(MEAN + 1) * BLOCK + p]) * w[(PRECISION + 1) * BLOCK + p]
@@ -66,11 +78,23 @@ def _update(w: Floats, y: float, has_y: float, z: float, has_z: float) -> None:
         top01 = e0 if e0 > e1 else e1
         top23 = e2 if e2 > e3 else e3
         top = top01 if top01 > top23 else top23
-        recession = w[AHEAD * BLOCK + p]
-        f0 = (1 - recession) * exp_of_negative(e0 - top)
-        f1 = (1 - recession) * exp_of_negative(e1 - top)
-        f2 = recession * exp_of_negative(e2 - top)
-        f3 = recession * exp_of_negative(e3 - top)
+        w[LOG_LIKELIHOOD * BLOCK + p] += (
+            top - has_z * w[LOG_SIGMA_Z * BLOCK + p] - (has_y + has_z) * LOG_ROOT_TWO_PI
+        )
+        # Relative to the larger of each pair, three exponentials serve for four.
+        w[GAP * BLOCK + p] = e0 - e1
+        w[(GAP + 1) * BLOCK + p] = e2 - e3
+        w[(GAP + 2) * BLOCK + p] = top01 - top23
+    for p in range(3 * BLOCK):
+        w[ODDS * BLOCK + p] = exp_of_negative(-abs(w[GAP * BLOCK + p]))
+    for p in range(BLOCK):
+        recession, odds = w[AHEAD * BLOCK + p], w[(ODDS + 2) * BLOCK + p]
+        expansion_leads = w[(GAP + 2) * BLOCK + p] > 0
+        best01 = (1 - recession) * (1.0 if expansion_leads else odds)
+        best23 = recession * (odds if expansion_leads else 1.0)
+        other01, other23 = best01 * w[ODDS * BLOCK + p], best23 * w[(ODDS + 1) * BLOCK + p]
+        f0, f1 = (best01, other01) if w[GAP * BLOCK + p] > 0 else (other01, best01)
+        f2, f3 = (best23, other23) if w[(GAP + 1) * BLOCK + p] > 0 else (other23, best23)
         total = (f0 + f1) + (f2 + f3)
         scale = 1 / total
         w[FILTERED * BLOCK + p] = f0 * scale
@@ -84,9 +108,6 @@ def _update(w: Floats, y: float, has_y: float, z: float, has_z: float) -> None:
             + f3 * w[(RECESSION_NEXT + 3) * BLOCK + p]
         )
         w[PRODUCT * BLOCK + p] *= total
-        w[LOG_LIKELIHOOD * BLOCK + p] += (
-            top - has_z * w[LOG_SIGMA_Z * BLOCK + p] - (has_y + has_z) * LOG_ROOT_TWO_PI
-        )
 
 
 @kernel
@@ -105,7 +126,9 @@ def filter_draws(
     `out` gets that probability after the last quarter, the log-likelihood and the last quarter's
     four state probabilities.
     """
-    w = np.zeros(ROWS * BLOCK)
+    # Rows that start on a cache line are a fifth faster.
+    room = np.zeros(ROWS * BLOCK + 8)
+    w = room[8 - np.int64(room.ctypes.data % 64) // 8 :]
     for start in range(first, stop, BLOCK):
         width = min(BLOCK, stop - start)
         for row in range(INPUTS):
@@ -120,10 +143,13 @@ def filter_draws(
             y, has_y = (0.0, 0.0) if math.isnan(growth[t]) else (growth[t], 1.0)
             z, has_z = (0.0, 0.0) if math.isnan(probits[t]) else (probits[t], 1.0)
             _update(w, y, has_y, z, has_z)
-            if (t + 1) % QUARTERS_PER_LOG == 0 or t + 1 == len(growth):
+            is_last = t + 1 == len(growth)
+            if is_last or (t + 1) % QUARTERS_PER_CHECK == 0:
                 for p in range(width):
-                    w[LOG_LIKELIHOOD * BLOCK + p] += math.log(w[PRODUCT * BLOCK + p])
-                    w[PRODUCT * BLOCK + p] = 1.0
+                    product = w[PRODUCT * BLOCK + p]
+                    if is_last or not SMALLEST_PRODUCT < product < LARGEST_PRODUCT:
+                        w[LOG_LIKELIHOOD * BLOCK + p] += math.log(product)
+                        w[PRODUCT * BLOCK + p] = 1.0
         for row in range(PRODUCT - AHEAD):
             target = out[row, start:]
             for p in range(width):

@@ -1,0 +1,30 @@
+import numpy as np
+
+from tests.analyses.news.economy import SPEC, economy
+from tests.support.service import refusal
+
+
+def test_a_quarters_survey_is_issued_live_and_its_growth_restates_it(client, name):
+    frame, base = economy(), f"/v1/models/{name}"
+    spec = SPEC | {"growth": f"{name}.growth", "survey": f"{name}.survey", "compare": True}
+    early = frame.copy()
+    early.iloc[-1, 0] = np.nan
+    client.upload(name, frame[:-1])
+    client.save_model(name, spec, analysis="news")
+    for vintage in (early, frame):
+        client.upload(name, vintage)
+        job = client.settle(name)
+        assert client.read(f"{base}/changes")
+
+    record = client.frame(f"{base}/forecasts", kind="all", method="news", measure="p_recession")
+    assert sorted(zip(record["origin"], record["kind"], strict=True)) == [
+        ("2004Q3", "live"),
+        ("2004Q4", "live"),
+        ("2004Q4", "restated"),
+    ]
+    priced = client.run("asset_pricing", {"job": job, "learning": False, "draws": 20})
+    paths = client.frame(f"/v1/jobs/{priced}/tables/paths")
+    assert set(paths["case"]) == {"news", "no_news", "no_survey"}
+    assert paths["period"].iloc[-1] == "2004Q4"
+    in_percent = client.post("/v1/analyses/news", json=spec | {"survey": f"100 * {name}.survey"})
+    assert "divide it by 100" in refusal(in_percent)
