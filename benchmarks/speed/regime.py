@@ -3,7 +3,7 @@
 import numpy as np
 
 import tailcast
-from benchmarks.peers.markov_regression import peer_fit
+from benchmarks.peers.markov_regression import is_sound, peer_fit
 from benchmarks.regime_cases import (
     LIKE_STATSMODELS,
     SIMULATED,
@@ -33,7 +33,9 @@ def one_fit(case, forecaster, at_least=None, repeats=2):
     value = Fitted(forecaster, forecaster.fit(window)).probabilities.log_likelihood
     problem, results = forecaster.problem(window), []
     theirs = best_time(lambda: results.append(peer_fit(problem)), repeats)
-    note = f"log-likelihood {value - results[0].llf:+.3f}" if results[0] else "statsmodels raised"
+    note = "its fit is unsound"
+    if is_sound(results[0], problem):
+        note = f"our log-likelihood less its: {value - results[0].llf:+.2f}"
     ours = best_time(lambda: forecaster.fit(window), 5)
     return Comparison(case, PEER, ours, theirs, at_least, note)
 
