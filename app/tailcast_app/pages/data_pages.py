@@ -11,8 +11,8 @@ from tailcast.charts.wording import count, number
 from tailcast.data.calendars import labels, periods_of
 from tailcast.errors import InputError
 from tailcast.reporting.tables import sheet
-from tailcast_app.api import series
 from tailcast_app.api.dataset_replies import DatasetReply
+from tailcast_app.api.series import series_rows
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets
 from tailcast_store.database import database
@@ -29,7 +29,7 @@ def _plotted(expression: str, as_of: str = "", use_release_lags: bool = False) -
     if not expression.strip():
         return context | {"charts": [], "error": ""}
     try:
-        frame = series.series_rows(expression, as_of or None, use_release_lags).to_pandas()
+        frame = series_rows(expression, as_of or None, use_release_lags).to_pandas()
     except InputError as error:
         return context | {"charts": [], "error": str(error)}
     if (known := frame.dropna()).empty:
@@ -64,7 +64,7 @@ def dataset_page(name: str, request: Request) -> Response:
         if dataset.vintage:
             frame = datasets.load(session, dataset.vintage).frame.tail(_LATEST_ROWS)
             latest = sheet(
-                frame.set_axis(labels(periods_of(frame))).reset_index(names=""), is_data=True
+                frame.set_axis(labels(periods_of(frame))).reset_index(names="Period"), is_data=True
             )
     return page(
         request,

@@ -23,6 +23,8 @@ from tailcast_store import model_views, record
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import Forecast, SavedModel
 
+_FEWEST_FOR_SKILL = 12
+
 
 class Focus(NamedTuple):
     """The forecasts that a page is about. None asks for the usual choice."""
@@ -99,9 +101,16 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
         Column("Issued", [_kind(row) for row in rows]),
         Column("Forecast", [sentence(output_name(row["measure"], row["level"])) for row in rows]),
         Column("Outcomes", [f"{row['n']:,}" for row in rows], True),
-        Column("Skill", [percent(row["skill"]) for row in rows], True),
+        Column(
+            "Skill",
+            [percent(row["skill"] if row["n"] >= _FEWEST_FOR_SKILL else None) for row in rows],
+            True,
+        ),
     ]
-    note = f"Skill is the share of the {BENCHMARK} benchmark's loss saved."
+    note = (
+        f"Skill is the share of the {BENCHMARK} benchmark's loss saved, shown from "
+        f"{_FEWEST_FOR_SKILL} outcomes on."
+    )
     if scored["breaches"].notna().any():
         columns.append(Column("Breaches (expected)", [_breaches(row) for row in rows], True))
         columns.append(Column("Coverage p", [p_value(row["coverage_p"]) for row in rows], True))

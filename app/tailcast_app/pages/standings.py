@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tailcast.charts.fan import nearest
@@ -90,7 +90,7 @@ def _freshness(run: Run, ends: str, at: dt.datetime) -> Badge:
     return Badge("Current", "good")
 
 
-def _previous(session: Session, model: SavedModel, row: Row[Any], at: dt.datetime) -> float | None:
+def _previous(session: Session, model: SavedModel, row: Any, at: dt.datetime) -> float | None:
     """The same output at the origin before, as this version first issued it."""
     same = [column == getattr(row, column.key) for column in _KEY if column is not Forecast.level]
     earlier = (
@@ -119,7 +119,10 @@ def standing(
     version = max(row.version for row in issued)
     newest = {tuple(row[: len(_KEY)]): row for row in issued if row.version == version}
     run = model_run(session, max(newest.values(), key=lambda row: row.issued_at).job_id)
-    series, horizon = next(iter(newest))[0], min(row.horizon for row in newest.values())
+    series, horizon = (
+        next(iter(newest.values())).series,
+        min(row.horizon for row in newest.values()),
+    )
     rows = [row for row in newest.values() if (row.series, row.horizon) == (series, horizon)]
     method = leading_method(run.summary, [row.method for row in rows])
     own = {(row.measure, row.level): row for row in rows if row.method == method}

@@ -18,6 +18,7 @@ INK, GREY, PALE = "#1c2733", "#7b8794", "#e6eaee"
 BLUE, AMBER, GREEN, RED = "#1f5fa8", "#d98a00", "#0f8a6c", "#c8312b"
 PALETTE = (BLUE, AMBER, GREEN, "#a3529b", "#56b4e9", "#8c5a2b", "#e07b91", "#6b7a1f")
 _FONT = "system-ui, -apple-system, Segoe UI, Roboto, Liberation Sans, sans-serif"
+_DAY, _MONTH, _QUARTER = "%Y-%m-%d", "%Y-%m", "%YQ%q"
 _THINNED = "Long series are thinned to their highs and lows; the table has every row."
 
 Values = Iterable[Any]
@@ -44,9 +45,9 @@ def names_axis(title: str = "") -> Axis:
 
 def time_axis(rows: Rows, title: str = "") -> Axis:
     period = str(rows["period"].iloc[0])
-    noun, hover = ("Month", "%Y-%m") if len(period) == len("2008-10") else ("Date", "%Y-%m-%d")
+    noun, hover = ("Month", _MONTH) if len(period) == len("2008-10") else ("Date", _DAY)
     if "Q" in period:
-        noun, hover = "Quarter", "%YQ%q"
+        noun, hover = "Quarter", _QUARTER
     return Axis(f"{noun} {title}".strip(), "date", hover=hover)
 
 
@@ -64,11 +65,18 @@ def _tint(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
+def _middle(last_day: str, period_format: str) -> str:
+    """Where a period is drawn. At its last day, December would sit on next year's tick."""
+    if period_format == _DAY:
+        return last_day
+    return f"{last_day[:5]}{int(last_day[5:7]) - (period_format == _QUARTER):02}-15"
+
+
 def _encoded(axis: Axis, values: Values) -> list[Any]:
     if axis.kind == "date":
-        return list(values)
+        return [_middle(day, axis.hover) for day in values]
     if axis.kind == "category":
-        return [_text(value, 24) for value in values]
+        return [_text(value, 28) for value in values]
     scaled = np.asarray(values, dtype=float) * axis.scale
     # Enough digits to tell the points apart, however far from zero they lie.
     finite = scaled[np.isfinite(scaled)]
@@ -110,7 +118,6 @@ class Plot:
         self._x, self._y = x, y
         self._traces: list[dict[str, Any]] = []
         self._shapes: list[dict[str, Any]] = []
-        self._labels: list[dict[str, Any]] = []
         self._colours = itertools.cycle(PALETTE)
         self._thinned = False
 
@@ -216,7 +223,7 @@ class Plot:
         interval: tuple[Values, Values] | None = None,
     ) -> None:
         sideways = self._y.kind == "category"
-        style = {"marker": {"color": colour or next(self._colours)}}
+        style = {"marker": {"color": colour or next(self._colours), "opacity": 0.8}}
         whiskers = self._whiskers(x if sideways else y, interval, INK)
         self._add(x, y, name, type="bar", orientation="h" if sideways else "v", **style, **whiskers)
 
@@ -225,14 +232,11 @@ class Plot:
         along, across = ("x", "y") if y is None else ("y", "x")
         at = _encoded(self._x, [x])[0] if y is None else _encoded(self._y, [y])[0]
         span = {f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
-        line = {"color": colour, "width": 1, "dash": "dash" if label else "solid"}
-        place = {f"{along}0": at, f"{along}1": at, **span}
-        self._shapes.append({"type": "line", "layer": "below", "line": line, **place})
-        if label:
-            corner = {along: at, across: 1, f"{across}ref": "paper", "xanchor": "right"}
-            style = {"showarrow": False, "font": {"size": 11, "color": colour}}
-            anchor = "top" if y is None else "bottom"
-            self._labels.append({"text": _text(label), "yanchor": anchor, **corner, **style})
+        line = {"color": colour, "width": 1.3 if label else 1, "dash": "dash" if label else "solid"}
+        place = {f"{along}0": at, f"{along}1": at, **span, "layer": "above" if label else "below"}
+        is_new = all(shape.get("name") != _text(label) for shape in self._shapes)
+        legend = {"name": _text(label), "showlegend": bool(label) and is_new}
+        self._shapes.append({"type": "line", "line": line, **place, **legend})
 
     def shade(self, dates: pd.Series, flags: pd.Series) -> None:
         """Grey behind each run of flagged periods, which `dates` end."""
@@ -247,7 +251,7 @@ class Plot:
             return 380 if wide else 320
         names = {name for trace in self._traces for name in trace["y"]}
         bars = sum(trace["type"] == "bar" for trace in self._traces)
-        return 120 + len(names) * max(30, 12 * bars if self._grouped() else 0)
+        return 140 + len(names) * max(30, 12 * bars if self._grouped() else 0)
 
     def _grouped(self) -> bool:
         """Whether some category has more than one bar."""
@@ -268,11 +272,10 @@ class Plot:
             "xaxis": _axis_layout(self._x, upright=False),
             "yaxis": _axis_layout(self._y, upright=True),
             "shapes": self._shapes,
-            "annotations": self._labels,
             "height": self._height(wide),
             "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
             "font": {"family": _FONT, "size": 12, "color": "#3e4c59"},
-            "showlegend": any(trace["showlegend"] for trace in self._traces),
+            "showlegend": any(mark.get("showlegend") for mark in self._traces + self._shapes),
             "legend": {**legend, "font": {"size": 11}},
             "hovermode": "x unified" if self._x.kind == "date" else "closest",
             "barmode": "group" if self._grouped() else "overlay",

@@ -23,7 +23,7 @@ def _bands(levels: Sequence[float]) -> list[tuple[float, float]]:
 
 
 def _mark_tails(plot: Plot, quantiles: pd.DataFrame, realized: pd.Series) -> str:
-    levels, sentences = quantiles.columns.tolist(), []
+    levels, sentences = list(map(float, quantiles.columns)), []
     for level, side, colour, symbol in (
         (nearest(levels, 0.05), "below", RED, "triangle-down"),
         (nearest(levels, 0.95), "above", AMBER, "triangle-up"),
@@ -33,7 +33,7 @@ def _mark_tails(plot: Plot, quantiles: pd.DataFrame, realized: pd.Series) -> str
         if share > 0.25 or gaps.empty:
             continue
         beyond = realized[gaps.index[gaps < 0 if side == "below" else gaps > 0]]
-        name = f"{side.capitalize()} the {level_name(level)} quantile"
+        name = f"{side.capitalize()} {level_name(level)}"
         size = 9 if len(beyond) < 100 else 6
         plot.points(beyond.index, beyond, name, colour, symbol=symbol, size=size)
         sentences.append(
@@ -49,13 +49,14 @@ def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str 
     frame = pd.concat([rows.frame, latest]).drop_duplicates(["date", "level"], keep="last")
     quantiles = frame.pivot(index="date", columns="level", values="value")
     realized = frame.groupby("date")["realized"].first()
-    dates, levels = quantiles.index, quantiles.columns.tolist()
-    plot, bands = Plot(time_axis(rows, "forecast"), units.axis()), _bands(levels)
+    dates, levels = quantiles.index, list(map(float, quantiles.columns))
+    plot, bands = Plot(time_axis(rows, "of the outcome"), units.axis()), _bands(levels)
     for depth, (low, high) in enumerate(bands):
         name = f"{level_name(low)} to {level_name(high)}"
         plot.band(dates, quantiles[low], quantiles[high], name, opacity=0.15 + 0.07 * depth)
     edges = {level for band in bands for level in band}
-    for level in sorted({nearest(levels, wanted) for wanted in (0.05, 0.5, 0.95)} - edges):
+    lines = {nearest(levels, wanted) for wanted in (0.05, 0.5, 0.95)} - edges
+    for level in sorted(lines):
         name = output_name("quantile", level).capitalize()
         dash = "solid" if level == 0.5 or len(levels) == 1 else "dot"
         plot.line(dates, quantiles[level], name, BLUE, dash=dash, width=1.5)
@@ -63,9 +64,9 @@ def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str 
         size = 5 if len(dates) < 200 else 3
         plot.points(dates[known], realized[known], "Outcome", INK, size=size, thin=True)
     breaches = _mark_tails(plot, quantiles, realized)
-    if not known.iloc[-1]:
-        last = quantiles.iloc[-1].dropna()
-        name = f"Forecast for {frame['period'].max()}"
+    last = quantiles[sorted(edges | lines)].iloc[-1].dropna()
+    if len(last) and not known.iloc[-1]:
+        name = f"For {frame['period'].max()}"
         middle, ends = last[nearest(last.index.tolist(), 0.5)], ([last.min()], [last.max()])
         plot.points(dates[-1:], [middle], name, BLUE, symbol="diamond", size=9, interval=ends)
     series, method, horizon = frame[["series", "method", "horizon"]].iloc[0]

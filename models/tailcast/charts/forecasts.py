@@ -48,7 +48,7 @@ def distribution(rows: Rows, units: Units, styles: Styles) -> Chart:
 def history(rows: Rows, units: Units, styles: Styles, note: str = "") -> Chart:
     """`rows` are forecasts of one series' mean, volatility or probability, at one horizon."""
     series, measure = rows.frame[["series", "measure"]].iloc[0]
-    plot = Plot(time_axis(rows, "forecast"), units.for_measure(measure).axis())
+    plot = Plot(time_axis(rows, "of the outcome"), units.for_measure(measure).axis())
     outcomes = rows.frame.dropna(subset="realized").drop_duplicates("date")
     # Returns are so much noisier than their expected value that they would flatten it.
     if len(outcomes) and measure != "mean":
@@ -70,7 +70,7 @@ def cumulative_loss(rows: Rows, styles: Styles) -> Iterator[Chart]:
     rivals = [method for method in styles if method in losses and method != BENCHMARK]
     if BENCHMARK not in losses or not rivals or len(losses) < 2:
         return
-    plot = Plot(time_axis(rows, "forecast"), percent_axis("Share of benchmark's loss saved"))
+    plot = Plot(time_axis(rows, "of the outcome"), percent_axis("Benchmark's loss saved"))
     for method in rivals:
         paired = losses[[BENCHMARK, method]].dropna()
         saved = (paired[BENCHMARK] - paired[method]).cumsum() / paired[BENCHMARK].sum()
@@ -88,8 +88,8 @@ def cumulative_loss(rows: Rows, styles: Styles) -> Iterator[Chart]:
 
 def _by_level(scores: Rows, styles: Styles) -> Iterator[Chart]:
     ending, more = of_series(scores.filters.get("series", "target")), _unshown(styles, scores)
-    skill = Plot(LEVELS, percent_axis("Share of benchmark's loss saved"))
-    coverage = Plot(LEVELS, Axis("Share below, less the level, % points", scale=100))
+    skill = Plot(LEVELS, percent_axis("Benchmark's loss saved"))
+    coverage = Plot(LEVELS, Axis("Coverage less level, % points", scale=100))
     for method, style in styles.items():
         own = scores.where(method=method)
         coverage.line(own["level"], own["coverage"] - own["level"], markers=True, **style)

@@ -19,7 +19,7 @@ _MOST_METHODS = 6
 
 def leading_method(summary: Mapping[str, Any], methods: Sequence[str]) -> str:
     """The method that speaks for a result. It is never chosen by how well it scored."""
-    preferred = (summary.get("method"), *_COMBINED)
+    preferred = (summary.get("method", ""), *_COMBINED)
     others = sorted(methods, key=lambda method: method == BENCHMARK)
     return next((method for method in preferred if method in methods), others[0])
 

@@ -16,14 +16,14 @@ _EVENTS = {
 }
 
 
-def number(value: Any, digits: int = 4) -> str:
-    """`digits` significant digits, with an exponent only for the very large and very small."""
+def number(value: Any, digits: int = 4, size: float | None = None) -> str:
+    """`digits` significant digits, counted on `size` where a column's numbers should line up."""
     if pd.isna(value):
         return MISSING
-    if value == 0:
+    if not (size := size or abs(value)):
         return "0"
-    if 1e-5 <= abs(value) < 1e12:
-        text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+    if 1e-5 <= size < 1e12:
+        text = f"{value:z,.{max(digits - 1 - math.floor(math.log10(size)), 0)}f}"
     else:
         text = f"{value:.1e}"
     return text.replace("-", "\N{MINUS SIGN}")

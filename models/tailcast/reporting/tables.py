@@ -1,7 +1,8 @@
 """Tables with their numbers rounded for reading."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -29,6 +30,10 @@ _SHARES = frozenset({
 })  # fmt: skip
 # Just outside the quartiles, so that deciles give a symmetric choice.
 _HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
+
+_Key = tuple[str, str, str]
+"""Series, method and period."""
+_Cells = dict[_Key, str]
 
 
 class Column(NamedTuple):
@@ -100,7 +105,9 @@ def sheet(frame: pd.DataFrame, *, is_data: bool = False) -> Sheet:
     columns: list[Column] = []
     for name in map(str, names[:_MOST_COLUMNS]):
         is_float = pd.api.types.is_float_dtype(frame[name])
-        show = _format(name) if is_float and not is_data else plain
+        show = _format(name) if is_float else plain
+        if is_float and is_data:
+            show = partial(number, digits=5, size=shown[name].abs().max())
         names_row = name == "level" or not (is_float or name == "n")
         columns.append(
             Column(
@@ -123,13 +130,35 @@ def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[kept & (~is_shortfall | (rows["level"] <= 0.1))]
 
 
+def _telling(keys: Sequence[_Key]) -> list[int]:
+    """The places in a key that need showing."""
+    series, _, periods = map(set, zip(*keys, strict=True))
+    return [
+        place for place, tells in enumerate((series != {"target"}, True, len(periods) > 1)) if tells
+    ]
+
+
+def _methods_down(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterator[Column]:
+    for place in _telling(keys):
+        yield Column(("Series", "Method", "For")[place], [key[place] for key in keys], is_key=True)
+    for title, cells in outputs.items():
+        yield Column(title, [cells.get(key, MISSING) for key in keys], is_number=True)
+
+
+def _methods_across(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterator[Column]:
+    yield Column("Forecast", list(outputs), is_key=True)
+    for key in keys:
+        title = ", ".join(key[place] for place in _telling(keys))
+        yield Column(title, [cells.get(key, MISSING) for cells in outputs.values()], is_number=True)
+
+
 def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
-    """Forecast rows of one origin: a row for each method and period, a column for each output."""
+    """Forecast rows of one origin, as a grid of methods and outputs."""
     rows = headline_outputs(forecast.frame)
     rank = (rows["method"] != leader).astype(int) + (rows["method"] == BENCHMARK)
     rows = rows.loc[rank.sort_values(kind="stable").index]
-    outputs: dict[str, dict[Any, str]] = {}
-    keys: dict[tuple[str, str, str], None] = {}
+    outputs: dict[str, _Cells] = {}
+    keys: dict[_Key, None] = {}
     for row in rows.to_dict("records"):
         span = f" ({row['horizon']} periods)" if row["horizon"] > 1 else ""
         key = row["series"], method_name(row["method"]), row["period"] + span
@@ -137,14 +166,11 @@ def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
         cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
         cells[key] = units.for_measure(row["measure"]).show(row["value"])
     shown = list(keys)[:_MOST_ROWS]
-    columns = [
-        Column(title, [key[place] for key in shown], is_key=True)
-        for place, title in enumerate(("Series", "Method", "For"))
-        if place or any(key[0] != "target" for key in shown)
-    ]
-    for title, cells in outputs.items():
-        columns.append(Column(title, [cells.get(key, MISSING) for key in shown], is_number=True))
+    lay_out = _methods_across if len(shown) < _PRINTED_COLUMNS - 2 < len(outputs) else _methods_down
+    columns = list(lay_out(shown, outputs))
     notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
+    if len({period for _, _, period in shown}) == 1:
+        notes.insert(0, f"Forecasts for {shown[0][2]}.")
     if rows["measure"].isin(("quantile", "expected_shortfall")).any():
         notes.append("Quantiles are outcomes, so losses are negative.")
     if units.to_percent is None:

@@ -46,7 +46,7 @@ def _weights(rows: Rows, candidate: str, benchmark: str, more: str) -> Chart:
 
 
 def _skill(view: View, candidates: list[str], benchmark: str, more: str) -> Chart:
-    plot = Plot(names_axis("Quantile level"), percent_axis("Share of benchmark's loss saved"))
+    plot = Plot(names_axis("Quantile level"), percent_axis("Benchmark's loss saved"))
     for candidate in candidates:
         own = view["scores"].where(method=candidate)
         plot.bars(_labels(own), own["skill"], candidate)

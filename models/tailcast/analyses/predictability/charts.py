@@ -25,10 +25,10 @@ def _t_ratios(rows: Rows, horizon: int, usual: float) -> Chart:
         symbol="line-ns-open",
         size=18,
     )
-    plot.rule(x=usual, label=f"{usual:.2f}", colour=GREY)
+    plot.rule(x=usual, label=f"Usual cutoff, {usual:.2f}", colour=GREY)
     note = (
         "A bar must pass its red mark, which allows for persistence and for the predictors tried. "
-        f"The usual {usual:.2f} allows for neither.{left_out(len(shown), len(rows), 'predictors')}"
+        f"The usual cutoff allows for neither.{left_out(len(shown), len(rows), 'predictors')}"
     )
     title = f"t-ratios against their critical values, {count(horizon, 'period')} ahead"
     return plot.chart(rows, title, note)

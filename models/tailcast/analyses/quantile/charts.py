@@ -49,6 +49,8 @@ def _dispersion(view: View) -> Chart:
 
 def charts(view: View) -> Iterator[Chart]:
     yield from forecast_charts(view)
+    if view["moments"]:
+        yield _dispersion(view)
     tests = view["significance"].frame
     tests = tests[tests["term"].isin(view.spec["predictors"])].sort_values("bonferroni_p")
     clearest = list(zip(tests["method"], tests["term"], strict=True))[:_MOST_PREDICTORS]
@@ -58,5 +60,3 @@ def charts(view: View) -> Iterator[Chart]:
         yield _slopes(view["coefficients"].where(**key), view["ols"].where(**key), term, more)
         if scenarios := view["scenarios"].where(method=method, predictor=term):
             yield _scenarios(view, scenarios, term)
-    if view["moments"]:
-        yield _dispersion(view)

@@ -43,7 +43,7 @@ def charts(view: View) -> Iterator[Chart]:
     plot = Plot(Axis(f"Critical t-ratio at {level_name(size)}"), names_axis())
     critical, margin = cases["critical_t"], 1.96 * cases["critical_t_error"]
     plot.bars(critical, cases["name"], colour=BLUE, interval=(critical - margin, critical + margin))
-    plot.rule(x=usual, label=f"{usual:.2f}")
+    plot.rule(x=usual, label=f"Usual cutoff, {usual:.2f}")
     if pd.notna(observed := cases["observed_t"].iloc[0]):
         plot.rule(x=abs(observed), label="Observed", colour=RED)
     note = f"What a t-ratio must exceed, with 95% Monte Carlo intervals.{more}"
@@ -51,11 +51,11 @@ def charts(view: View) -> Iterator[Chart]:
 
     plot = Plot(percent_axis(f"Samples in which it passes {usual:.2f}", (0, 100)), names_axis())
     plot.bars(cases["false_positive_rate"], cases["name"], colour=BLUE)
-    plot.rule(x=size, label=level_name(size))
+    plot.rule(x=size, label=f"Its stated size, {level_name(size)}")
     note = f"How often the usual test endorses a regressor that predicts nothing.{more}"
     yield plot.chart(rows, "False discoveries", note)
 
-    plot = Plot(Axis("t-ratio"), percent_axis("Samples at or below it", (0, 100)))
+    plot = Plot(Axis("Absolute t-ratio"), percent_axis("Samples at or below it", (0, 100)))
     for case, name in zip(cases["case"][:_MOST_CURVES], cases["name"], strict=False):
         own = view["distribution"].where(case=case)
         plot.line(own["t"], own["level"], name)
