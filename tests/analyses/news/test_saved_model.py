@@ -22,6 +22,11 @@ def test_a_quarters_survey_is_issued_live_and_its_growth_restates_it(client, nam
         ("2004Q4", "live"),
         ("2004Q4", "restated"),
     ]
+    calm, anxious = (
+        client.frame(f"{base}/scenario", **{"set.survey": value}).query("method == 'news'")
+        for value in (0.02, 0.8)
+    )
+    assert calm["value"].iloc[0] < 0.1 < 0.5 < anxious["value"].iloc[0]
     priced = client.run("asset_pricing", {"job": job, "learning": False, "draws": 20})
     paths = client.frame(f"/v1/jobs/{priced}/tables/paths")
     assert set(paths["case"]) == {"news", "no_news", "no_survey"}

@@ -34,10 +34,10 @@ QUARTERS_PER_CHECK, SMALLEST_PRODUCT, LARGEST_PRODUCT = 16, 1e-90, 1e90
 
 # Adding this rounds to a whole number, and leaves that number in the low bits.
 _ROUNDER = 1.5 * 2.0**52
-_POWER_OF_TWO = tuple(
+_POWER_OF_TWO: tuple[float, ...] = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 10, [-0.5, 0.5])
     .convert(kind=np.polynomial.Polynomial)
-    .coef
+    .coef.astype(np.float64)
 )
 
 

@@ -43,7 +43,7 @@ def _natural(prior: Marginal, x: Floats) -> Floats:
         case LogNormal():
             return np.asarray(np.exp(np.clip(x, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)))
         case Beta():
-            return 1 / (1 + np.exp(-np.clip(x, -LARGEST_LOGIT, LARGEST_LOGIT)))
+            return np.asarray(1 / (1 + np.exp(-np.clip(x, -LARGEST_LOGIT, LARGEST_LOGIT))))
 
 
 class Prior:

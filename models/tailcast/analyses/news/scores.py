@@ -80,7 +80,7 @@ def _point_scores(
         if measure != "mean":
             made["survey"] = pd.Series(quarters.survey, quarters.periods)
         for method, series in made.items():
-            forecasts: Floats = series.reindex(naive.origins).to_numpy(np.float64)
+            forecasts = np.asarray(series.reindex(naive.origins), dtype=np.float64)
             kept = inside & ~np.isnan(forecasts + naive.realized[:, column])
             if not kept.any():
                 continue

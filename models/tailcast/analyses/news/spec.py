@@ -108,4 +108,5 @@ class NewsSpec(ForecastSpec):
     def needs(self) -> Iterator[Need]:
         for field in ("growth", "survey", "sentiment", "recessions"):
             if (expression := getattr(self, field)) is not None:
-                yield Need(field, expression, is_fitted=field in ("growth", "survey"))
+                fitted = field in ("growth", "survey")
+                yield Need(field, expression, is_fitted=fitted, is_early=field == "survey")
