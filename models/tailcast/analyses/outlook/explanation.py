@@ -1,0 +1,85 @@
+"""What each forecast is made of: the `weights` and `drivers` tables."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.outlook.forecaster import Outlook
+from tailcast.analyses.outlook.location import mean_at
+from tailcast.analyses.outlook.signals import predictor_names
+from tailcast.analyses.outlook.volatility import volatility_at
+from tailcast.arrays import Floats
+from tailcast.data.calendars import periods_of, step_ahead
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.forecaster import Output, Steps
+from tailcast.tables import from_columns, from_rows, texts
+
+
+class WeightRow(NamedTuple):
+    origin: pd.Period
+    period: pd.Period
+    component: str
+    weight: float
+    volatility: float | None
+    """The component's own forecast for one period; missing until its input has begun."""
+
+
+class DriverRow(NamedTuple):
+    measure: str
+    source: str
+    term: str
+    effect: float
+    """Effects add up to the mean, and multiply up to the volatility."""
+    probability: float | None
+    """That this predictor is the one that matters."""
+
+
+def weights_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
+    signals, design = outlook.signals, outlook.design
+    with np.errstate(all="ignore"):
+        found = volatility_at(signals, outlook.parameters(steps.stops), steps.rows, outlook.recipe)
+    step, component = np.nonzero(np.isfinite(found.weights))
+    origins = design.origins[steps.rows[step]]
+    return from_columns(
+        WeightRow,
+        origin=origins,
+        period=step_ahead(periods_of(design.observed), origins, 1),
+        component=texts(list(signals.components), component),
+        weight=found.weights[step, component],
+        volatility=found.components[step, component],
+    )
+
+
+def _drivers(outlook: Outlook, last: Steps, spread: float) -> Iterator[DriverRow]:
+    signals, parameters = outlook.signals, outlook.parameters(last.stops)
+    with np.errstate(divide="ignore"):
+        volatility = volatility_at(signals, parameters, last.rows, outlook.recipe)
+    mean, level = (
+        mean_at(signals, parameters, last.rows, volatility.total),
+        signals.level[last.rows],
+    )
+
+    def predictors(measure: str, effects: Floats) -> Iterator[DriverRow]:
+        chances = parameters[f"{measure}_chances"][0]
+        for row in zip(predictor_names(outlook.design), effects, chances, strict=True):
+            yield DriverRow(measure, "predictor", *row)
+
+    for term, effect in zip(("long_run", "last_return", "season"), mean, strict=False):
+        yield DriverRow("mean", "returns", term, effect[0], None)
+    yield from predictors("mean", mean.predictors[0])
+    yield DriverRow("volatility", "returns", "long_run", level[0], None)
+    pulls = np.nan_to_num(volatility.components[0] / level, nan=1) ** volatility.weights[0]
+    for name, pull in zip(signals.components, pulls, strict=True):
+        yield DriverRow("volatility", "component", name, pull, None)
+    yield from predictors("volatility", np.exp(volatility.predictor_effects[0]))
+    yield DriverRow("volatility", "returns", "recalibration", spread / volatility.total[0], None)
+
+
+def drivers_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
+    """The terms of the current mean and volatility, one period ahead."""
+    last = steps[-1:]
+    spread = replace(outlook, outputs=(Output("volatility"),)).walk(last, Execution()).values[0, 0]
+    return from_rows(DriverRow, _drivers(outlook, last, spread) if np.isfinite(spread) else ())

@@ -1,0 +1,105 @@
+"""The outlook in plain sentences."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from tailcast.analyses.outlook.forecaster import Outlook
+from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.data.calendars import label
+from tailcast.numerics.coverage import SIZE
+from tailcast.numerics.forecaster import Output
+from tailcast.numerics.walk_forward import Walk
+
+# Expected outcomes beyond a level, among those that do not overlap.
+_FEW_OUTCOMES = 0.25
+
+
+def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
+    track = walk.current[0]
+    if not len(track.origins):
+        return
+    values = dict(zip(track.outputs, track.values[0], strict=True))
+    level = min(spec.levels, key=lambda level: abs(level - 0.05))
+    for horizon in dict.fromkeys((spec.horizons[0], spec.horizons[-1])):
+        mean, volatility, p_loss = (
+            values[Output(measure, None, horizon)] for measure in ("mean", "volatility", "p_loss")
+        )
+        period = label(track.periods(horizon)[0])
+        shortfall = values.get(Output("expected_shortfall", level, horizon))
+        yield (
+            f"{'For' if horizon == 1 else f'Over the {horizon} periods to'} {period}, the outlook "
+            f"is a mean of {mean:.2g} with a volatility of {volatility:.3g} and a {p_loss:.0%} "
+            f"chance of a loss. The {100 * level:g}% quantile is "
+            f"{values[Output('quantile', level, horizon)]:.3g}"
+            + ("." if shortfall is None else f", and the mean below it {shortfall:.3g}.")
+        )
+
+
+def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    drivers, weights = tables["drivers"], tables["weights"]
+    if drivers.empty:
+        return
+    newest = weights[weights["origin"] == weights["origin"].iloc[-1]]
+    shares = ", ".join(
+        f"{row['component']} {row['weight']:.0%}" for row in newest.to_dict("records")
+    )
+    ratio = drivers["effect"][drivers["measure"] == "volatility"].iloc[1:].prod()
+    yield f"Volatility is {ratio:.2f} times its long-run level, from the weights {shares}."
+    predictors = drivers[drivers["source"] == "predictor"]
+    likely = predictors[predictors["probability"] > 0.75]
+    for term, measure in zip(likely["term"], likely["measure"], strict=True):
+        yield f"The predictor {term} has probably helped to forecast the {measure}."
+    if len(predictors) and likely.empty:
+        yield "No single predictor has clearly helped so far."
+
+
+def backtest_findings(spec: OutlookSpec, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    compared, scores = (
+        table[table["horizon"] == spec.horizons[0]]
+        for table in (tables["comparisons"], tables["scores"])
+    )
+    tails = compared["score"] == "tail_tick"
+    what = "tick loss at 5, 10, 90 and 95%" if tails.any() else "tick loss"
+    for row in compared[tails if tails.any() else compared["score"] == "mean_tick"].to_dict(
+        "records"
+    ):
+        if pd.isna(row["p_value"]):
+            verdict = "too few to test"
+        else:
+            chance = "more than chance explains" if row["p_value"] < SIZE else "within chance"
+            verdict = f"which is {chance} (Diebold-Mariano p = {row['p_value']:.2g})"
+        yield (
+            f"The outlook's {what} is {abs(row['saved']):.1%} "
+            f"{'below' if row['saved'] > 0 else 'above'} that of {row['benchmark']} over "
+            f"{row['n']} forecasts, {verdict}."
+        )
+    own = scores[scores["method"] == "outlook"]
+    missed = own["level"][own["kupiec_p"] < SIZE / len(spec.levels)]
+    if len(missed):
+        levels = ", ".join(f"{100 * level:g}%" for level in missed)
+        yield f"Coverage is outside its Bonferroni-adjusted band at {levels}."
+    elif len(own):
+        yield "Coverage is within its Bonferroni-adjusted band at every level."
+
+
+def outlook_warnings(spec: OutlookSpec, outlook: Outlook, walk: Walk) -> Iterator[str]:
+    design, last = outlook.design, walk.plan.origin
+    if last < design.observed.index[-1]:
+        ended = [
+            name
+            for name, value in zip(design.names, design.regressors[-1], strict=True)
+            if pd.isna(value)
+        ]
+        if ended:
+            yield (
+                f"The forecast is from {label(last)}, before the target's last period, because "
+                f"that is as far as {', '.join(ended)} reaches."
+            )
+    rows = min(len(design), spec.estimation.size or len(design))
+    tail = min(spec.levels[0], 1 - spec.levels[-1])
+    if thin := [str(h) for h in spec.horizons if rows / h * tail < _FEW_OUTCOMES]:
+        yield (
+            f"At horizon {', '.join(thin)}, {rows} rows say almost nothing about the outermost "
+            "levels, which rest on the assumed skewed t shape."
+        )

@@ -1,0 +1,43 @@
+"""What an outlook is asked."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tailcast.specs import Expression, Horizons, Levels, Need, PredictiveSpec
+
+DAILY, IMPLIED = "daily", "implied_volatility"
+"""Fields that are also columns of the design, beside the predictors."""
+
+Benchmark = Literal["prevailing", "gjr_garch"]
+
+
+class OutlookSpec(PredictiveSpec):
+    daily: Expression | None = None
+    """Daily returns of the target or of a close proxy, in any units. They may start later."""
+    implied_volatility: Expression | None = None
+    """At each period's end, such as `monthly(vix.close, "last")`, in any units. It may start
+    later than the target."""
+    levels: Levels = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99)
+    """The probabilities whose quantiles are forecast. Those up to 0.5 get expected shortfall."""
+    horizons: Horizons = (1, 3, 12)
+    """The numbers of periods over which the return is compounded."""
+    benchmarks: tuple[Benchmark, ...] = Field(("prevailing", "gjr_garch"), max_length=2)
+    """The window's own distribution, and arch's GJR-GARCH with skewed t errors. Leaving out
+    `gjr_garch` makes a backtest many times faster and does not change the outlook."""
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if "prevailing" not in self.benchmarks or len(set(self.benchmarks)) < len(self.benchmarks):
+            raise ValueError('benchmarks is ["prevailing"] or ["prevailing", "gjr_garch"]')
+        for name in self.predictors.keys() & {DAILY, IMPLIED}:
+            raise ValueError(f"{name} is a field of its own; use that, or rename the predictor")
+        return self
+
+    def needs(self) -> Iterator[Need]:
+        yield from super().needs()
+        if self.daily:
+            yield Need(DAILY, self.daily)
+        if self.implied_volatility:
+            yield Need(IMPLIED, self.implied_volatility, is_predictor=True)
