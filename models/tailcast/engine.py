@@ -80,7 +80,8 @@ def prepare(
     issuing: Issuing | None = None,
 ) -> Prepared:
     inputs = evaluate_inputs(spec, datasets, results or {})
-    return prepare_inputs(analysis, spec, inputs, issuing, tuple(data_warnings(spec, datasets)))
+    warnings = tuple(dict.fromkeys(data_warnings(spec, datasets)))
+    return prepare_inputs(analysis, spec, inputs, issuing, warnings)
 
 
 def _with_forecasts(report: Report, walk: Walk) -> Report:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import label, ordinals, parse_period
+from tailcast.data.calendars import ordinals, parse_period
 from tailcast.errors import FitError, InputError
 from tailcast.inputs import Inputs
 from tailcast.numerics.design import Design
@@ -41,7 +41,7 @@ def forecast_from(methods: Methods, fits: Sequence[StoredFit], origin: str) -> p
 
 
 def _fields_named(spec: Spec, name: str) -> list[str]:
-    settable = {n.field: n.field.split(".")[-1] for n in spec.needs() if n.is_predictor}
+    settable = {n.field: n.field.split(".")[-1] for n in spec.needs() if not n.is_outcome}
     if not (fields := [field for field, short in settable.items() if short == name]):
         choices = ", ".join(dict.fromkeys(settable.values())) or "nothing"
         raise InputError(f"The model has no predictor {name!r}. A scenario can set {choices}.")
@@ -133,21 +133,3 @@ def changes_table(
         **steps,
     )
     return table[table["change"].notna()].reset_index(drop=True)
-
-
-def outcomes_table(methods: Methods, first_origin: str) -> pd.DataFrame:
-    """What came about after each origin from `first_origin` on, by series, horizon and measure."""
-    parts: dict[tuple[str, int, str], pd.Series] = {}
-    for forecaster in methods.forecasters:
-        design = forecaster.design
-        first = parse_period(first_origin, design.frequency, "end")
-        rows = np.flatnonzero(design.origins >= first)
-        realized = forecaster.realized(rows)
-        columns = {(o.horizon, o.measure): c for c, o in enumerate(forecaster.outputs)}
-        for (horizon, measure), column in columns.items():
-            known = pd.Series(realized[:, column], design.origins[rows])
-            key = (forecaster.series, horizon, measure)
-            parts[key] = parts[key].combine_first(known) if key in parts else known
-    table = pd.concat(parts, names=["series", "horizon", "measure", "origin"])
-    frame: pd.DataFrame = table.rename("realized").reset_index()
-    return frame.assign(origin=pd.array([label(p) for p in frame["origin"]], dtype="str"))

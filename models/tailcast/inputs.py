@@ -1,18 +1,18 @@
 """The evaluated series and other results that a spec asks for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from tailcast.data.calendars import frequency_of, ordinals
+from tailcast.data.calendars import frequency_of, label, ordinals
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used, evaluate
 from tailcast.errors import InputError
 from tailcast.numerics.checks import autocorrelation
 from tailcast.numerics.design import sample_bounds
 from tailcast.results import Result
-from tailcast.specs import DataSpec, ForecastSpec, Reference, Spec
+from tailcast.specs import DataSpec, ForecastSpec, Need, Reference, Spec
 
 PERSISTENT = 0.95
 
@@ -40,18 +40,24 @@ def datasets_used(spec: Spec) -> set[str]:
     return names
 
 
+def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd.Series:
+    if need.is_outcome:
+        # A month-to-date return is not the month's return.
+        datasets = {
+            name: replace(data, frame=data.frame.iloc[:-1]) if data.ends_unfinished else data
+            for name, data in datasets.items()
+        }
+    use_lags = isinstance(spec, DataSpec) and spec.use_release_lags and need.is_predictor
+    try:
+        return evaluate(need.expression, datasets, use_release_lags=use_lags)
+    except InputError as error:
+        raise type(error)(f"{need.field}: {error}") from None
+
+
 def evaluate_inputs(
     spec: Spec, datasets: Mapping[str, Dataset], results: Mapping[Reference, Result]
 ) -> Inputs:
-    use_lags = isinstance(spec, DataSpec) and spec.use_release_lags
-    series = {}
-    for need in spec.needs():
-        try:
-            series[need.field] = evaluate(
-                need.expression, datasets, use_release_lags=use_lags and need.is_predictor
-            )
-        except InputError as error:
-            raise type(error)(f"{need.field}: {error}") from None
+    series = {need.field: evaluate_need(spec, need, datasets) for need in spec.needs()}
     for reference in spec.references():
         if reference not in results:
             raise InputError(f"There is no {reference.kind} {reference.name!r} to read from.")
@@ -64,6 +70,12 @@ def data_warnings(spec: Spec, datasets: Mapping[str, Dataset]) -> Iterator[str]:
     for need in filter(lambda need: need.is_fitted, spec.needs()):
         for dataset, column in sorted(columns_used(need.expression)):
             note = datasets[dataset].note(column)
+            if need.is_outcome and datasets[dataset].ends_unfinished:
+                yield (
+                    f"The row of {dataset} for {label(datasets[dataset].frame.index[-1])} is not "
+                    "modelled, because it was uploaded before that period ended. Upload it again "
+                    "when it is final, or with complete_through if it already is."
+                )
             if note.full_sample_estimate and has_backtest:
                 yield (
                     f"{need.field} uses {dataset}.{column}, which its publisher estimates from "

@@ -72,6 +72,12 @@ class Need(NamedTuple):
     is_predictor: bool = False
     is_fitted: bool = True
     """False for a series that results are only scored against."""
+    is_early: bool = False
+    """True for a series that is final before its period ends, as a survey is."""
+
+    @property
+    def is_outcome(self) -> bool:
+        return not (self.is_predictor or self.is_early)
 
 
 class Reference(NamedTuple):

@@ -8,11 +8,12 @@ from scipy.special import bdtr, bdtrc
 
 from tailcast.tables import from_rows
 
-_GROUP = ["kind", "late", "series", "method", "horizon", "measure", "level"]
-_SAME_QUESTION = ["series", "origin", "horizon", "measure", "level"]
+_GROUP = ["version", "kind", "late", "series", "method", "horizon", "measure", "level"]
+_SAME_QUESTION = ["version", "series", "origin", "horizon", "measure", "level"]
 
 
 class TrackRecordRow(NamedTuple):
+    version: int
     kind: str
     late: bool
     series: str
@@ -41,7 +42,8 @@ def forecast_losses(rows: pd.DataFrame) -> pd.Series:
 
 
 def _score(rows: pd.DataFrame) -> TrackRecordRow:
-    kind, late, series, method, horizon, measure, level = rows[_GROUP].iloc[0]
+    group = rows[_GROUP].iloc[0].tolist()
+    horizon, measure, level = group[-3:]
     known = rows[rows["realized"].notna()]
     paired = known[known["benchmark_loss"].notna()]
     n, benchmark_loss = len(known), paired["benchmark_loss"].mean()
@@ -54,7 +56,7 @@ def _score(rows: pd.DataFrame) -> TrackRecordRow:
             smaller_tail = min(bdtr(below, n, level), bdtrc(below - 1, n, level))
             coverage_p = min(1.0, 2 * float(smaller_tail))
     return TrackRecordRow(
-        *(kind, late, series, method, horizon, measure, level),
+        *group,
         n=n,
         pending=len(rows) - n,
         first_origin=rows["origin"].min(),
@@ -69,12 +71,14 @@ def _score(rows: pd.DataFrame) -> TrackRecordRow:
 
 
 def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
-    """One row per kind, lateness, method and output, from first issues with their outcomes."""
+    """One row per version, kind, lateness, method and output, from first issues with outcomes."""
     scored = record.assign(loss=forecast_losses(record))
     benchmark = scored.loc[scored["method"] == "prevailing", [*_SAME_QUESTION, "loss"]]
     scored = scored.merge(
         benchmark.rename(columns={"loss": "benchmark_loss"}), "left", _SAME_QUESTION
     )
-    scored = scored.sort_values(["kind", "late"], ascending=[False, True], kind="stable")
+    scored = scored.sort_values(
+        ["version", "kind", "late"], ascending=[False, False, True], kind="stable"
+    )
     groups = scored.groupby(_GROUP, sort=False, dropna=False)
     return from_rows(TrackRecordRow, [_score(rows) for _, rows in groups])

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, LargeBinary, Table, exc, func, insert, select
+from sqlalchemy import URL, Connection, LargeBinary, Table, delete, exc, func, insert, select
 
 from tailcast.errors import InputError
 from tailcast_store import audit
@@ -40,12 +40,20 @@ def _copy_table(table: Table, source: Connection, target: Connection) -> int:
 
 
 def _copy_store(source: Connection, target: Connection) -> dict[str, int]:
-    # One snapshot, so that a job that ends meanwhile is either whole in the copy or absent.
-    if source.dialect.name == "sqlite":
-        source.exec_driver_sql("BEGIN")
-    else:
-        source.execution_options(isolation_level="REPEATABLE READ")
     return {table.name: _copy_table(table, source, target) for table in _TABLES}
+
+
+def _write_snapshot(database: Database, backup: Database) -> None:
+    """A job that ends meanwhile is either whole in the copy or absent from it."""
+    with database.engine.connect() as source:
+        if database.is_sqlite:
+            # Copying pages holds writers off for a moment; copying rows would for minutes.
+            with backup.engine.connect() as target:
+                source.connection.backup(target.connection.dbapi_connection)
+        else:
+            migrate(backup)
+            with backup.writer.begin() as target:
+                _copy_store(source.execution_options(isolation_level="REPEATABLE READ"), target)
 
 
 def export_store(database: Database, path: Path) -> dict[str, int]:
@@ -54,9 +62,12 @@ def export_store(database: Database, path: Path) -> dict[str, int]:
         raise ConflictError(f"{path} exists. A backup never overwrites a file.")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         backup = _open_file(partial := Path(folder) / "backup.db")
-        migrate(backup)
-        with database.engine.connect() as source, backup.writer.begin() as target:
-            counts = _copy_store(source, target)
+        _write_snapshot(database, backup)
+        with backup.writer.begin() as copy:
+            copy.execute(delete(WorkerPresence))
+            counts = {
+                t.name: copy.scalar(select(func.count()).select_from(t)) or 0 for t in _TABLES
+            }
         backup.engine.dispose()
         partial.chmod(0o600)
         partial.replace(path)

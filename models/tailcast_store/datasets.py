@@ -66,7 +66,8 @@ def load(session: Session, vintage_id: str) -> Dataset:
     frame = table.drop_columns(_ORDINAL).to_pandas()
     frame.index = from_ordinals(table[_ORDINAL].to_numpy(), vintage.frequency)  # type: ignore[arg-type]
     notes = {column: ColumnNote(**note) for column, note in vintage.notes.items()}
-    return Dataset(frame, notes, complete_through=vintage.complete_through)
+    as_of = vintage.published_at.date()
+    return Dataset(frame, notes, complete_through=vintage.complete_through, as_of=as_of)
 
 
 def new_vintage(name: str, table: Dataset, original: bytes) -> Vintage:

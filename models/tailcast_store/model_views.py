@@ -9,22 +9,23 @@ import numpy as np
 import orjson
 import pandas as pd
 from cachetools import LRUCache, cached
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
 from tailcast.analysis import Forecasting
 from tailcast.errors import InputError
-from tailcast.held_fits import changes_table, outcomes_table, scenario_table, with_values
-from tailcast.inputs import Inputs, evaluate_inputs
+from tailcast.held_fits import changes_table, scenario_table, with_values
+from tailcast.inputs import Inputs, evaluate_inputs, evaluate_need
 from tailcast.numerics.forecaster import Methods
 from tailcast.numerics.walk_forward import StoredFit
+from tailcast.outcomes import OUTCOME_KEY, outcomes_table
 from tailcast.registry import get_analysis
-from tailcast.specs import ForecastSpec
+from tailcast.specs import ForecastSpec, Sample
 from tailcast_store import clock, jobs, record, results, saved_models
 from tailcast_store.errors import ConflictError
 from tailcast_store.pins import Pin, load_pinned, pin_available
-from tailcast_store.schema import Forecast, Job, ModelVersion, SavedModel, StoredResult
+from tailcast_store.schema import Forecast, Job, SavedModel, StoredResult
 
-_OUTCOME_KEY = ["series", "origin", "horizon", "measure"]
 _COLUMNS = [
     *("series", "method", "origin", "period", "date", "horizon", "measure", "level", "value"),
     *("realized", "raw_value", "members", "model", "version", "job", "issued_at", "late", "kind"),
@@ -43,7 +44,7 @@ class Evaluated(NamedTuple):
     key=lambda session, source, pins: orjson.dumps([source.analysis, source.spec, pins]),
     lock=threading.Lock(),
 )
-def evaluated(session: Session, source: Job | ModelVersion, pins: Mapping[str, Pin]) -> Evaluated:
+def evaluated(session: Session, source: Job, pins: Mapping[str, Pin]) -> Evaluated:
     analysis = get_analysis(source.analysis)
     assert isinstance(analysis, Forecasting)
     spec = analysis.spec.model_validate(source.spec)
@@ -52,42 +53,54 @@ def evaluated(session: Session, source: Job | ModelVersion, pins: Mapping[str, P
 
 
 def _methods_for_outcomes(
-    session: Session, model: SavedModel, number: int, as_of: dt.datetime | None
+    session: Session, model: SavedModel, version: int, as_of: dt.datetime | None
 ) -> Methods:
-    """A version's methods on the newest data, or on its last run's if the newest are unusable."""
-    version = session.get_one(ModelVersion, (model.id, number))
+    """A version's last run with the newest outcomes, which do not depend on its predictors."""
+    runs = saved_models.successes(model).where(Job.model_version == version)
+    run = session.scalar(runs.where(Job.finished_at <= as_of).limit(1)) if as_of else None
+    run = run or session.scalars(runs.limit(1)).one()
+    analysis, spec, inputs, methods = evaluated(session, run, run.pins)
+    pins = pin_available(session, run.pins, stored_by=as_of)
+    if pins == run.pins and spec.sample.end is None:
+        return methods
+    datasets = load_pinned(session, pins)
+    open_ended = spec.model_copy(update={"sample": Sample(start=spec.sample.start)})
     try:
-        pins = pin_available(session, version.datasets, stored_by=as_of)
-        return evaluated(session, version, pins).methods
+        newest = {n.field: evaluate_need(spec, n, datasets) for n in spec.needs() if n.is_outcome}
+        return analysis.methods(open_ended, Inputs({**inputs.series, **newest}))
     except InputError:
-        runs = saved_models.successes(model, as_of).where(Job.model_version == number)
-        return evaluated(session, version, session.scalars(runs.limit(1)).one().pins).methods
+        return methods
 
 
 def with_outcomes(
     session: Session, model: SavedModel, rows: pd.DataFrame, as_of: dt.datetime | None = None
 ) -> pd.DataFrame:
     """Join `realized`, each row from the target of the version that issued it."""
-    realized = pd.Series(np.nan, rows.index)
-    for number in rows["version"].unique().tolist():
-        issued = rows[rows["version"] == number]
-        methods = _methods_for_outcomes(session, model, number, as_of)
-        outcomes = outcomes_table(methods, issued["origin"].min())
-        matched = issued[_OUTCOME_KEY].merge(outcomes, "left", _OUTCOME_KEY)
-        realized[issued.index] = matched["realized"].to_numpy()
-    return rows.assign(realized=realized)[_COLUMNS].reset_index(drop=True)
+    rows = rows.reset_index(drop=True).assign(realized=np.nan)
+    for version in rows["version"].unique().tolist():
+        issued = rows[rows["version"] == version]
+        methods = _methods_for_outcomes(session, model, version, as_of)
+        outcomes = outcomes_table(methods, issued["origin"].min(), issued["origin"].max())
+        matched = issued[OUTCOME_KEY].merge(outcomes, "left", OUTCOME_KEY).set_axis(issued.index)
+        rows.loc[issued.index, "realized"] = matched["realized"]
+        # A daily forecast is for the next row, whose date only a holiday calendar could foretell.
+        if len(days := matched["day"].dropna()):
+            rows.loc[days.index, "period"] = rows.loc[days.index, "date"] = days
+            issued_on = issued.loc[days.index, "issued_at"].dt.strftime("%Y-%m-%d")
+            rows.loc[days.index, "late"] = issued_on > days
+    return rows[_COLUMNS]
 
 
 def issued_forecasts(
     session: Session,
     model: SavedModel,
-    *,
+    *conditions: ColumnElement[bool],
     every_row: bool = False,
     as_of: dt.datetime | None = None,
 ) -> pd.DataFrame:
     """The record in time order: first issues, or `every_row`."""
-    rows = record.rows(session, model, as_of=as_of)
-    rows = rows if every_row else record.first_issues(rows)
+    chosen = conditions if every_row else (*conditions, record.is_first_issue())
+    rows = record.rows(session, model, *chosen, as_of=as_of)
     return with_outcomes(session, model, rows.sort_values("origin", kind="stable"), as_of)
 
 
@@ -97,7 +110,10 @@ def current_forecast(
     """The newest rows for the latest origin, with `stale`."""
     origin = record.newest_origin(session, model, as_of)
     rows = record.newest_issues(record.rows(session, model, Forecast.origin == origin, as_of=as_of))
-    stale = saved_models.is_stale(rows["date"].min() if len(rows) else None, as_of or clock.now())
+    through = model.current_through
+    if as_of and origin:
+        through = saved_models.current_through(origin, model.health["frequency"])
+    stale = saved_models.is_stale(through, as_of or clock.now())
     return with_outcomes(session, model, rows, as_of).assign(stale=stale)
 
 
@@ -123,7 +139,11 @@ def _baseline_run(session: Session, model: SavedModel, latest: Job) -> Job | Non
         .join(StoredResult, StoredResult.job_id == Job.id)
         .order_by(None)
     )
-    same_origin = StoredResult.origin >= results.get(session, latest.id).origin
+    origin = results.get(session, latest.id).origin
+    earlier, same_origin = (
+        earlier.where(StoredResult.origin <= origin),
+        StoredResult.origin == origin,
+    )
     return session.scalar(
         earlier.order_by(same_origin, StoredResult.origin.desc(), Job.number).limit(1)
     )

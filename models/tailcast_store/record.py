@@ -5,8 +5,8 @@ import math
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import ColumnElement, insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy.orm import Session, aliased
 
 from tailcast.numerics.tracks import FORECAST_KEY
 from tailcast_store.schema import Forecast, Job, SavedModel
@@ -46,11 +46,13 @@ def rows(
     return pd.DataFrame({**frame, "model": pd.array([model.name] * len(columns[0]), dtype="str")})
 
 
-def first_issues(written: pd.DataFrame) -> pd.DataFrame:
-    """Each forecast as first issued. A later version's backfill does not rewrite history."""
-    in_force = written.groupby("origin")["version"].transform("first")
-    hindsight = (written["kind"] == "backfill") & (written["version"] != in_force)
-    return written[~hindsight].drop_duplicates(FORECAST_KEY)
+def is_first_issue() -> ColumnElement[bool]:
+    """From the first version to issue an origin, so that a later one does not rewrite history."""
+    other = aliased(Forecast)
+    in_force = select(func.min(other.version)).where(
+        other.model_id == Forecast.model_id, other.origin == Forecast.origin
+    )
+    return (Forecast.revision == 0) & (Forecast.version == in_force.scalar_subquery())
 
 
 def newest_issues(written: pd.DataFrame) -> pd.DataFrame:

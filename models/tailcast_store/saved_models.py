@@ -3,9 +3,11 @@
 import datetime as dt
 from collections.abc import Collection, Sequence
 
+import numpy as np
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from tailcast.data.calendars import Frequency, parse_period
 from tailcast_store import audit, clock, jobs
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.pins import pin_available
@@ -78,11 +80,13 @@ def queue_refits_for(
 ) -> Sequence[Job]:
     """Queue a run of each model that follows these datasets, as part of their change."""
     following = with_versions().where(SavedModel.refit_on_data, SavedModel.archived_at.is_(None))
-    return [
-        queue_refit(session, lock(session, model.id), "data")
+    # All are locked in one order, `except_model` too, or two such transactions could deadlock.
+    affected = [
+        lock(session, model.id)
         for model, version in session.execute(following.order_by(SavedModel.id)).all()
-        if model.id != except_model and not set(version.datasets).isdisjoint(datasets)
+        if model.id == except_model or not set(version.datasets).isdisjoint(datasets)
     ]
+    return [queue_refit(session, model, "data") for model in affected if model.id != except_model]
 
 
 def archive(session: Session, name: str) -> None:
@@ -92,6 +96,13 @@ def archive(session: Session, name: str) -> None:
     audit.record(session, "model.archive", name)
 
 
-def is_stale(current_through: str | None, at: dt.datetime) -> bool:
-    """Whether the period after the newest origin has already ended."""
-    return current_through is not None and at.date().isoformat() > current_through
+def current_through(origin: str, frequency: Frequency) -> str:
+    """The last day of the period after `origin`. Daily data get one more weekday, for holidays."""
+    period = parse_period(origin, frequency, "end")
+    if frequency == "daily":
+        return str(np.busday_offset(str(period), 2, roll="backward"))
+    return str((period + 1).asfreq("D", how="end"))
+
+
+def is_stale(through: str | None, at: dt.datetime) -> bool:
+    return through is not None and at.date().isoformat() > through

@@ -101,7 +101,7 @@ class SavedModel(Base):
     """The newest origin on record."""
     origin_date: Mapped[str | None]
     current_through: Mapped[str | None]
-    """The last day of the period after `origin`; beyond it the forecast is stale."""
+    """Beyond this day the forecast is stale."""
     health: Mapped[Object]
     """What the latest run found: each input's last period, and the monitors' numbers."""
 

@@ -51,6 +51,9 @@ def test_tables_filter_widen_and_export(client, name):
     exported = pd.read_csv(io.StringIO(text))
     assert exported["value"].tolist() == long["value"].tolist()
 
+    origins = client.frame(f"/v1/jobs/{job}/tables/origins", **{"from": "2019-11"})
+    assert set(origins["origin"]) == {"2019-11", "2019-12"}
+    assert "stauts" in refusal(client.get("/v1/jobs?stauts=failed"))
     assert "metod" in refusal(client.get(path, params={"metod": "x"}))
     assert "level" in refusal(client.get(path, params={"level": "low"}))
     assert "from" in refusal(client.get(path, params={"from": "yesterday"}))

@@ -101,7 +101,10 @@ def test_a_new_version_leaves_history_to_the_version_then_in_force(client, name)
     ]
     assert record["realized"].iloc[:2].tolist() == [2 * MARKET["r"].iloc[-2], MARKET["r"].iloc[-1]]
     assert {row["version"] for row in client.read(f"{base}/forecast")} == {2}
-    assert [version["version"] for version in client.read(f"{base}/versions")] == [2, 1]
+    assert client.frame(f"{base}/track-record")["version"].unique().tolist() == [2, 1]
+    client.save_model(name, small_spec(name, levels=[0.1]))
+    assert client.read(f"{base}/forecasts", level=0.1) == []
+    assert [version["version"] for version in client.read(f"{base}/versions")] == [3, 2, 1]
 
 
 def test_shorter_data_never_put_a_live_forecast_in_the_past(client, name):
@@ -115,6 +118,7 @@ def test_shorter_data_never_put_a_live_forecast_in_the_past(client, name):
         ("2019-12", "live"),
     }
     assert client.read(f"/v1/models/{name}/forecast")[0]["origin"] == "2019-12"
+    assert client.read(f"/v1/models/{name}/changes") == []
 
 
 def test_a_model_waits_for_every_input_but_joins_the_outcome(client, name):
@@ -145,6 +149,15 @@ def test_unusable_new_data_fail_the_run_and_leave_the_record_readable(client, na
     assert client.read(f"/v1/models/{name}/forecasts") == record
     assert client.read("/v1/events", model=name)[0]["type"] == "fit.failed"
     assert client.read("/v1/monitors", model=name, monitor="last_run_failed")[0]["alert"]
+
+
+def test_outcomes_arrive_without_the_predictors_and_past_the_samples_end(client, name):
+    client.upload(name, MARKET.iloc[:-1])
+    client.save_model(name, small_spec(name, sample={"end": "2019-11"}), refit_on_data=False)
+    client.upload(name, MARKET[["r"]], confirm="true")
+    assert {r["realized"] for r in client.read(f"/v1/models/{name}/forecasts")} == {
+        MARKET["r"].iloc[-1]
+    }
 
 
 def test_archiving_keeps_the_record_and_a_put_revives(client, name):

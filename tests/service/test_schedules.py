@@ -120,8 +120,8 @@ def test_a_tick_is_never_in_the_past_during_the_repeated_hour():
     [
         ("monthly", "2020-01-01", "2019-12"),
         ("quarterly", "2020-03-01", "2019Q4"),
-        ("daily", "2020-01-06", "2020-01-03"),
-        ("daily", "2020-01-05", "2020-01-03"),
+        ("daily", "2020-01-06", "2020-01-02"),
+        ("daily", "2020-01-08", "2020-01-06"),
     ],
 )
 def test_the_expected_origin_is_the_last_finished_period(frequency, day, expected):

@@ -68,7 +68,7 @@ def _revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[t
 def _breaches(session: Session, model: SavedModel, since: str, walk: Walk) -> Iterator[Alert]:
     """Live loss quantiles, for periods after `since`, that the outcome fell below."""
     conditions = (Forecast.kind == "live", Forecast.measure == "quantile", Forecast.date >= since)
-    rows = record.first_issues(record.rows(session, model, *conditions))
+    rows = record.rows(session, model, *conditions, record.is_first_issue())
     benchmarks = [track.method for track in walk.tracks if track.is_benchmark]
     tails = rows[(rows["level"] <= BREACH_LEVEL) & ~rows["method"].isin(benchmarks)]
     tails = with_outcomes(session, model, tails)

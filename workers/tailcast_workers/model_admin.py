@@ -88,7 +88,7 @@ def save_model(name: str, definition: ModelDefinition) -> tuple[SavedModel, Job,
         if job is None or outdated or job.status in ("failed", "cancelled"):
             jobs.require_room(session)
             job = saved_models.queue_refit(session, model, "request")
-        details = definition.model_dump(mode="json")
+        details = definition.model_dump(mode="json", exclude={"spec"}) | {"spec": dumped}
         audit.record(session, "model.save", name, version=model.version, **details)
     return model, job, created
 

@@ -70,7 +70,12 @@ def run_refit(job: Job, execution: Execution) -> Commit:
         issued = record.issue(session, model, job, forecasts, live_origin, clock.now())
         if is_newest:
             model.origin, model.origin_date = live_origin, origin_date
-            model.current_through = result["forecast"]["date"].min()
+            model.current_through = saved_models.current_through(
+                label(origin), frequency_of(origin)
+            )
+        else:
+            # The forecast on show is not this run's, so it is stale from the start.
+            model.current_through = model.origin_date
         model.health = {"frequency": frequency_of(origin), "inputs": inputs, **noticed.monitors}
         alerts.announce(session, model, job, issued, noticed)
         settle_wait(session, model, job)

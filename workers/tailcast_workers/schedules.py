@@ -52,9 +52,9 @@ def schedule_of(model: SavedModel) -> Schedule | None:
 
 
 def expected_origin(frequency: Frequency, at: dt.datetime) -> pd.Period:
-    """The newest period that had ended by `at`."""
+    """The newest period that had ended by `at`. Daily data get a weekday's grace, for holidays."""
     if frequency == "daily":
-        return pd.Period(str(np.busday_offset(at.date(), -1, roll="forward")), "D")
+        return pd.Period(str(np.busday_offset(at.date(), -2, roll="forward")), "D")
     return pd.Period(at.date(), PANDAS_CODES[frequency]) - 1
 
 

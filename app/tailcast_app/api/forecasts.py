@@ -1,18 +1,24 @@
 """Read a saved model's forecasts and what explains them."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy import ColumnElement
+from starlette.datastructures import QueryParams
 
 from tailcast.errors import InputError
+from tailcast.numerics.design import LONGEST_CLOSURE_DAYS
 from tailcast.track_record import track_record_table
 from tailcast_app.api.dependencies import AsOf, PathName
-from tailcast_app.api.moments import parse_as_of
+from tailcast_app.api.moments import parse_as_of, parse_moment
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store import clock, model_views, results, saved_models
 from tailcast_store.database import database
+from tailcast_store.schema import Forecast
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["forecasts"])
 
@@ -36,6 +42,19 @@ async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Respo
     return reply
 
 
+def _narrowing(query: QueryParams) -> Iterator[ColumnElement[bool]]:
+    """Conditions that spare reading rows which the table's filters would drop anyway."""
+    for column in ("series", "method", "origin", "measure"):
+        if column in query:
+            yield getattr(Forecast, column).in_(query.getlist(column))
+    if "from" in query:
+        # A market closure can move a daily forecast to a later date than the one stored.
+        day = np.datetime64(parse_moment("from", query["from"], "start").date())
+        yield Forecast.date >= str(day - LONGEST_CLOSURE_DAYS)
+    if "to" in query:
+        yield Forecast.date <= parse_moment("to", query["to"], "end").date().isoformat()
+
+
 @router.get("/forecasts", **TABLE_ROUTE)
 def get_record(
     name: PathName,
@@ -48,7 +67,11 @@ def get_record(
     with database().read() as session:
         model = saved_models.get(session, name)
         rows = model_views.issued_forecasts(
-            session, model, every_row=every_row, as_of=parse_as_of(as_of)
+            session,
+            model,
+            *_narrowing(request.query_params),
+            every_row=every_row,
+            as_of=parse_as_of(as_of),
         )
     return table_reply(
         rows, request.query_params, {"as_of", "kind"} if "all" in kind else {"as_of"}

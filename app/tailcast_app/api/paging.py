@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Query, Request, Response
 from sqlalchemy import BigInteger, Select, literal
 
+from tailcast.errors import InputError
 from tailcast_store.database import database
 from tailcast_store.schema import AuditEntry, Event, Job, Vintage
 
@@ -23,6 +24,9 @@ class Pager:
         self._request, self._response, self._limit, self._before = request, response, limit, before
 
     def fetch(self, query: Select[Numbered], **equal_if_given: Any) -> Sequence[Numbered]:
+        known = ["limit", "before", *equal_if_given]
+        if unknown := [name for name in self._request.query_params if name not in known]:
+            raise InputError(f"{unknown[0][:63]!r} is not an option. Use {', '.join(known)}.")
         number = query.selected_columns["number"]
         query = query.filter_by(**{k: v for k, v in equal_if_given.items() if v is not None})
         if self._before:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from fastapi import Response
 from starlette.datastructures import QueryParams
 
+from tailcast.data.calendars import parse_period
 from tailcast.errors import InputError
 from tailcast.table_text import arrow_table, csv_text, json_bytes
 from tailcast.wide import widen
@@ -61,6 +62,17 @@ def _matching(table: pa.Table, column: str, wanted: list[str]) -> pa.Table:
         raise InputError(f"{column} holds values of type {kind}; the filter is not one.") from None
 
 
+def _dates(table: pa.Table) -> pa.Array | None:
+    """Each row's `date`, or else the last day of its `origin`."""
+    if "date" in table.column_names:
+        return table["date"].cast(pa.string())
+    if "origin" not in table.column_names:
+        return None
+    origins = table["origin"].combine_chunks().dictionary_encode()
+    days = [str(parse_period(origin, "daily", "end")) for origin in origins.dictionary.tolist()]
+    return pa.array(days, pa.string()).take(origins.indices)
+
+
 def _filtered(table: pa.Table, query: QueryParams, own_options: Collection[str]) -> pa.Table:
     for column in query:
         if column not in _OPTIONS and column not in own_options:
@@ -69,8 +81,8 @@ def _filtered(table: pa.Table, query: QueryParams, own_options: Collection[str])
         if name in query:
             day = parse_moment(name, query[name], edge).date().isoformat()  # type: ignore[arg-type]
             # Dashboards send their time range with every query, so undated tables ignore it.
-            if "date" in table.column_names:
-                table = table.filter(keep(table["date"].cast(pa.string()), day))
+            if (dates := _dates(table)) is not None:
+                table = table.filter(keep(dates, day))
     return table
 
 

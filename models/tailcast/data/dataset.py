@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from tailcast.data.calendars import Frequency, frequency_of
@@ -26,17 +27,31 @@ class Dataset:
     """Float columns on a sorted, unique `PeriodIndex`.
 
     `release_lags` are the user's, and override the publisher's usual lag in `notes`.
-    `complete_through` says that daily data lack no row up to that day.
+    `complete_through` says that daily data lack no row up to that day. `as_of` is the day on
+    which the table was published, if known.
     """
 
     frame: pd.DataFrame
     notes: Mapping[str, ColumnNote] = field(default_factory=dict)
     release_lags: Mapping[str, int] = field(default_factory=dict)
     complete_through: dt.date | None = None
+    as_of: dt.date | None = None
 
     @property
     def frequency(self) -> Frequency:
         return frequency_of(self.frame.index)
+
+    @property
+    def ends_unfinished(self) -> bool:
+        """Whether the last row is for a week, month or quarter that was still under way."""
+        if self.as_of is None or self.frequency == "daily":
+            return False
+        last = self.frame.index[-1]
+        last_weekday = np.busday_offset(str(last.asfreq("D", how="E")), 0, roll="backward")
+        known = max(self.as_of, self.complete_through or self.as_of)
+        return bool(
+            last == pd.Period(self.as_of, last.freq) and np.datetime64(known) < last_weekday
+        )
 
     def note(self, column: str) -> ColumnNote:
         return self.notes.get(column, ColumnNote())

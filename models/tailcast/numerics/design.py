@@ -20,6 +20,8 @@ from tailcast.errors import InputError
 from tailcast.specs import Sample
 from tailcast.tables import from_columns
 
+LONGEST_CLOSURE_DAYS = 45
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -84,6 +86,17 @@ def require_no_gap(name: str, values: Floats, periods: pd.PeriodIndex) -> None:
         )
 
 
+def _require_no_long_closure(names: Sequence[str], days: pd.PeriodIndex) -> None:
+    pauses = np.diff(ordinals(days))
+    if pauses.max() > LONGEST_CLOSURE_DAYS:
+        before = int(pauses.argmax())
+        raise InputError(
+            f"There is no row with {' and '.join(names)} between {label(days[before])} and "
+            f"{label(days[before + 1])}, which is too long for a market holiday. Supply the days, "
+            "correct the date, or move sample.start or sample.end past the gap."
+        )
+
+
 def _values_at(series: pd.Series, wanted: Ints) -> Floats:
     """`reindex` by ordinals, without pandas' cost for each call."""
     held = np.append(ordinals(series.index), 2**62)
@@ -128,9 +141,13 @@ def build_design(
         spans = "; ".join(f"{name} covers {span_of(s)}" for name, s in named.items())
         raise InputError(f"The sample holds no row that all series cover: {spans}.")
 
-    with_next = np.append(kept, kept[-1] + 1)
+    # The newest day can be an origin even if a regressor's holiday dropped the row before it.
+    newest_is_known = frequency == "daily" and not np.isnan(known[-1]).any()
+    with_next = np.append(kept, len(rows) if newest_is_known else kept[-1] + 1)
     periods, known_at = (from_ordinals(at, frequency) for at in (rows[kept], origins[with_next]))
     require_no_gap(target_name, values[kept], periods)
+    if frequency == "daily":
+        _require_no_long_closure(list(named), known_at)
     for column, name in enumerate(regressors):
         require_no_gap(name, known[kept, column], known_at[:-1])
     return Design(periods, known_at, values[kept], known[with_next], tuple(regressors), observed)

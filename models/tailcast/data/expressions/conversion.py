@@ -1,7 +1,6 @@
 """From a finer frequency to months or quarters, leaving out periods that are not whole."""
 
 import datetime as dt
-from typing import Literal
 
 import numpy as np
 
@@ -36,7 +35,7 @@ def _neighbours(x: Dated) -> Ints:
     return np.array([before, after]).astype(np.int64)
 
 
-def convert(target: Literal["monthly", "quarterly"], x: Dated, how: str) -> Dated:
+def convert(target: Frequency, x: Dated, how: str) -> Dated:
     if x.frequency == target:
         return x
     if x.frequency == "quarterly":

@@ -48,7 +48,10 @@ class Dated:
     def to_series(self) -> pd.Series:
         kept = self.trimmed()
         index = from_ordinals(kept.periods, self.frequency).rename("period")
-        return pd.Series(kept.values, index)
+        series = pd.Series(kept.values, index)
+        if self.frequency == "daily":
+            series.attrs["known_through"] = self.known_through
+        return series
 
 
 Operand = Dated | float
