@@ -23,6 +23,7 @@ driver. statsmodels runs five EM steps from each start and climbs only from the 
 standard errors. Tailcast climbs from all twenty and from ten more around the best, then polishes
 by Newton's method. The momentum portfolios have 634 months and four predictors. A whole job adds
 the expressions, standard errors, tests, forecasts and tables, which statsmodels' time leaves out.
+Both sides get returns in decimals; statsmodels is quicker on inputs standardised by hand.
 """
 PEER = "statsmodels `search_reps=20`"
 ORIGINS = 12

@@ -98,7 +98,8 @@ def peer_section():
     ]
     return (
         "### Against statsmodels\n\nThe 10 momentum deciles and 49 industries in one job, with the "
-        "paper's predictors, a logit, separate intercepts and 20 starts on each side.\n\n"
+        "paper's predictors, a logit, separate intercepts and 20 starts on each side. Both get "
+        "decimals, in which statsmodels often stops short; standardised inputs narrow our lead.\n\n"
         + table(["", "Result"], rows)
     )
 
