@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import ordinals, parse_period
+from tailcast.data.calendars import frequency_of, ordinals, parse_period
 from tailcast.errors import FitError, InputError
 from tailcast.inputs import Inputs
 from tailcast.numerics.design import Design
@@ -53,8 +53,8 @@ def with_values(spec: Spec, inputs: Inputs, origin: str, values: Mapping[str, fl
     series = dict(inputs.series)
     for name, value in values.items():
         for field in _fields_named(spec, name):
-            at_origin = series[field].index == pd.Period(origin, series[field].index.freq)  # type: ignore[attr-defined]
-            series[field] = series[field].mask(at_origin, value)
+            period = parse_period(origin, frequency_of(series[field].index), "end")
+            series[field] = pd.Series({period: value}).combine_first(series[field])
     return replace(inputs, series=series)
 
 
@@ -69,7 +69,7 @@ def _extrapolating(
             row = design.origins.get_loc(parse_period(origin, design.frequency, "end"))
             seen = design.regressors[slice(*_window(design, fit))]
             given = after.design.regressors[row]
-            outside = (given < seen.min(axis=0)) | (given > seen.max(axis=0))
+            outside = (given < np.fmin.reduce(seen)) | (given > np.fmax.reduce(seen))
             if (outside & (given != design.regressors[row])).any():
                 yield before.series, before.method
                 for combination in actual.combinations:

@@ -74,6 +74,8 @@ class Need(NamedTuple):
     """False for a series that results are only scored against."""
     is_early: bool = False
     """True for a series that is final before its period ends, as a survey is."""
+    is_dated_ahead: bool = False
+    """True for an early series that the user says is dated by the period that it forecasts."""
 
     @property
     def is_outcome(self) -> bool:
