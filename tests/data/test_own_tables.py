@@ -271,6 +271,23 @@ def test_dataframes_are_read_like_files():
         as_dataset(pd.read_csv(io.StringIO("a,b\n1.5,2\n3.5,4")))
 
 
+@pytest.mark.parametrize("code", ["D", "W-SUN", "M", "Q-DEC"])
+@pytest.mark.parametrize("rows", [1, 2, 40])
+def test_a_period_index_keeps_its_calendar(code, rows):
+    periods = pd.period_range("1600-01-03", periods=rows, freq=code, name="period")
+    frame = pd.DataFrame({"ret": np.arange(rows) / 8}, periods)
+    pd.testing.assert_frame_equal(as_dataset(frame).frame, frame)
+
+
+def test_a_dated_index_gets_the_checks_that_a_file_does():
+    mixed = EXPECTED.assign(ret=[" 1.5%", "-2.25%", "0.7%", 0], note="ok")
+    with pytest.warns(DataWarning) as warned:
+        pd.testing.assert_frame_equal(as_dataset(mixed).frame, EXPECTED)
+    assert len(warned) == 2
+    with pytest.raises(InputError, match="values but no date in row 3"):
+        as_dataset(EXPECTED.set_axis(EXPECTED.index.where([True, True, False, True])))
+
+
 def test_the_library_passes_warnings_on(tmp_path):
     (path := tmp_path / "returns.csv").write_text(SAME["percent"])
     with pytest.warns(DataWarning, match="1.5% is 0.015"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailcast.data.calendars import PANDAS_CODES, frequency_of, periods_of
+from tailcast.data.calendars import PANDAS_CODES, frequency_of, ordinals
 from tailcast.data.dataset import Dataset
 from tailcast.data.reading.files import Reading, read_file, read_frame
 from tailcast.data.reading.tables import ReadOptions
@@ -26,11 +26,13 @@ def as_dataset(table: pd.DataFrame | Dataset) -> Dataset:
     """Read a DataFrame, dated by its index or by a column, as an upload would be read."""
     if isinstance(table, Dataset):
         return table
-    frequency = None
-    if isinstance(table.index, pd.PeriodIndex | pd.DatetimeIndex):
-        table = table.rename_axis("date")
-        if isinstance(table.index, pd.PeriodIndex) and table.index.freqstr in PANDAS_CODES.values():
-            frequency = frequency_of(periods_of(table))
+    index, frequency = table.index, None
+    if isinstance(index, pd.PeriodIndex) and index.freqstr in PANDAS_CODES.values():
+        # Days are the quickest dates to read, and the frequency says what they stand for.
+        days = ordinals(index.asfreq("D", how="E")).astype("datetime64[D]")
+        index, frequency = pd.DatetimeIndex(days), frequency_of(index)
+    if isinstance(index, pd.PeriodIndex | pd.DatetimeIndex):
+        table = table.set_axis(index.rename("date"))
     return _announced(read_frame(table, ReadOptions(frequency=frequency)))
 
 

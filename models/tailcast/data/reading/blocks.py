@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.arrays import Ints
-from tailcast.data.reading.date_column import DATE_HEADING, find_date_column, is_dated
+from tailcast.data.reading.date_column import DATE_HEADING, find_dates
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.values import count_numbers
 
@@ -64,7 +64,7 @@ class Block:
         """Judged by a few rows from top to bottom."""
         rows = self.rows[self.grid.row_sizes[self.rows] > 1]
         sample = [*rows[-1:], *rows[:: len(rows) // 20 + 1]]
-        return any(_line(self.grid, self.date_column, row).has_numbers for row in sample)
+        return any(_has_numbers(self.grid, self.date_column, row) for row in sample)
 
     def refuse(self, line: Line) -> None:
         place = self.grid.place(line.row)
@@ -97,10 +97,17 @@ def _line(grid: Grid, date_column: int, row: int) -> Line:
     return Line(row, cells, cells[date_column], others)
 
 
+def _has_numbers(grid: Grid, date_column: int, row: int) -> bool:
+    stored = (
+        () if grid.numbers is None else np.delete(grid.numbers[row :: grid.height], date_column)
+    )
+    return bool(np.isfinite(stored).any()) or _line(grid, date_column, row).has_numbers
+
+
 def _without_preamble(grid: Grid, date_column: int, dated: Ints) -> Ints:
     """Drop the dates in titles and export details, which stand above the header."""
     for position, row in enumerate(dated[:20]):
-        if _line(grid, date_column, int(row)).has_numbers:
+        if _has_numbers(grid, date_column, int(row)):
             if not position:
                 break
             undated = np.setdiff1d(np.flatnonzero(grid.row_sizes[:row] > 1), dated[:20])
@@ -129,10 +136,9 @@ def _title(above: list[Line]) -> str:
 
 
 def find_blocks(grid: Grid, date_format: str | None) -> list[Block]:
-    if not (found := find_date_column(grid, date_format)):
+    if not (found := find_dates(grid, date_format)):
         return []
-    grid, column = found
-    is_data = is_dated(grid.column(column, np.arange(grid.height)), date_format)
+    grid, column, is_data = found
     dated = _without_preamble(grid, column, np.flatnonzero(is_data))
     if not (grid.row_sizes[dated] > 1).any():
         return []

@@ -18,7 +18,7 @@ DATE_HEADING = (
 _SAMPLE_ROWS = 40
 
 
-def is_dated(texts: Texts, date_format: str | None, *, numbers: bool = True) -> Bools:
+def _is_dated(texts: Texts, date_format: str | None, *, numbers: bool = True) -> Bools:
     """Which cells are meant as dates."""
     dated = matches(texts, f"{WRITTEN_DATE}|{NUMERIC_DATE}" if numbers else WRITTEN_DATE)
     if date_format:
@@ -35,7 +35,18 @@ def _sample(grid: Grid) -> tuple[Ints, Texts]:
     return rows, grid.cells((np.arange(grid.width)[:, None] * grid.height + rows).ravel())
 
 
-def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None:
+def find_dates(grid: Grid, date_format: str | None) -> tuple[Grid, int, Bools] | None:
+    """The grid to read, its date column, and which of its rows are dated."""
+    rows = np.arange(grid.height)
+    if grid.date_column is not None:
+        return grid, grid.date_column, grid.filled[grid.date_column] & (rows > 0)
+    if not (found := _date_column(grid, date_format)):
+        return None
+    grid, column = found
+    return grid, column, _is_dated(grid.column(column, rows), date_format)
+
+
+def _date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None:
     """The date column, in a grid where any separate year and month columns have become one."""
     if not grid.row_sizes.any():
         return None
@@ -45,7 +56,7 @@ def find_date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | 
         return matches(cells, pattern).reshape(grid.width, -1)
 
     filled = grid.filled[:, rows]
-    written = is_dated(cells, date_format, numbers=False).reshape(grid.width, -1)
+    written = _is_dated(cells, date_format, numbers=False).reshape(grid.width, -1)
     is_whole = written.any() or where("date|yyyymm(dd)?").any()
     if not is_whole and (joined := _join_parts(grid, rows, cells)):
         return joined

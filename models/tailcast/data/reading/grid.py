@@ -67,6 +67,8 @@ class Grid:
     first_row: int = 1
     """What the user calls row 0."""
     warnings: Sequence[str] = ()
+    date_column: int | None = None
+    """Known only where the source types it as dates, under one row of headings."""
 
     @cached_property
     def has_text(self) -> Bools:

@@ -38,6 +38,10 @@ def _text(cell: object) -> str:
     return "" if _is_number(cell) else str(cell).encode(errors="replace").decode()
 
 
+def _heading(label: object) -> str:
+    return _text(" ".join(map(str, label if isinstance(label, tuple) else (label,))))
+
+
 def _is_number(cell: object) -> bool:
     return isinstance(cell, (float, int, Decimal, Real))
 
@@ -49,21 +53,20 @@ def frame_grid(name: str, frame: pd.DataFrame) -> Grid:
         frame = frame.reset_index(allow_duplicates=True)
     height, width = len(frame) + 1, frame.shape[1]
     require_size(height, width)
+    is_numeric = np.array([dtype.kind in "fiub" for dtype in frame.dtypes], np.bool_)
     numbers = np.full((width, height), np.nan)
-    blank = pa.repeat("", len(frame))
-    parts = [texts_of([])]
-    for position, (heading, column) in enumerate(frame.items()):
-        levels = heading if isinstance(heading, tuple) else (heading,)
-        parts.append(texts_of([_text(" ".join(map(str, levels)))]))
-        if column.dtype.kind in "fiub":
-            numbers[position, 1:] = column.to_numpy(np.float64, na_value=np.nan)
-            parts.append(blank)
-            continue
+    numbers[is_numeric, 1:] = frame.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan).T
+    columns = [pa.repeat("", len(frame))] * width
+    for position in np.flatnonzero(~is_numeric).tolist():
+        column = frame.iloc[:, position]
         if column.dtype == object:
             numbers[position, 1:] = [cell if _is_number(cell) else np.nan for cell in column]
-        parts.append(_texts(column))
-    texts = pc.utf8_trim_whitespace(pa.concat_arrays(parts))
-    return Grid(name, height, width, texts, numbers.ravel(), first_row=0)
+        columns[position] = pc.utf8_trim_whitespace(_texts(column))
+    headings = pc.utf8_trim_whitespace(texts_of([*map(_heading, frame.columns.tolist())]))
+    parts = [part for at in range(width) for part in (headings.slice(at, 1), columns[at])]
+    texts = pa.concat_arrays([texts_of([]), *parts])
+    date_column = 0 if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) else None
+    return Grid(name, height, width, texts, numbers.ravel(), first_row=0, date_column=date_column)
 
 
 def read_parquet(name: str, content: bytes) -> Grid:

@@ -143,6 +143,9 @@ class Numbers:
             values = np.full(len(self.rows), np.nan)
         else:
             values = self.grid.numbers[column * self.grid.height + self.rows]
+        if not (self.grid.has_text[column] & wanted).any():
+            self.values[column] = values
+            return None
         positions, texts = self._texts(column, wanted)
         if (plain := _plain(texts)) is None:
             if np.isnan(values).all() and self._is_text(texts):
