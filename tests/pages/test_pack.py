@@ -62,7 +62,7 @@ def test_the_pack_has_each_forecast_its_change_and_alerts(rehearsal):
 
 def test_a_pack_lists_all_models_and_says_which_have_no_section(rehearsal):
     pack = visible(rehearsal.client.get("/v1/pack?sections=1"))
-    assert "late 2019-12" in pack and "1 model of these has no section" in pack
+    assert "late 2019-12" in pack and "1 model has no section" in pack
     assert "no model 'nothing'" in refusal(rehearsal.client.get("/v1/pack?model=nothing"), 404)
     assert "as_of" in refusal(rehearsal.client.get("/v1/pack?as_of=yesterday"))
 

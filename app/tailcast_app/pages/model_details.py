@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from tailcast.charts import Chart
 from tailcast.charts.chart import Rows
+from tailcast.charts.fan import horizon_fan
 from tailcast.charts.forecasts import record_charts, what_moved
 from tailcast.charts.units import Units
 from tailcast.charts.view import leading_method, method_styles
@@ -19,7 +19,7 @@ from tailcast.errors import FitError
 from tailcast.reporting.tables import Column, Sheet, forecast_sheet, headline_outputs
 from tailcast.track_record import track_record_table
 from tailcast_app.pages.standings import Standing, headline_keys
-from tailcast_store import model_views, record
+from tailcast_store import model_views
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import Forecast, SavedModel
 
@@ -67,19 +67,21 @@ def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[st
     return Focus(series, horizon, method), choices
 
 
-def _record(session: Session, model: SavedModel, focus: Focus, as_of: dt.datetime | None) -> Rows:
-    """First issues of the method and the benchmark. Reading every method takes far longer."""
-    methods = (focus.method, BENCHMARK)
+def _record(
+    session: Session,
+    model: SavedModel,
+    focus: Focus,
+    unshown_levels: set[float],
+    as_of: dt.datetime | None,
+) -> Rows:
+    """First issues of the method and the benchmark. Reading all rows takes far longer."""
     wanted = (
-        (Forecast.series == focus.series)
-        & (Forecast.horizon == focus.horizon)
-        & Forecast.method.in_(methods)
+        Forecast.series == focus.series,
+        Forecast.horizon == focus.horizon,
+        Forecast.method.in_((focus.method, BENCHMARK)),
+        Forecast.level.not_in(unshown_levels),
     )
-    # An origin's first row, whatever its method, says which version was in force.
-    firsts = select(func.min(Forecast.id)).filter_by(model_id=model.id).group_by(Forecast.origin)
-    written = record.rows(session, model, wanted | Forecast.id.in_(firsts), as_of=as_of)
-    issued = record.first_issues(written).sort_values("origin", kind="stable")
-    rows = model_views.with_outcomes(session, model, issued[issued["method"].isin(methods)], as_of)
+    rows = model_views.issued_forecasts(session, model, *wanted, as_of=as_of)
     return Rows("forecasts", rows).where(series=focus.series, horizon=focus.horizon)
 
 
@@ -90,7 +92,8 @@ def _kind(row: Mapping[Any, Any]) -> str:
 def _breaches(row: Mapping[Any, Any]) -> str:
     if pd.isna(row["breaches"]) or row["level"] == 0.5:
         return MISSING
-    return f"{row['breaches']:,} ({min(row['level'], 1 - row['level']) * row['n']:,.1f})"
+    expected = min(row["level"], 1 - row["level"]) * row["n"]
+    return f"{row['breaches']:,} ({expected:,.{1 if expected >= 1 else 2}f})"
 
 
 def _track_record(past: Rows, method: str | None) -> Sheet:
@@ -107,6 +110,8 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
             True,
         ),
     ]
+    if past["version"].nunique() > 1:
+        columns.insert(0, Column("Version", [str(row["version"]) for row in rows]))
     note = (
         f"Skill is the share of the {BENCHMARK} benchmark's loss saved, shown from "
         f"{_FEWEST_FOR_SKILL} outcomes on."
@@ -156,16 +161,19 @@ def details(
     units = now.run.units
     current = Rows("forecast", model_views.current_forecast(session, model, as_of))
     focus, choices = _settle(wanted, current, now)
-    method, past = str(focus.method), _record(session, model, focus, as_of)
-    latest = current.where(**focus._asdict(), measure="quantile").frame
+    quantiles = current.where(**focus._asdict(), measure="quantile").frame
+    latest = headline_outputs(quantiles)
+    unshown_levels = set(quantiles["level"]) - set(latest["level"])
+    method, past = str(focus.method), _record(session, model, focus, unshown_levels, as_of)
     styles = method_styles(past.distinct("method"), method)
     has_history = past["origin"].nunique() > 1
     charts = record_charts(past, units, method, styles, latest, _live_note(past))
+    ahead = current.where(series=focus.series, method=method, measure="quantile")
     return Details(
         focus,
         choices,
         forecast_sheet(current.where(series=focus.series), units, method),
-        list(charts) if has_history else [],
+        [*(charts if has_history else ()), *horizon_fan(ahead, units)],
         _track_record(past, method),
         *_moves(session, model, focus, units, as_of),
     )

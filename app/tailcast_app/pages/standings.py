@@ -108,7 +108,7 @@ def standing(
 ) -> Standing | None:
     """None until the model has issued a forecast. It avoids pandas, as lists call it often."""
     at, origin = as_of or clock.now(), record.newest_origin(session, model, as_of)
-    details = (Forecast.value, Forecast.origin, Forecast.period, Forecast.date, Forecast.version)
+    details = (Forecast.value, Forecast.origin, Forecast.period, Forecast.version)
     query = (
         select(*_KEY, *details, Forecast.job_id, Forecast.issued_at, Forecast.late)
         .where(Forecast.model_id == model.id, Forecast.origin == origin)
@@ -140,7 +140,9 @@ def standing(
             )
         )
     last = max(own.values(), key=lambda row: row.issued_at)
-    freshness = _freshness(run, last.date, at)
+    freshness = _freshness(
+        run, saved_models.current_through(last.origin, model.health["frequency"]), at
+    )
     return Standing(
         run, series, method, last.origin, last.period, last.issued_at, last.late, freshness, figures
     )

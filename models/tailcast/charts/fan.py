@@ -1,11 +1,11 @@
-"""Quantile forecasts over time, against what came about."""
+"""Fans of quantile forecasts: over time against what came about, and over horizons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import AMBER, BLUE, INK, RED, Plot, time_axis
+from tailcast.charts.drawing import AMBER, BLUE, INK, RED, Axis, Plot, time_axis
 from tailcast.charts.units import Units
 from tailcast.charts.wording import count, level_name, of_series, output_name, percent
 
@@ -20,6 +20,22 @@ def _bands(levels: Sequence[float]) -> list[tuple[float, float]]:
     lows = [low for low in mirrored if low < 0.5]
     chosen = {nearest(lows, wanted) for wanted in (0, 0.05, 0.24)} if lows else set()
     return [(low, mirrored[low]) for low in sorted(chosen)]
+
+
+def _spread_out(plot: Plot, quantiles: pd.DataFrame, *, markers: bool = False) -> list[float]:
+    """Draw bands and lines from a column for each level, and say which levels they show."""
+    x, levels = quantiles.index, list(map(float, quantiles.columns))
+    bands = _bands(levels)
+    for depth, (low, high) in enumerate(bands):
+        name = f"{level_name(low)} to {level_name(high)}"
+        plot.band(x, quantiles[low], quantiles[high], name, opacity=0.15 + 0.07 * depth)
+    edges = {level for band in bands for level in band}
+    lines = {nearest(levels, wanted) for wanted in (0.05, 0.5, 0.95)} - edges
+    for level in sorted(lines):
+        name = output_name("quantile", level).capitalize()
+        dash = "solid" if level == 0.5 or len(levels) == 1 else "dot"
+        plot.line(x, quantiles[level], name, BLUE, dash=dash, width=1.5, markers=markers)
+    return sorted(edges | lines)
 
 
 def _mark_tails(plot: Plot, quantiles: pd.DataFrame, realized: pd.Series) -> str:
@@ -49,22 +65,14 @@ def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str 
     frame = pd.concat([rows.frame, latest]).drop_duplicates(["date", "level"], keep="last")
     quantiles = frame.pivot(index="date", columns="level", values="value")
     realized = frame.groupby("date")["realized"].first()
-    dates, levels = quantiles.index, list(map(float, quantiles.columns))
-    plot, bands = Plot(time_axis(rows, "of the outcome"), units.axis()), _bands(levels)
-    for depth, (low, high) in enumerate(bands):
-        name = f"{level_name(low)} to {level_name(high)}"
-        plot.band(dates, quantiles[low], quantiles[high], name, opacity=0.15 + 0.07 * depth)
-    edges = {level for band in bands for level in band}
-    lines = {nearest(levels, wanted) for wanted in (0.05, 0.5, 0.95)} - edges
-    for level in sorted(lines):
-        name = output_name("quantile", level).capitalize()
-        dash = "solid" if level == 0.5 or len(levels) == 1 else "dot"
-        plot.line(dates, quantiles[level], name, BLUE, dash=dash, width=1.5)
+    dates = quantiles.index
+    plot = Plot(time_axis(rows, "of the outcome"), units.axis())
+    drawn = _spread_out(plot, quantiles)
     if (known := realized.notna()).any():
         size = 5 if len(dates) < 200 else 3
         plot.points(dates[known], realized[known], "Outcome", INK, size=size, thin=True)
     breaches = _mark_tails(plot, quantiles, realized)
-    last = quantiles[sorted(edges | lines)].iloc[-1].dropna()
+    last = quantiles[drawn].iloc[-1].dropna()
     if len(last) and not known.iloc[-1]:
         name = f"For {frame['period'].max()}"
         middle, ends = last[nearest(last.index.tolist(), 0.5)], ([last.min()], [last.max()])
@@ -74,3 +82,17 @@ def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str 
     title = f"Forecast range and outcomes{span}{of_series(series)}"
     made = f"Each forecast of {method} uses only earlier periods."
     return plot.chart(rows, title, " ".join(filter(None, (made, breaches, note))))
+
+
+def horizon_fan(rows: Rows, units: Units) -> Iterator[Chart]:
+    """`rows` are one method's quantiles of one series from one origin. It takes two horizons."""
+    if len(rows.distinct("horizon")) < 2:
+        return
+    series, method, origin = rows.frame[["series", "method", "origin"]].iloc[0]
+    plot = Plot(Axis(f"Periods after {origin}"), units.axis(f"Cumulative {units.noun.lower()}"))
+    _spread_out(
+        plot, rows.frame.pivot(index="horizon", columns="level", values="value"), markers=True
+    )
+    plot.rule(y=0)
+    note = f"From {method}. The dots mark the horizons forecast; between them lines are straight."
+    yield plot.chart(rows, f"Forecast range by horizon{of_series(series)}", note, wide=True)

@@ -17,7 +17,7 @@ from tailcast.charts.drawing import (
     percent_axis,
     time_axis,
 )
-from tailcast.charts.fan import fan, nearest
+from tailcast.charts.fan import fan, horizon_fan, nearest
 from tailcast.charts.units import Units
 from tailcast.charts.view import View, leading_method, left_out
 from tailcast.charts.wording import BENCHMARK, of_series, output_name, sentence
@@ -164,6 +164,7 @@ def forecast_charts(view: View) -> Iterator[Chart]:
         method = leading_method({"method": view.method}, newest.distinct("method"))
         quantiles, past = newest.where(**key, measure="quantile"), view["backtest"].where(**key)
         latest = quantiles.where(method=method).frame
+        yield from horizon_fan(newest.where(method=method, measure="quantile"), view.units)
         yield from record_charts(past, view.units, method, view.styles(past), latest)
         if quantiles:
             yield distribution(quantiles, view.units, view.styles(quantiles))

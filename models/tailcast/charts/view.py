@@ -13,7 +13,7 @@ from tailcast.charts.wording import BENCHMARK, method_name
 from tailcast.results import Result
 
 _COMBINED = ("outlook", "joint", "equal_weight")
-_RIVALS = ("garch", "base")
+_RIVALS = ("garch", "gjr_garch", "base")
 _MOST_METHODS = 6
 
 

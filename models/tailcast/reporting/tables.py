@@ -24,10 +24,8 @@ from tailcast.charts.wording import (
 )
 
 _MOST_ROWS, _LATEST_ROWS, _MOST_COLUMNS = 150, 12, 40
-_PRINTED_COLUMNS, _REPEATED_COLUMNS = 9, 4
-_SHARES = frozenset({
-    "coverage", "false_positive_rate", "influence", "r2", "r2_oos", "critical_r2", "share", "skill"
-})  # fmt: skip
+_PRINTED_COLUMNS, _REPEATED_COLUMNS = 9, 5
+_SHARES = frozenset({"coverage", "false_positive_rate", "influence", "share", "skill"})
 # Just outside the quartiles, so that deciles give a symmetric choice.
 _HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
 
@@ -70,7 +68,7 @@ class Sheet:
 def plain(value: Any) -> str:
     """Any value of a table or a summary."""
     if isinstance(value, dict):
-        return ", ".join(f"{words(key)}: {plain(item)}" for key, item in value.items()) or "none"
+        return ", ".join(f"{words(key)} = {plain(item)}" for key, item in value.items()) or "none"
     if isinstance(value, list | tuple):
         return ", ".join(map(plain, value)) or "none"
     if pd.isna(value):
@@ -79,7 +77,8 @@ def plain(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
-    return number(value) if isinstance(value, float) else str(value)
+    # Large statistics, such as log-likelihoods, are compared in their first decimal.
+    return number(value, 5 if abs(value) >= 1000 else 4) if isinstance(value, float) else str(value)
 
 
 def _format(name: str) -> Callable[[Any], str]:
@@ -87,6 +86,8 @@ def _format(name: str) -> Callable[[Any], str]:
         return lambda level: MISSING if pd.isna(level) else level_name(level)
     if name.endswith(("_p", "p_value")):
         return p_value
+    if "r2" in name.split("_"):
+        return partial(percent, decimals=2)
     return percent if name in _SHARES else plain
 
 
@@ -100,6 +101,12 @@ def sheet(frame: pd.DataFrame, *, is_data: bool = False) -> Sheet:
         shown = frame.head(_MOST_ROWS)
         notes.append(f"The first {len(shown)} of {len(frame):,} rows.")
     names = [name for name in frame if name != "date" and frame[name].notna().any()]
+    if len(frame) > 2 and not is_data:
+        labels = [name for name in names if not pd.api.types.is_float_dtype(frame[name])]
+        if fixed := [name for name in labels if frame[name].nunique(dropna=False) == 1]:
+            names = [name for name in names if name not in fixed]
+            [values] = frame[fixed].head(1).to_dict("records")
+            notes.append(f"The same in every row: {plain(values)}.")
     if len(names) > _MOST_COLUMNS:
         notes.append(f"The first {_MOST_COLUMNS} of {len(names):,} columns.")
     columns: list[Column] = []

@@ -42,16 +42,22 @@ for (const form of document.querySelectorAll("form[data-live]")) {
   form.addEventListener("change", () => form.submit());
 }
 
+// A reload would cancel a click that is already on its way to another page.
+let leftAt = -Infinity;
+const isLeaving = () => performance.now() - leftAt < 10_000;
+
 async function watch(markers) {
   const notice = document.getElementById("error");
   // One job is worth a waiting request. Many are polled, or they would hold every connection.
   const wait = markers.length === 1 ? 0.7 : 0;
   let lost = false;
+  addEventListener("beforeunload", () => (leftAt = performance.now()));
   for (;;) {
     try {
       for (const marker of markers) {
         const job = await api("GET", `/v1/jobs/${marker.dataset.job}?wait=${wait}`);
-        if (job.status !== "queued" && job.status !== "running") return location.reload();
+        const ended = job.status !== "queued" && job.status !== "running";
+        if (ended && !isLeaving()) return location.reload();
         const badge = marker.querySelector(".badge");
         badge.className = `badge ${job.status}`;
         badge.textContent = job.status;
@@ -61,10 +67,10 @@ async function watch(markers) {
       if (lost) notice.hidden = true;
       lost = false;
     } catch (error) {
-      Object.assign(notice, { textContent: error.message, hidden: false });
+      Object.assign(notice, { textContent: error.message, hidden: isLeaving() });
       lost = true;
     }
-    const pause = wait && !lost ? 0 : 2000;
+    const pause = wait && !lost && !isLeaving() ? 0 : 2000;
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

@@ -36,7 +36,7 @@ function rowsAsRead({ preview: rows, notes }) {
     const renamed = original && original !== name ? [element("small", "", original)] : [];
     return element("th", align(name), name, ...renamed);
   });
-  const show = (value) => (typeof value === "number" ? +value.toPrecision(7) : (value ?? "–"));
+  const show = (value) => (typeof value === "number" ? +value.toPrecision(6) : (value ?? "–"));
   const body = rows.map((row) =>
     element("tr", "", ...names.map((name) => element("td", align(name), show(row[name])))),
   );

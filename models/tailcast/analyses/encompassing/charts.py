@@ -17,7 +17,7 @@ from tailcast.charts.drawing import (
     time_axis,
 )
 from tailcast.charts.fan import nearest
-from tailcast.charts.view import View, left_out
+from tailcast.charts.view import View, leading_method, left_out
 from tailcast.charts.wording import level_name, output_name
 
 _MOST_CANDIDATES = 6
@@ -83,7 +83,8 @@ def _over_time(rows: Rows, candidates: list[str], benchmark: str) -> Iterator[Ch
 
 def charts(view: View) -> Iterator[Chart]:
     benchmark, everyone = view.result.summary["benchmark"], view["tests"].distinct("candidate")
-    candidates = everyone[:_MOST_CANDIDATES]
+    leader = leading_method({}, everyone)
+    candidates = sorted(everyone, key=lambda name: name != leader)[:_MOST_CANDIDATES]
     more = left_out(len(candidates), len(everyone), "candidates")
     for candidate in candidates:
         if weights := view["weights"].where(candidate=candidate):

@@ -37,6 +37,8 @@ def _curve(view: View, rows: Rows, groups: Rows) -> Chart:
     note = (
         "The band refits both stages on resampled data. If a flat line fits inside it, the shape "
         "may be noise."
+        if rows["lower"].notna().any()
+        else "The spec asked for no bootstraps, so there is no telling the shape from noise."
     )
     return plot.chart(rows, f"Expected return against {words(term)}{held}", note, wide=True)
 

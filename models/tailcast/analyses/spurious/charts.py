@@ -19,16 +19,20 @@ _SETTINGS = {
     "searched": "best of {}",
     "remedy": "remedy {}",
     "standard_errors": "{}",
+    "lags": "{} lags",
 }
 
 
 def _names(cases: pd.DataFrame) -> pd.Series:
     """Each case by the settings in which the cases differ."""
-    varied = [column for column in _SETTINGS if cases[column].nunique() > 1] or ["persistence"]
+    varied = [column for column in _SETTINGS if cases[column].nunique(dropna=False) > 1]
     if cases["persistence"].equals(cases["predictor_persistence"]):
         varied = [column for column in varied if column != "predictor_persistence"]
     names = [
-        words(", ".join(_SETTINGS[column].format(case[column]) for column in varied))
+        words(
+            ", ".join(_SETTINGS[name].format(case[name]) for name in varied if pd.notna(case[name]))
+        )
+        or f"Case {case['case']}"
         for case in cases.to_dict("records")
     ]
     return pd.Series(names, cases.index)
@@ -36,15 +40,17 @@ def _names(cases: pd.DataFrame) -> pd.Series:
 
 def charts(view: View) -> Iterator[Chart]:
     rows = view["critical_values"]
-    cases = rows.frame.assign(name=_names(rows.frame)).head(_MOST_CASES)
-    more = left_out(len(cases), len(rows), "cases")
+    # A case has a row for each observed t-ratio.
+    every_case = rows.frame.drop_duplicates("case")
+    cases = every_case.assign(name=_names(every_case)).head(_MOST_CASES)
+    more = left_out(len(cases), len(every_case), "cases")
     size = view.spec["significance"]
     usual = float(ndtri(1 - size / 2))
     plot = Plot(Axis(f"Critical t-ratio at {level_name(size)}"), names_axis())
     critical, margin = cases["critical_t"], 1.96 * cases["critical_t_error"]
     plot.bars(critical, cases["name"], colour=BLUE, interval=(critical - margin, critical + margin))
     plot.rule(x=usual, label=f"Usual cutoff, {usual:.2f}")
-    if pd.notna(observed := cases["observed_t"].iloc[0]):
+    for observed in rows["observed_t"].dropna().unique():
         plot.rule(x=abs(observed), label="Observed", colour=RED)
     note = f"What a t-ratio must exceed, with 95% Monte Carlo intervals.{more}"
     yield plot.chart(rows, "Critical t-ratios", note)
@@ -59,6 +65,6 @@ def charts(view: View) -> Iterator[Chart]:
     for case, name in zip(cases["case"][:_MOST_CURVES], cases["name"], strict=False):
         own = view["distribution"].where(case=case)
         plot.line(own["t"], own["level"], name)
-    more = left_out(min(_MOST_CURVES, len(rows)), len(rows), "cases")
+    more = left_out(min(_MOST_CURVES, len(cases)), len(every_case), "cases")
     title = "Distribution of a useless regressor's t-ratio"
     yield plot.chart(view["distribution"], title, f"From the simulation.{more}", wide=True)
