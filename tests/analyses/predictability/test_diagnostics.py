@@ -206,6 +206,7 @@ def test_the_return_can_be_its_own_predictor():
         ({"restrictions": {"signs": {"dp": 1}}}, "names dp"),
         ({"components": 4}, "more than the 3 predictors"),
         ({"trials": 10}, "at least 80"),
+        ({"benchmark_start": "1900-03"}, "the regressions start in 1900-02"),
         ({"target": "100 + d.x0"}, "looks like a price"),
         ({"target": "100 * d.r", "backtest": {"start": "1910-01"}}, '"unit": "percent"'),
     ],
@@ -238,5 +239,7 @@ def test_the_other_analyses_warn_of_a_persistent_predictor(analysis):
     if analysis.spec is PredictabilitySpec:
         analysis = replace(analysis, example={"target": analysis.example["target"]})
     warning = warnings("sample_yields.baa")
-    assert ("z (0.99" in warning and "detrend" in warning) == (analysis.name != "predictability")
+    # One allows for persistence in its tests, and the other detrends its predictors itself.
+    exempt = analysis.name in ("predictability", "outlook")
+    assert ("z (0.99" in warning and "detrend" in warning) != exempt
     assert "detrend" not in warnings("detrend(sample_yields.baa, 12)")

@@ -90,6 +90,17 @@ def test_a_subperiod_is_scored_like_a_backtest_of_its_own():
     assert set(table[table["start"] == "1800-01"]["n"]) == {0}
 
 
+def test_a_predictor_that_was_never_scored_is_not_counted_as_beaten():
+    frame = FRAME.assign(x1=FRAME["x1"][:200], x2=FRAME["x2"][210:])
+    frame["x3"] = frame["x3"].where(frame.index < "1914-01")
+    spec = PROCESS.spec(diagnostics=False, components=0, backtest={"start": "1915-02"})
+    result = tailcast.run("predictability", spec, {"d": frame})
+    scores = result["scores"].set_index("method").loc[["x0", "x1", "x2"]]
+    assert scores["n"].tolist() == [60, 20, 6]
+    expected = f"Over 6 to 60 periods out of sample, {(scores['r2_oos'] > 0).sum()} of 3 predictors"
+    assert expected in " ".join(result.findings)
+
+
 def test_the_benchmark_can_start_before_the_sample():
     ours = forecasts(run(sample={"start": "1905-02"}, benchmark_start="1905-01"))
     assert ours["prevailing"].iloc[0] == pytest.approx(TARGET[59:180].mean())

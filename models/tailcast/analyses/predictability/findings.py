@@ -56,8 +56,8 @@ def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]
     else:
         answer = (
             "Cannot tell. No t-ratio is beyond what spurious regression and the search could "
-            "give. This test has little power after a long search, so that is no evidence "
-            "against any predictor."
+            "give. That is no evidence against any predictor: this test has little power for a "
+            "persistent one, and almost none after a long search."
         )
     verdicts = {row.predictor: row.attributable for row in rows}
     for share in sorted({case.r2 for case in cases}):
@@ -70,11 +70,11 @@ def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]
 
 def _assumption(spec: PredictabilitySpec) -> str:
     persistence = spec.assume.persistence
-    how = "as persistent as the predictor" if persistence is None else f"of {persistence:g}"
+    how = "the predictor's own" if persistence is None else f"{persistence:g}"
     return (
         "The second verdict assumes normal shocks and an unobserved expected return that holds "
-        f"{spec.assume.r2 * 100:g}% of the return's variance, with autocorrelation {how}. If it "
-        "holds more or moves more slowly, useless predictors pass too often."
+        f"{spec.assume.r2 * 100:g}% of the return's variance and whose autocorrelation is "
+        f"{how}. If it holds more or moves more slowly, useless predictors pass too often."
     )
 
 
@@ -137,11 +137,14 @@ def forecast_findings(current: Sequence[Track]) -> Iterator[str]:
 
 
 def backtest_findings(spec: PredictabilitySpec, scores: Sequence[ScoreRow]) -> Iterator[str]:
-    winners = sum(row.r2_oos > 0 for row in scores if row.method in spec.predictors)
-    yield (
-        f"Out of sample, {winners} of {len(spec.predictors)} predictors had a smaller squared "
-        "error than the prevailing mean."
-    )
+    if scored := [row for row in scores if row.method in spec.predictors and row.n]:
+        fewest, most = min(row.n for row in scored), max(row.n for row in scored)
+        span = f"{fewest} to {most}" if fewest < most else most
+        yield (
+            f"Over {span} period{'s' * (most > 1)} out of sample, "
+            f"{sum(row.r2_oos > 0 for row in scored)} of {len(scored)} predictors had a smaller "
+            "squared error than the prevailing mean."
+        )
     for row in scores:
         if row.method in _COMBINATIONS and not isnan(row.clark_west_p):
             text = f"Over {row.n} periods, {row.method} has an out-of-sample R2 of {row.r2_oos:.2%}"

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from tailcast.analyses.predictability.forecasters import ComponentMean, SignedMean
 from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.data.calendars import frequency_of, label, parse_period
 from tailcast.errors import InputError
 from tailcast.inputs import Inputs
 from tailcast.numerics.checks import require_returns, require_rows, require_unit, require_variation
@@ -67,6 +69,16 @@ def _check_design(spec: PredictabilitySpec, name: str, design: Design) -> None:
         )
 
 
+def _check_benchmark_start(spec: PredictabilitySpec, first_fitted: pd.Period) -> None:
+    start = spec.benchmark_start
+    if start and parse_period(start, frequency_of(first_fitted), "start") > first_fitted:
+        raise InputError(
+            f"benchmark_start is {start}, but the regressions start in {label(first_fitted)}. A "
+            "benchmark with less history is too easy to beat. Start it no later, or set "
+            "sample.start to shorten both."
+        )
+
+
 def _restricted_forecasters(
     spec: PredictabilitySpec, designs: dict[str, Design]
 ) -> Iterator[Forecaster]:
@@ -101,6 +113,7 @@ def methods(spec: PredictabilitySpec, inputs: Inputs) -> Methods:
     for name, series in inputs.group("predictors").items():
         designs[name] = build_design(target, {name: series}, spec.sample)
         _check_design(spec, name, designs[name])
+    _check_benchmark_start(spec, min(design.periods[0] for design in designs.values()))
     history = Sample(start=spec.benchmark_start or spec.sample.start, end=spec.sample.end)
     benchmark = PrevailingMean(design=build_design(target, {}, history), minimum_rows=WINDOW_ROWS)
     if spec.backtest and spec.investor:

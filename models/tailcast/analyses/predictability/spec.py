@@ -74,7 +74,7 @@ class PredictabilitySpec(PredictiveSpec):
     investor: Investor | None = Investor()
     """Whose utility gain the backtest reports; null omits it."""
     benchmark_start: PeriodText | None = None
-    """The first period in the prevailing mean, if it differs from `sample.start`."""
+    """The first period in the prevailing mean, if it is to start before the regressions do."""
 
     @property
     def tried(self) -> int:
