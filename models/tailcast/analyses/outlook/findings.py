@@ -44,7 +44,7 @@ def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     shares = ", ".join(
         f"{row['component']} {row['weight']:.0%}" for row in newest.to_dict("records")
     )
-    ratio = drivers["effect"][drivers["measure"] == "volatility"].iloc[1:].prod()
+    ratio = drivers["effect"][drivers["measure"] == "volatility"].to_numpy()[1:].prod()
     yield f"Volatility is {ratio:.2f} times its long-run level, from the weights {shares}."
     predictors = drivers[drivers["source"] == "predictor"]
     likely = predictors[predictors["probability"] > 0.75]
@@ -100,6 +100,6 @@ def outlook_warnings(spec: OutlookSpec, outlook: Outlook, walk: Walk) -> Iterato
     tail = min(spec.levels[0], 1 - spec.levels[-1])
     if thin := [str(h) for h in spec.horizons if rows / h * tail < _FEW_OUTCOMES]:
         yield (
-            f"At horizon {', '.join(thin)}, {rows} rows say almost nothing about the outermost "
-            "levels, which rest on the assumed skewed t shape."
+            f"With {rows} rows, the outermost levels rest mostly on the assumed skewed t shape at "
+            f"these horizons: {', '.join(thin)}."
         )

@@ -20,7 +20,7 @@ from tailcast.numerics.prevailing import outputs_by_horizon
 
 _CONSTANT = "The target is constant in this window."
 # A t tail has no mean once exponentiated, so growth is linear beyond this many deviations.
-_LAST_COMPOUNDED_GAIN = 4
+_LAST_COMPOUNDED_GAIN = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,23 +64,24 @@ class Outlook(Forecaster):
         """Of the return one period ahead, and of log growth further ahead."""
         volatility = volatility_at(self.signals, parameters, rows, self.recipe).total
         if horizon == 1:
-            return mean_at(self.signals, parameters, rows, volatility).total, volatility
-        unit = UNIT_SCALES[self.unit]
-        return log_growth(self.signals, parameters, rows, volatility, horizon, unit, self.recipe)
+            centre, scale = mean_at(self.signals, parameters, rows, volatility).total, volatility
+        else:
+            unit = UNIT_SCALES[self.unit]
+            centre, scale = log_growth(
+                self.signals, parameters, rows, volatility, horizon, unit, self.recipe
+            )
+        # The components measure whole returns, of which the last return explains a part.
+        return centre, scale * np.sqrt(1 - parameters["autocorrelation"] ** 2)
 
     def _shapes(self, horizon: int) -> Floats:
         recipe, rows = self.recipe, np.arange(len(self.design))
         centre, scale = self._centre_and_scale(self.parameters(rows), rows, horizon)
         outcomes = self.cumulative_returns(rows, horizon)
-        if horizon == 1:
-            skew, weight = recipe.skew, recipe.shape_prior_rows
-        else:
-            skew, weight = recipe.compounded_skew, recipe.compounded_shape_prior_rows
+        if horizon > 1:
             outcomes = np.log(np.maximum(1 + outcomes / UNIT_SCALES[self.unit], 1e-12))
         errors = np.where(rows >= FIRST_LEARNED_ROW, (outcomes - centre) / scale, np.nan)
-        prior = weight * shape.skewed_t(recipe.degrees_of_freedom, skew)
         memory = self.signals.clock.long(recipe.shape_half_life)
-        return shape.learn_shape(errors, horizon, prior, recipe.bandwidth, memory)
+        return shape.learn_shape(errors, horizon, memory, recipe)
 
     def _forecast(
         self, parameters: Parameters, chances: Floats, rows: Ints, horizon: int

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.outlook.memory import averaged_slopes, combined, shrunk_regression
-from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Recipe
+from tailcast.analyses.outlook.memory import averaged_slopes, combined, shrunk_estimate
+from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Prior, Recipe
 from tailcast.analyses.outlook.signals import Signals
 from tailcast.analyses.outlook.volatility import Parameters
 from tailcast.arrays import Floats, Ints
 
 # No return teaches the mean more than one this many volatilities away would.
 _MOST_SURPRISE = 3
+_MOST_AUTOCORRELATION = 0.9
 
 
 class MeanParts(NamedTuple):
@@ -38,7 +39,7 @@ def _last_return(signals: Signals, volatility: Floats, rows: Ints | slice) -> Fl
 
 def _usual_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
     """The past mean, with calm periods counting for more, shrunk toward a modest Sharpe ratio;
-    and how many rows' worth of evidence that is.
+    and its variance as a share of one return's.
     """
     clock = signals.clock
     everything = clock.long(np.inf)
@@ -47,22 +48,24 @@ def _usual_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> tuple[F
     weights = 1 / np.where(early, signals.level[FIRST_LEARNED_ROW], volatility[:-1])
     seen = everything.total(np.isfinite(weights).astype(np.float64))
     own = np.nan_to_num(everything.mean(weights * signals.returns) / everything.mean(weights))
-    prior_rows = recipe.sharpe_ratio_months * clock.rows_per_month
-    prior = recipe.monthly_sharpe_ratio / np.sqrt(clock.rows_per_month) * signals.level
-    return (seen * own + prior_rows * prior) / (seen + prior_rows), seen + prior_rows
+    prior = Prior(*np.divide(recipe.monthly_sharpe_ratio, np.sqrt(clock.rows_per_month)))
+    sharpe_ratio, variance = shrunk_estimate(seen * own / signals.level, seen, prior)
+    return sharpe_ratio * signals.level, variance
 
 
 def learn_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> dict[str, Floats]:
     """Each term is learned from what the terms before it left unexplained."""
     memory = signals.clock.long(recipe.shape_half_life)
-    usual, evidence = _usual_mean(signals, volatility, recipe)
+    usual, uncertainty = _usual_mean(signals, volatility, recipe)
     surprises = (signals.returns - usual[:-1]) / volatility[:-1]
     surprises = np.clip(surprises, -_MOST_SURPRISE, _MOST_SURPRISE)
     surprises[:FIRST_LEARNED_ROW] = np.nan
 
-    lagged = _last_return(signals, volatility, slice(None))[:, None]
-    autocorrelation = shrunk_regression(lagged, surprises, 1, [recipe.last_return], memory)
-    surprises -= combined(lagged, autocorrelation)[:-1]
+    lagged = _last_return(signals, volatility, slice(None))[:-1]
+    information = memory.total(np.where(np.isnan(surprises), np.nan, lagged**2))
+    slope, _ = shrunk_estimate(memory.total(lagged * surprises), information, recipe.last_return)
+    autocorrelation = np.clip(slope, -_MOST_AUTOCORRELATION, _MOST_AUTOCORRELATION)
+    surprises -= lagged * autocorrelation[:-1]
 
     in_season = signals.seasons[:-1, None] == np.arange(signals.season_count)
     by_season = np.where(in_season, surprises[:, None], np.nan)
@@ -75,8 +78,8 @@ def learn_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> dict[str
     slopes, chances = averaged_slopes(signals.predictors, surprises, 1, deviation, memory)
     return {
         "usual_mean": usual,
-        "mean_rows": evidence,
-        "autocorrelation": autocorrelation[:, 0],
+        "mean_variance": uncertainty,
+        "autocorrelation": autocorrelation,
         "seasons": seasons,
         "mean_slopes": slopes,
         "mean_chances": chances,
@@ -114,17 +117,19 @@ def log_growth(
     """
     parts, level = mean_at(signals, parameters, rows, volatility), signals.level[rows]
     fading = 0.5 ** (1 / signals.clock.short(recipe.reversion_half_life).half_life)
-    centre, variance, passing = parts.last_return / unit, np.zeros(len(rows)), parts.passing
+    autocorrelation, passing = parameters["autocorrelation"], parts.passing
+    centre, variance = np.zeros((2, len(rows)))
     for ahead in range(horizon):
         left = fading**ahead
         own = left * volatility**2 + (1 - left) * level**2
         mean = (
             parts.usual + left * passing + np.sqrt(own) * _season(signals, parameters, rows, ahead)
         )
+        mean += autocorrelation**ahead * parts.last_return
+        # A shock carries over into each period that is left.
+        carried = (1 - autocorrelation ** (horizon - ahead)) / (1 - autocorrelation)
         # The moments of a lognormal with this mean and variance.
         growth = np.maximum(1 + mean / unit, 0.01)
         spread = np.log1p(own / (unit * growth) ** 2)
-        centre, variance = centre + np.log(growth) - spread / 2, variance + spread
-    carried = 1 + parameters["autocorrelation"] * (horizon - 1) / horizon
-    unknown_mean = 1 + horizon / parameters["mean_rows"]
-    return centre, carried * np.sqrt(variance * unknown_mean)
+        centre, variance = centre + np.log(growth) - spread / 2, variance + carried**2 * spread
+    return centre, np.sqrt(variance * (1 + horizon * parameters["mean_variance"]))

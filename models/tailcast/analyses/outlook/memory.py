@@ -63,6 +63,19 @@ def shrunk_regression(
     return coefficients
 
 
+def shrunk_estimate(evidence: Floats, information: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    """The posterior mean of evidence / information, and about its variance.
+
+    One time in twenty the prior is ten times as wide, so data that contradict it soon prevail.
+    """
+    variances = (prior.deviation * np.array([1, 10])) ** 2
+    precisions = information[:, None] + 1 / variances
+    surprise = (evidence - prior.mean * information)[:, None]
+    log_odds = (surprise**2 / precisions - np.log(precisions * variances)) / 2
+    variance = combined(softmax(log_odds + np.log([0.95, 0.05])), 1 / precisions)
+    return prior.mean + surprise[:, 0] * variance, variance
+
+
 def averaged_slopes(
     features: Floats, outcomes: Floats, precision: float, deviation: float, memory: Memory
 ) -> tuple[Floats, Floats]:

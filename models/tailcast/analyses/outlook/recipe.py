@@ -28,14 +28,14 @@ class Recipe(NamedTuple):
     components: tuple[str, ...] = ("gjr", "smoothed", "realized", "implied")
     intercept: Prior = Prior(0, 0.08)
 
-    gjr_half_lives: tuple[float, ...] = (1.5, 3, 6, 12)
+    gjr_half_lives: tuple[float, ...] = (1, 2.5, 6, 12)
     gjr_reactions: tuple[float, ...] = (0.3, 0.5, 0.7, 0.9)
     """The share of the variance that follows recent returns, not the long-run level."""
     gjr_loss_shares: tuple[float, ...] = (0.5, 0.75, 1)
 
-    fast_half_life: float = 3
-    slow_half_life: float = 12
-    smoothed: tuple[Prior, ...] = (Prior(0.2, 0.12), Prior(0.45, 0.15), Prior(-0.2, 0.12))
+    fast_half_life: float = 1.5
+    slow_half_life: float = 9
+    smoothed: tuple[Prior, ...] = (Prior(0.12, 0.12), Prior(0.5, 0.15), Prior(-0.15, 0.12))
     """On fast and slow volatility relative to the long-run level, and on recent returns."""
 
     fast_days: float = 8
@@ -57,18 +57,15 @@ class Recipe(NamedTuple):
     weight_shrinkage: float = 0.3
     weight_learning_rate: float = 0.5
 
-    monthly_sharpe_ratio: float = 0.1
-    sharpe_ratio_months: float = 120
+    monthly_sharpe_ratio: Prior = Prior(0.1, 0.09)
     last_return: Prior = Prior(0.05, 0.07)
     season_deviation: float = 0.1
     predictor_volatility_deviation: float = 0.12
     predictor_mean_deviation: float = 0.1
 
-    reversion_half_life: float = 12
+    reversion_half_life: float = 6
     degrees_of_freedom: float = 6
     skew: float = 1.05
     """The prior shape's losses are stretched, and its gains shrunk, by this factor."""
-    compounded_skew: float = 1.15
     shape_prior_rows: float = 250
-    compounded_shape_prior_rows: float = 100
     bandwidth: float = 0.35

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from tailcast.analyses.outlook.memory import Memory, combined
+from tailcast.analyses.outlook.recipe import Recipe
 from tailcast.arrays import Floats
 from tailcast.numerics.forecaster import Output
 
@@ -46,20 +47,19 @@ def _kernels(bandwidth: float) -> Floats:
     return _cell_chances(ndtr((EDGES * np.hypot(1, bandwidth) - _MIDDLES[:, None]) / bandwidth))
 
 
-def learn_shape(
-    errors: Floats, horizon: int, prior: Floats, bandwidth: float, memory: Memory
-) -> Floats:
+def learn_shape(errors: Floats, horizon: int, memory: Memory, recipe: Recipe) -> Floats:
     """Cell chances for every row. `errors[t]` is that of the forecast made for row t onward.
 
-    `prior` sums to its weight in rows. Overlapping errors count for 1 / `horizon` each.
+    Overlapping errors count for 1 / `horizon` each.
     """
     by_last_row = np.concatenate([np.full(horizon - 1, np.nan), errors])[: len(errors)]
     known = np.isfinite(by_last_row)
     clipped = np.clip(np.where(known, by_last_row, 0), -_LARGEST_ERROR, _LARGEST_ERROR)
     position = np.interp(clipped, _MIDDLES, np.arange(len(_MIDDLES)))
-    cell, kernels = position.astype(np.int64), _kernels(bandwidth)
+    cell, kernels = position.astype(np.int64), _kernels(recipe.bandwidth)
     beyond = (position - cell)[:, None]
     seen = (kernels[cell] * (1 - beyond) + kernels[cell + 1] * beyond) * known[:, None]
+    prior = recipe.shape_prior_rows * skewed_t(recipe.degrees_of_freedom, recipe.skew)
     masses = prior + np.maximum(memory.total(seen), 0) / horizon
     chances: Floats = masses / masses.sum(axis=1, keepdims=True)
     return chances

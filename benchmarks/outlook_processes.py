@@ -1,0 +1,54 @@
+"""Simulated monthly returns, with the daily returns and other inputs that describe them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+
+class Market(NamedTuple):
+    returns: pd.Series
+    daily: pd.Series
+    implied: pd.Series
+    """Next month's expected volatility, seen with persistent noise and in other units."""
+
+
+def monthly(values: np.ndarray) -> pd.Series:
+    return pd.Series(values, pd.period_range("1900-01", periods=len(values), freq="M"))
+
+
+def student(rng: np.random.Generator, size: int, degrees: float = 7) -> np.ndarray:
+    return rng.standard_t(degrees, size) * np.sqrt(1 - 2 / degrees)
+
+
+def autoregression(shocks: np.ndarray, persistence: float) -> np.ndarray:
+    """With the shocks' own variance."""
+    return lfilter([np.sqrt(1 - persistence**2)], [1, -persistence], shocks)
+
+
+def stochastic_volatility(rng: np.random.Generator, months: int) -> Market:
+    """Daily log volatility has a fast and a slow factor, and both rise after losses."""
+    calendar = monthly(np.zeros(months)).index
+    days = pd.period_range(calendar[0].start_time, calendar[-1].end_time, freq="D")
+    days = days[days.day_of_week < 5]
+    shocks = student(rng, len(days))
+
+    def factor(half_life: float, leverage: float) -> np.ndarray:
+        own = np.sqrt(1 - leverage**2) * rng.standard_normal(len(days))
+        return autoregression(leverage * np.append(0, shocks[:-1]) + own, 0.5 ** (1 / half_life))
+
+    fast, slow = 0.25 * factor(15, -0.6), 0.28 * factor(400, -0.3)
+    daily, owners = pd.Series(0.0003 + 0.008 * np.exp(fast + slow) * shocks, days), days.asfreq("M")
+    expected = pd.Series(0.6 * fast + slow, days).groupby(owners).last()
+    noise = 0.1 * autoregression(rng.standard_normal(months), 0.8)
+    return Market((1 + daily).groupby(owners).prod() - 1, daily, 20 * np.exp(expected + noise))
+
+
+def driven(
+    rng: np.random.Generator, months: int, on_mean: float, on_volatility: float
+) -> tuple[pd.Series, pd.Series]:
+    """Returns and a predictor whose last value moves their mean and their log volatility."""
+    predictor = autoregression(rng.standard_normal(months + 1), 0.5)
+    errors = np.exp(on_volatility * predictor[:-1]) * student(rng, months)
+    return monthly(0.005 + 0.04 * (on_mean * predictor[:-1] + errors)), monthly(predictor[1:])
