@@ -236,35 +236,36 @@ def _size():
     )
 
 
+def _ratio(ours, textbook):
+    """The ratio of two rates on the same samples, with a delta-method interval."""
+    ratio = ours.mean() / textbook.mean()
+    margin = 1.96 * np.std(ours - ratio * textbook) / np.sqrt(len(ours)) / textbook.mean()
+    verdict = _yes(ratio >= 0.8) + (", within chance of the line" * bool(abs(ratio - 0.8) < margin))
+    return f"{ratio:.2f} ({ratio - margin:.2f} to {ratio + margin:.2f})", verdict
+
+
 def _power():
     shared, hidden = Process(correlation=-0.9), Process(hidden_r2=0.1)
+    short = shared._replace(rows=240)
     rows = []
-    for verdict, null, planted, name in (
-        ("predictable", Process(), 0.03, "independent innovations"),
-        ("predictable", shared, 0.02, "correlated -0.9, positive slope"),
-        ("predictable", shared, -0.04, "correlated -0.9, negative slope"),
-        (
-            "predictable",
-            shared._replace(rows=240),
-            0.06,
-            "correlated -0.9, positive slope, T = 240",
-        ),
-        ("attributable", hidden, 0.1, "independent innovations"),
+    for verdict, null, planted, name, samples in (
+        ("predictable", Process(), 0.03, "independent innovations", 200),
+        ("predictable", shared, 0.02, "correlated -0.9, positive slope", 200),
+        ("predictable", shared, -0.04, "correlated -0.9, negative slope", 200),
+        ("predictable", short, 0.06, "correlated -0.9, positive slope, T = 240", 1000),
+        ("attributable", hidden, 0.1, "independent innovations", 200),
     ):
-        process, seeds = null._replace(hidden_r2=0, planted_r2=planted), range(200)
+        process, seeds = null._replace(hidden_r2=0, planted_r2=planted), range(samples)
         if verdict == "predictable":
-            errors, ours = "ols", [process.predictable(s, bootstraps=BOOTSTRAPS)[0] for s in seeds]
+            errors, ours = "ols", [process.predictable(seed)[0] for seed in seeds]
         else:
-            errors, ours = (
-                "newey_west",
-                [process.attributable(s, 1, trials=TRIALS)[0] for s in seeds],
-            )
+            errors = "newey_west"
+            ours = [process.attributable(seed, 1, trials=TRIALS)[0] for seed in seeds]
         cutoff = size_corrected_cutoff(null, errors)
-        textbook = np.mean([process.t_ratios(seed, errors)[0] > cutoff for seed in seeds])
-        ratio = np.mean(ours) / textbook
-        cells = f"{abs(planted):.0%}", _rate(ours), f"{textbook:.1%}", f"{ratio:.2f}"
-        rows.append((f"`{verdict}`", name, *cells, _yes(ratio >= 0.8)))
-    header = ["Verdict", "Process", "Its R2", "Power", "Textbook", "Ratio", "At least 0.8"]
+        textbook = np.array([process.t_ratios(seed, errors)[0] > cutoff for seed in seeds])
+        cells = f"{abs(planted):.0%}", samples, _rate(ours), f"{textbook.mean():.1%}"
+        rows.append((f"`{verdict}`", name, *cells, *_ratio(np.array(ours), textbook)))
+    header = "Verdict", "Process", "Its R2", "Samples", "Power", "Textbook", "Ratio", "At least 0.8"
     return table(header, rows)
 
 
@@ -296,9 +297,10 @@ save time the tests use {BOOTSTRAPS} bootstrap draws and {TRIALS} trials. Interv
 
 {_size()}
 
-For power, one of the 50 is real, in 200 samples. The textbook test is the OLS t for `predictable`
-and the Newey-West t for `attributable`, against the 95th percentile of the best of 50 under the
-true null, which no user could know.
+For power, one of the 50 is real, and the bootstrap has its default 999 draws. The textbook test is
+the OLS t for `predictable` and the Newey-West t for `attributable`, against the 95th percentile of
+the best of 50 under the true null, which no user could know. With innovations correlated -0.9, the
+OLS t is biased upward, so that cutoff makes it nearly a one-sided test of a positive slope.
 
 {_power()}
 
