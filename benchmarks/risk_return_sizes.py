@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.risk_return_processes import Market, autoregression, market_spec, simulate_market
+from tailcast.analyses.risk_return.curves import band
 from tailcast.analyses.risk_return.influence import influence_tables
-from tailcast.analyses.risk_return.refits import BAND_QUANTILES, refit, strata
+from tailcast.analyses.risk_return.refits import refit, strata
 from tailcast.analyses.risk_return.shape import (
     Grouping,
     bootstrap_tests,
@@ -19,7 +20,7 @@ from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.system import Equation, Observations, fit_system
 from tailcast.arrays import Bools, Floats
 from tailcast.numerics.execution import Execution, random_stream
-from tailcast.numerics.monotonicity import compare_means, judge
+from tailcast.numerics.monotonicity import compare_means
 
 LEVEL = 0.05
 GROUPING = Grouping("mean_on_volatility", "volatility", 65)
@@ -49,7 +50,7 @@ def run_trial(market: Market, spec: RiskReturnSpec, draws: int) -> Trial:
         groups.means,
         groups.average(market.premium[models[GROUPING.model].rows]),
         np.array(refitted) - groups.means,
-        *paper.wolak.outcomes()["wolak"],
+        *paper.plain["wolak"],
         (paper.differences / np.sqrt(np.diag(paper.covariance) + 1e-30)).min(),
     )
 
@@ -60,8 +61,8 @@ class Experiment(NamedTuple):
     trials: list[Trial]
     verdicts: list[str]
     rejects_increasing: Bools
-    covered: Floats
-    """The share of groups whose band holds the true premium."""
+    covered: Bools
+    """By group, whether the band holds the true premium."""
 
     def column(self, name: str) -> Floats:
         return np.array([getattr(trial, name) for trial in self.trials])
@@ -91,8 +92,8 @@ def experiment(
         tests = bootstrap_tests(trial.means, errors)
         verdicts.append(bootstrap_verdict(trial.means, tests, LEVEL))
         rejections.append(tests["wolak"].p_value <= LEVEL)
-        lower, upper = trial.means + np.quantile(errors, BAND_QUANTILES, axis=0)
-        covered.append(np.mean((lower <= trial.truth) & (trial.truth <= upper)))
+        lower, upper = band(trial.means, trial.means + errors)
+        covered.append((lower <= trial.truth) & (trial.truth <= upper))
     return Experiment(trials, verdicts, np.array(rejections), np.array(covered))
 
 
@@ -125,13 +126,9 @@ def portfolio_rejections(months: int, means: Floats, samples: int) -> dict[str, 
         market = 4 * generator.standard_t(6, (months, 1)) * np.linspace(0.7, 1.3, len(means))
         panel = means + market + 1.5 * generator.standard_t(6, (months, len(means)))
         compared = compare_means(panel, 10, 99, generator)
-        adjusted = compared.wolak.outcomes(compared.degrees_of_freedom) | compared.studentised
         found.append(
-            {name: outcome.p_value for name, outcome in adjusted.items()}
-            | {
-                "plain_wolak": compared.wolak.p_value(compared.wolak.increasing),
-                "statistic": compared.wolak.increasing,
-                "increasing": judge(adjusted, LEVEL) == "increasing",
-            }
+            {name: outcome.p_value for name, outcome in compared.adjusted.items()}
+            | {f"plain_{name}": outcome.p_value for name, outcome in compared.plain.items()}
+            | {"statistic": compared.plain["wolak"].statistic}
         )
     return {name: np.array([row[name] for row in found]) for name in found[0]}

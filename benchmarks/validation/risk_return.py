@@ -24,7 +24,7 @@ TITLE = "Risk and return"
 
 DEPARTURES = """
 - The verdict comes from a block bootstrap that refits all models, with Wolak's distance taken at
-  equal weights. The paper's own test is reported beside it.
+  equal weights and a test of the slope in each third. The paper's own test is reported beside it.
 - Predictors are shifted in time, not shuffled, and the top three and five are chosen afresh in each
   draw. `"shuffle": "plain"` gives the paper's procedure. Draws stop once ten have done as well.
 - Influence is by split gain, which reproduces the paper; its equation 9 is `error_reduction`.
@@ -44,12 +44,14 @@ def _rate(hits: Bools) -> str:
 
 
 def _verdict_rows(runs: dict[str, Experiment]) -> Iterator[list[object]]:
-    flat = runs["Flat"]
-    critical = {name: np.quantile(flat.column(name), 1 - LEVEL) for name in ("wolak", "mr")}
+    critical = [
+        (test, np.quantile(runs[null].column(test), 1 - LEVEL))
+        for test, null in (("wolak", "Flat"), ("mr", "Flat"), ("mr", "Plateau"))
+    ]
     for name, run in runs.items():
-        corrected = [_rate(run.column(test) > value) for test, value in critical.items()]
+        corrected = [_rate(run.column(test) > value) for test, value in critical]
         if name.startswith("Flat"):
-            corrected = ["", ""]
+            corrected = ["", "", ""]
         yield [
             name,
             len(run.trials),
@@ -57,7 +59,7 @@ def _verdict_rows(runs: dict[str, Experiment]) -> Iterator[list[object]]:
             _rate(run.column("wolak_p") <= LEVEL),
             corrected[0],
             _rate(run.says("increasing")),
-            corrected[1],
+            *corrected[1:],
         ]
 
 
@@ -70,19 +72,27 @@ def _recovery_row(name: str, run: Experiment) -> list[str]:
         ", ".join(f"{value:.2f}" for value in means.mean(axis=0)[shown]),
         f"{np.sqrt(((means - truth) ** 2).mean()):.2f}",
         f"{run.covered.mean():.0%}",
+        f"{run.covered.mean(axis=0).min():.0%}",
     ]
 
 
 def _portfolio_rows(samples: int) -> Iterator[list[object]]:
     steps = np.linspace(-1, 1, 10)
+    tests = ("wolak", "mr", "up", "down")
     for months in (120, 480):
         flat = portfolio_rejections(months, 0 * steps, samples)
-        tests = ("plain_wolak", "wolak", "mr", "up", "down")
-        yield [f"Flat, {months} months", *(_rate(flat[test] <= LEVEL) for test in tests)]
-    hump = portfolio_rejections(months, -0.6 * steps**2, samples // 2)
-    corrected = _rate(hump["statistic"] > np.quantile(flat["statistic"], 1 - LEVEL))
-    others = (_rate(hump[test] <= LEVEL) for test in tests[1:])
-    yield [f"Hump of 0.6%, {months} months", f"{corrected}, size-corrected", *others]
+        for kind, prefix in (("plain", "plain_"), ("adjusted", "")):
+            yield [
+                f"Flat, {months} months",
+                kind,
+                *(_rate(flat[prefix + t] <= LEVEL) for t in tests),
+            ]
+    for name, means in (("Plateau", 0.6 * np.minimum(steps, 0)), ("Hump", -0.6 * steps**2)):
+        found = portfolio_rejections(months, means, samples // 2)
+        rates = (_rate(found[test] <= LEVEL) for test in tests)
+        yield [f"{name} of 0.6%, {months} months", "adjusted", *rates]
+    corrected = _rate(found["statistic"] > np.quantile(flat["statistic"], 1 - LEVEL))
+    yield [f"{name} of 0.6%, {months} months", "size-corrected", corrected, "", "", ""]
 
 
 def simulations() -> str:
@@ -93,8 +103,8 @@ def simulations() -> str:
             "flat", 480, 400, 19, boosting={"trees": 200, "learning_rate": 0.05}
         ),
         "Hump": experiment("hump", 984, 150),
-        "Increasing": experiment("increasing", 984, 150),
-        "Plateau": experiment("plateau", 984, 100),
+        "Increasing": experiment("increasing", 984, 400),
+        "Plateau": experiment("plateau", 984, 400),
     }
     verdicts = table(
         [
@@ -104,13 +114,14 @@ def simulations() -> str:
             "Plain Wolak",
             "Wolak, size-corrected",
             'Verdict says "increasing"',
-            "MR, size-corrected",
+            "MR, size-corrected when flat",
+            "MR, size-corrected at the plateau",
         ],
         _verdict_rows(runs),
     )
     recovery = table(
-        ["Relation", "Truth", "Mean estimate", "Root mean square error", "90% bands cover"],
-        (_recovery_row(name, runs[name]) for name in ("Flat", "Increasing", "Hump")),
+        ["Relation", "Truth", "Mean estimate", "RMSE", "90% bands cover", "In the worst group"],
+        (_recovery_row(name, runs[name]) for name in ("Flat", "Increasing", "Plateau", "Hump")),
     )
     permutations = table(
         ["Shuffle", "One predictor, no effect", "Top three, no effect", "One predictor, slope 0.5"],
@@ -123,9 +134,7 @@ def simulations() -> str:
             for shuffle in ("circular", "plain")
         ),
     )
-    portfolios = table(
-        ["Means", "Wolak", "Wolak, adjusted", "MR", "Up", "Down"], _portfolio_rows(800)
-    )
+    portfolios = table(["Means", "p-value", "Wolak", "MR", "Up", "Down"], _portfolio_rows(800))
     return f"""### Size and power of the verdict
 
 Tests are at 5%, with 95% Monte Carlo intervals. The markets
@@ -138,14 +147,15 @@ is resampled once and the errors are pooled (the warp-speed method).
 
 {verdicts}
 
-The plateau shows a limit: trees smooth a kink, so "increasing" can be said of a relation that
-levels off. It never falls, but it does not rise strictly.
+To call the plateau "increasing" is an error. The verdict guards against it by asking for a rise in
+every third of the groups, and so finds a real rise less often than an MR test that is corrected for
+flat relations alone.
 
 ### Recovering the curve
 
 Percent a month in groups 1, 4, 8, 12 and 15 of fitted volatility. Equation 13 holds last month's
 fitted mean fixed, and the trees shrink, so a real curve comes out flatter than it is. The bands
-show sampling error and not that shrinkage.
+allow for the part of that which refitting repeats. They fall short at a peak.
 
 {recovery}
 
@@ -159,7 +169,7 @@ a persistent part of its own. The plain shuffle's power comes with its excess si
 ### Sorted portfolios
 
 Rejections at 5% for ten fat-tailed portfolios with a common factor. The verdict uses the
-adjusted test.
+adjusted p-values. MR often passes the plateau, so `increasing` does not rule out flat parts.
 
 {portfolios}"""
 
@@ -182,7 +192,8 @@ def report() -> str:
     return f"""### The paper's figures
 
 Goyal and Welch's 2024 file, 1927 to 2008, over five seeds. Shares are relative influence. The tests
-also check that, without subsampling or binning, the trees are scikit-learn's.
+also check that, without subsampling or binning, the trees are scikit-learn's. Under absolute loss
+that takes one change to it: our leaves step by the mean of two middle residuals, not the lower.
 
 {figures}
 

@@ -40,6 +40,17 @@ def test_with_one_difference_the_adjusted_test_is_the_one_sided_t_test():
     assert p_value == pytest.approx(expected.pvalue)
 
 
+def test_with_one_difference_and_no_blocks_the_adjusted_bootstrap_is_the_t_test():
+    generator = np.random.default_rng(5)
+    half = generator.standard_normal(6)
+    steps = np.append(half, -half) / half.std() + 0.55
+    compared = compare_means(np.column_stack([0 * steps, steps]), 1, 20_000, generator)
+    expected = ttest_1samp(steps, 0, alternative="greater").pvalue
+    # Three standard errors of 20,000 draws; the plain p-value is 0.02 lower.
+    assert compared.adjusted["up"].p_value == pytest.approx(expected, abs=0.005)
+    assert compared.plain["up"].p_value < expected - 0.01
+
+
 @pytest.mark.parametrize(
     ("means", "verdict"),
     [
@@ -55,7 +66,7 @@ def test_each_pattern_gets_its_verdict(means, verdict):
     generator = np.random.default_rng(3)
     noise = generator.standard_normal((300, 4))
     compared = compare_means(noise - noise.mean(axis=0) + means, 5, 499, generator)
-    assert judge(compared.wolak.outcomes() | compared.studentised, 0.02) == verdict
+    assert judge(compared.plain, 0.02) == verdict
 
 
 def test_a_flat_estimate_establishes_no_direction_when_mr_would_pass_both():
@@ -64,4 +75,4 @@ def test_a_flat_estimate_establishes_no_direction_when_mr_would_pass_both():
 
 def test_a_panel_without_variance_is_still_judged():
     compared = compare_means(np.zeros((50, 4)), 5, 99, np.random.default_rng(4))
-    assert {o.p_value for o in (compared.wolak.outcomes() | compared.studentised).values()} == {1}
+    assert {o.p_value for o in (*compared.plain.values(), *compared.adjusted.values())} == {1}

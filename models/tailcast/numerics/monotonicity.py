@@ -3,18 +3,20 @@
 With d the differences between neighbouring means, the null hypotheses are
 
     wolak  d >= 0 everywhere, so a rejection rules "increasing" out;
-    mr     d <= 0 somewhere, so a rejection establishes it;
+    mr     d <= 0 everywhere, against a rise at every step;
     up     d = 0, against a rise somewhere;
     down   d = 0, against a fall somewhere.
 
-`wolak_decreasing` and `mr_decreasing` are the first two for -d.
+`wolak_decreasing` and `mr_decreasing` are the first two for -d. MR has its size at d = 0: it also
+passes many patterns that rise in one part and are flat in another (Romano and Wolf, 2013).
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, ndtri, stdtr
 
 from tailcast.arrays import Floats
 from tailcast.numerics.bootstrap import resampled_means, upper_tail_p
@@ -24,8 +26,8 @@ Verdict = Literal[
     "increasing", "decreasing", "non_monotonic", "not_increasing", "not_decreasing", "cannot_tell"
 ]
 VERDICT_WORDS: dict[Verdict, str] = {
-    "increasing": "rises throughout",
-    "decreasing": "falls throughout",
+    "increasing": "rises with no sign of a fall, though parts may be flat",
+    "decreasing": "falls with no sign of a rise, though parts may be flat",
     "non_monotonic": "rises in one part and falls in another",
     "not_increasing": "falls somewhere, so it is not increasing",
     "not_decreasing": "rises somewhere, but cannot be shown to rise throughout",
@@ -104,9 +106,26 @@ def against_errors(
     return Outcome(observed, upper_tail_p(observed, statistic(errors)))
 
 
-def studentised_tests(differences: Floats, errors: Floats) -> dict[str, Outcome]:
+def _normal_scores(ratios: Floats, rows: int, block_length: float) -> Floats:
+    """The normal deviates that are as rare as these t ratios.
+
+    The stationary bootstrap's variance is a weighted sum of autocovariances. Taking out the mean
+    makes it too small by the weights' sum over the rows, and their squares set its noise.
+    """
+    lags = np.abs(np.arange(1 - rows, rows))
+    weights = (1 - lags / rows) * (1 - 1 / block_length) ** lags
+    sizes = np.abs(ratios) * np.sqrt(1 - weights.sum() / rows)
+    tails = np.maximum(stdtr(rows / (weights @ weights), -sizes), np.finfo(np.float64).tiny)
+    scores: Floats = -np.sign(ratios) * ndtri(tails)
+    return scores
+
+
+def studentised_tests(
+    differences: Floats, errors: Floats, adjust: Callable[[Floats], Floats] | None = None
+) -> dict[str, Outcome]:
     """MR in both directions, Up and Down, with each difference divided by its standard error."""
     deviations = _floored(np.sqrt((errors**2).mean(axis=0)), differences)
+    ratios = adjust(differences / deviations) if adjust else differences / deviations
     statistics: dict[str, Callable[[Floats], Floats]] = {
         "mr": lambda t: t.min(axis=1),
         "mr_decreasing": lambda t: (-t).min(axis=1),
@@ -114,7 +133,7 @@ def studentised_tests(differences: Floats, errors: Floats) -> dict[str, Outcome]
         "down": lambda t: np.maximum(-t, 0).sum(axis=1),
     }
     return {
-        name: against_errors(statistic, differences / deviations, errors / deviations)
+        name: against_errors(statistic, ratios, errors / deviations)
         for name, statistic in statistics.items()
     }
 
@@ -125,10 +144,10 @@ class OrderedMeans(NamedTuple):
     differences: Floats
     covariance: Floats
     """Newey and West's, of the differences."""
-    degrees_of_freedom: float
-    """Of that covariance: the rows over the sum of its squared Bartlett weights."""
-    wolak: Wolak
-    studentised: dict[str, Outcome]
+    plain: dict[str, Outcome]
+    """The tests as published."""
+    adjusted: dict[str, Outcome]
+    """Allowing for the estimated variances, which matters in short samples."""
 
 
 def compare_means(
@@ -140,12 +159,13 @@ def compare_means(
     covariance = long_run_covariance(steps - differences, lags) / rows
     errors = resampled_means(generator, steps - differences, block_length, draws)
     squared_weights = (2 * (lags + 1) ** 2 + 1) / (3 * (lags + 1))
+    distances = wolak(differences, covariance, generator, draws)
+    scores = partial(_normal_scores, rows=rows, block_length=block_length)
     return OrderedMeans(
         differences,
         covariance,
-        rows / squared_weights,
-        wolak(differences, covariance, generator, draws),
-        studentised_tests(differences, errors),
+        distances.outcomes() | studentised_tests(differences, errors),
+        distances.outcomes(rows / squared_weights) | studentised_tests(differences, errors, scores),
     )
 
 

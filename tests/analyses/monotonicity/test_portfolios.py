@@ -32,7 +32,8 @@ def test_the_beta_deciles_give_the_reference_results():
 def test_reversing_the_portfolios_reverses_the_verdict():
     rising, falling = run(sorts()), run(sorts(), "cba")
     assert (rising.summary["verdict"], falling.summary["verdict"]) == ("increasing", "decreasing")
-    assert "rises throughout" in rising.findings[0]
+    assert "MR p = 0.002 for a steady rise" in rising.findings[0]
+    assert "MR p = 0.002 for a steady fall" in falling.findings[0]
     np.testing.assert_allclose(
         rising["decreasing_tests"]["statistic"], falling["tests"]["statistic"][:2]
     )

@@ -56,6 +56,18 @@ def test_without_subsampling_or_binning_the_trees_are_scikit_learns(loss, monkey
     np.testing.assert_allclose(ours.functions(agreed).predict(fresh), expected, atol=1e-6)
 
 
+def test_unchanged_scikit_learn_differs_only_by_its_choice_of_middle_residual():
+    columns, target = problem(251)
+    settings = {"trees": 1, "learning_rate": 1, "subsample": 1}
+    ours = fit(columns, target, **settings).functions().predict(columns)
+    theirs = fit_scikit_learn(columns, target, Boosting(**settings)).predict(columns)
+    leaves = [theirs == value for value in np.unique(theirs)]
+    assert sorted(leaf.sum() % 2 for leaf in leaves) == [0, 1]
+    for leaf in leaves:
+        np.testing.assert_allclose(ours[leaf], np.median(target[leaf]), atol=1e-9)
+        np.testing.assert_allclose(theirs[leaf], np.quantile(target[leaf], 0.5, method="lower"))
+
+
 @pytest.mark.parametrize(("rows", "subsample"), [(120, 0.5), (121, 0.5), (120, 0.7)])
 def test_every_subsampled_tree_is_the_best_for_its_rows(rows, subsample):
     """Large steps change many signs, so this also checks the histograms that are carried over."""

@@ -12,7 +12,7 @@ from benchmarks.risk_return_processes import market_spec, simulate_market
 from benchmarks.risk_return_sizes import GROUPING, experiment, permutation_rejections
 from tailcast.analyses.risk_return.influence import _significance
 from tailcast.analyses.risk_return.refits import refit, strata
-from tailcast.analyses.risk_return.shape import dummy_panel, sort_into_groups
+from tailcast.analyses.risk_return.shape import bootstrap_tests, dummy_panel, sort_into_groups
 from tailcast.analyses.risk_return.spec import Boosting, RiskReturnSpec
 from tailcast.analyses.risk_return.system import Observations, fit_system
 from tailcast.numerics.execution import random_stream
@@ -75,6 +75,34 @@ def test_the_papers_test_rejects_a_flat_relation_and_the_bootstrap_does_not():
     assert (flat.column("wolak_p") <= 0.05).mean() > 0.7
     # 5% and three standard errors.
     assert flat.rejects_increasing.mean() < 0.105
+
+
+def test_a_relation_that_levels_off_is_not_called_increasing_and_its_bands_cover_it():
+    plateau = experiment("plateau", 984, 100, boosting=QUICK)
+    # 5% and three standard errors. MR with every step rising passes about a quarter.
+    assert plateau.says("increasing").mean() < 0.115
+    # The refits' own percentiles cover under 80%.
+    assert 0.85 < plateau.covered.mean() < 0.96
+
+
+@pytest.mark.parametrize(
+    ("means", "slope"), [([0, 1, 4], 1), ([0, 2, 4, 6, 8, 8, 8], 0), ([0, 3, 6, 7, 8, 10, 12], 1)]
+)
+def test_thirds_reports_the_weakest_third(means, slope):
+    errors = np.random.default_rng(6).normal(0, 0.1, (99, len(means)))
+    tests = bootstrap_tests(np.array(means, dtype=float), errors)
+    assert tests["thirds"].statistic == pytest.approx(slope)
+    assert (tests["thirds"].p_value == 0.01) == (slope > 0)
+    assert tests["thirds_decreasing"].p_value == 1
+
+
+def test_a_lone_predictor_is_significant_only_if_it_predicts():
+    frame = market(shape="increasing")
+    for column, predicts in (("last_volatility", True), ("news", False)):
+        mean = run(frame, predictors={"x": f"market.{column}"}, permutations=39)["influence"].iloc[
+            0
+        ]
+        assert mean["influence"] == 1 and (mean["p_value"] <= 0.05) == predicts
 
 
 def test_only_the_circular_shuffle_keeps_its_size_under_persistence():
@@ -237,6 +265,8 @@ def test_a_single_tree_runs():
         ({"subsamples": [{"start": "2019-01"}]}, r"subsamples\.0 holds 24"),
         ({"boosting": {"min_leaf": 200}}, "needs at least 1201"),
         ({"block_length": 300}, "block_length"),
+        ({"block_length": 60, "subsamples": [{"start": "2011-01"}]}, r"119 rows .* subsamples\.0"),
+        ({"block_length": 100, "implied_volatility": "market.vix"}, "block_length .* 226 rows"),
         ({"unit": "percent", "horizons": [2]}, "does not look like returns"),
         ({"activity": {"index": "market.rate", "consumption": {"c": "market.news"}}}, "its level"),
     ],

@@ -42,9 +42,12 @@ def report(spec: MonotonicitySpec, inputs: Inputs, execution: Execution) -> Repo
     frame = common_rows(inputs.series, spec.sample)
     panel, stream = frame.to_numpy(), random_stream(spec.seed, "monotonicity")
     compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)
-    plain = compared.wolak.outcomes() | compared.studentised
-    adjusted = plain | compared.wolak.outcomes(compared.degrees_of_freedom)
+    plain, adjusted = compared.plain, compared.adjusted
     verdict = judge(adjusted, spec.significance)
+    # The finding quotes the tests behind its verdict.
+    mr, shown, wolak, opposite = "mr", "rise", "wolak", "fall"
+    if verdict in ("decreasing", "not_decreasing"):
+        mr, shown, wolak, opposite = "mr_decreasing", "fall", "wolak_decreasing", "rise"
 
     def tests(names: dict[str, str]) -> pd.DataFrame:
         rows = (TestRow(name, *plain[key], adjusted[key].p_value) for name, key in names.items())
@@ -72,8 +75,8 @@ def report(spec: MonotonicitySpec, inputs: Inputs, execution: Execution) -> Repo
         },
         findings=[
             f"From the first portfolio to the last, the mean return {VERDICT_WORDS[verdict]} "
-            f"(MR {p_text(adjusted['mr'].p_value)} for a rise at every step, Wolak "
-            f"{p_text(adjusted['wolak'].p_value)} for a fall at any).",
+            f"(MR {p_text(adjusted[mr].p_value)} for a steady {shown}, Wolak "
+            f"{p_text(adjusted[wolak].p_value)} for a {opposite} at any step).",
             f"The last portfolio less the first averages {spread.coefficients[0]:.3g} a period "
             f"({p_text(spread_p)}), which says nothing of the portfolios in between.",
         ],

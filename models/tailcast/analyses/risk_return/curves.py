@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.risk_return.boosting import bin_columns
-from tailcast.analyses.risk_return.refits import BAND_QUANTILES, Grids, Refits
+from tailcast.analyses.risk_return.refits import Grids, Refits
 from tailcast.analyses.risk_return.system import RELATIONS, Model
 from tailcast.arrays import Floats
 from tailcast.errors import FitError
@@ -15,6 +15,7 @@ from tailcast.numerics.regression import regress
 from tailcast.tables import from_columns, from_rows, stack
 
 _GRID_POINTS = 51
+_BAND_QUANTILES = (0.05, 0.95)
 
 
 def _grid(values: Floats) -> Floats:
@@ -32,11 +33,16 @@ def dependence_grids(models: Mapping[str, Model]) -> Grids:
     }
 
 
-def band(draws: Floats | None, size: int) -> Floats:
-    """The lower and upper edge; NaN without draws."""
+def band(estimate: Floats, draws: Floats | None) -> Floats:
+    """The estimate less and plus the farther of its draws' two quantiles; NaN without draws.
+
+    Trees flatten a curve and refits flatten it again, so the quantiles themselves would lean away
+    from the truth.
+    """
     if draws is None:
-        return np.full((2, size), np.nan)
-    return np.quantile(draws, BAND_QUANTILES, axis=0)
+        return np.full((2, len(estimate)), np.nan)
+    reach = np.abs(np.quantile(draws, _BAND_QUANTILES, axis=0) - estimate).max(axis=0)
+    return np.array([estimate - reach, estimate + reach])
 
 
 class DependenceRow(NamedTuple):
@@ -58,14 +64,15 @@ def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) 
         model = models[name]
         column = model.data.terms.index(term)
         below = np.searchsorted(np.sort(model.data.regressors[:, column]), grid, side="right")
-        lower, upper = band(refits.curves.get((name, term)), len(grid))
+        value = model.dependence.effect(column, grid)
+        lower, upper = band(value, refits.curves.get((name, term)))
         parts.append(
             from_columns(
                 DependenceRow,
                 model=name,
                 term=term,
                 x=grid,
-                value=model.dependence.effect(column, grid),
+                value=value,
                 lower=lower,
                 upper=upper,
                 n=np.diff(below, prepend=0),

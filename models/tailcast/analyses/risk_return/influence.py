@@ -25,12 +25,12 @@ class Test:
     model: Model
     binned: Binned
     columns: tuple[int, ...]
-    allows_for_choice: bool = False
-    """The top terms were picked for their influence, so shuffling only those would flatter
-    them. Shuffle all terms instead, and compare the gain of whichever then come top."""
+    by_gain: bool
+    """Shuffle all terms instead, and compare the gain of whichever then come top. Shuffling only
+    terms that were picked for their influence would flatter them, and a lone term's share is 1."""
 
     def statistic(self, stumps: Stumps) -> float:
-        if self.allows_for_choice:
+        if self.by_gain:
             return float(np.sort(stumps.influence)[-len(self.columns) :].sum() * stumps.gains.sum())
         return float(stumps.influence[list(self.columns)].sum())
 
@@ -42,7 +42,7 @@ class Test:
             order = np.roll(np.arange(rows), stream.integers(rows))
         else:
             order = stream.permutation(rows)
-        moved = slice(None) if self.allows_for_choice else list(self.columns)
+        moved = slice(None) if self.by_gain else list(self.columns)
         codes[moved] = codes[moved][:, order]
         stumps = Stumps.fit(self.binned._replace(codes=codes), data.outcome, spec.boosting, stream)
         return self.statistic(stumps) >= self.statistic(self.model.stumps)
@@ -57,7 +57,7 @@ def _tests(spec: RiskReturnSpec, model: Model) -> Iterator[Test]:
     binned = bin_columns(model.data.regressors)
     ranking = np.argsort(-model.stumps.influence, kind="stable").tolist()
     for column in range(len(ranking)):
-        yield Test(model, binned, (column,))
+        yield Test(model, binned, (column,), len(ranking) == 1)
     for count in _top_counts(model.data):
         yield Test(model, binned, tuple(ranking[:count]), spec.shuffle == "circular")
 

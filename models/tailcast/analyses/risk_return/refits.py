@@ -16,7 +16,6 @@ from tailcast.numerics.bootstrap import default_block_length, stationary_indices
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.regression import regress
 
-BAND_QUANTILES = (0.05, 0.95)
 # More curves would cost memory and hardly move a band.
 _MOST_CURVES = 999
 

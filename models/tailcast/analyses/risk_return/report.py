@@ -16,7 +16,6 @@ from tailcast.analyses.risk_return.study import plan_rounds, run_rounds
 from tailcast.analyses.risk_return.system import Model, Observations, observe
 from tailcast.arrays import Floats
 from tailcast.data.calendars import label
-from tailcast.errors import InputError
 from tailcast.inputs import Inputs
 from tailcast.numerics.checks import require_unit
 from tailcast.numerics.design import design_table
@@ -32,10 +31,6 @@ def methods(spec: RiskReturnSpec, inputs: Inputs) -> Methods:
     designs = build_designs(spec, inputs)
     if spec.horizons[-1] > 1:
         require_unit("target", designs.main.target, spec.unit, designs.main.frequency)
-    if spec.block_length and 3 * spec.block_length > len(designs.main):
-        raise InputError(
-            f"block_length is over a third of the {len(designs.main)} rows. Shorten it."
-        )
     if spec.activity:
         activity_table(spec.activity, spec.sample, inputs)
     return build_methods(spec, designs)

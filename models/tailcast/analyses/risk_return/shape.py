@@ -4,6 +4,7 @@ Both take the second stage's partial dependence at each period's own risk, and a
 of periods sorted by that risk.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from tailcast.analyses.risk_return.system import RELATIONS, Model
 from tailcast.arrays import Floats, Ints
+from tailcast.numerics.bootstrap import upper_tail_p
 from tailcast.numerics.monotonicity import (
     Outcome,
     Verdict,
@@ -88,8 +90,7 @@ def paper_tests(
     groups: Groups, block_length: int, stream: np.random.Generator
 ) -> dict[str, Outcome]:
     """These treat the fitted curve as data, and so reject far too often."""
-    compared = compare_means(dummy_panel(groups), block_length, PAPER_DRAWS, stream)
-    return compared.wolak.outcomes() | compared.studentised
+    return compare_means(dummy_panel(groups), block_length, PAPER_DRAWS, stream).plain
 
 
 def _distance_from_rising(curves: Floats) -> Floats:
@@ -99,6 +100,22 @@ def _distance_from_rising(curves: Floats) -> Floats:
     nearest = np.array([isotonic_regression(curve).x for curve in curves])
     distances: Floats = np.sqrt(((curves - nearest) ** 2).mean(axis=1))
     return distances
+
+
+def _slopes_by_third(curves: Floats) -> Floats:
+    """Each row's least-squares slope in the low, middle and high third of the groups."""
+    steps, slopes = curves.shape[1] - 1, []
+    for third in range(3):
+        part = curves[:, third * steps // 3 : math.ceil((third + 1) * steps / 3) + 1]
+        positions = np.arange(part.shape[1]) - (part.shape[1] - 1) / 2
+        slopes.append((part - part[:, :1]) @ positions / (positions @ positions))
+    return np.column_stack(slopes)
+
+
+def _rises_in_every_third(means: Floats, errors: Floats) -> Outcome:
+    """The smallest slope and the largest p-value, which keeps its size if any one third is flat."""
+    slopes = _slopes_by_third(means[None])[0]
+    return Outcome(float(slopes.min()), max(map(upper_tail_p, slopes, _slopes_by_third(errors).T)))
 
 
 def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
@@ -112,17 +129,20 @@ def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
     return {
         "wolak": against_errors(_distance_from_rising, means, errors),
         "wolak_decreasing": against_errors(_distance_from_rising, -means, -errors),
+        "thirds": _rises_in_every_third(means, errors),
+        "thirds_decreasing": _rises_in_every_third(-means, -errors),
     } | studentised_tests(np.diff(means), np.diff(errors))
 
 
 def bootstrap_verdict(means: Floats, tests: Mapping[str, Outcome], level: float) -> Verdict:
-    """A direction also needs every step to take it, and the opposite one to be rejected.
+    """A direction also needs every step to take it, and a significant slope in every third.
 
-    Refitted curves are rougher than the original, which makes MR alone too easy to pass.
+    Refitted curves are rougher than the original and trees round off a kink, so MR alone passes
+    many relations that are flat, or that level off.
     """
     kept = dict(tests)
-    for test, opposite, sign in (("mr", "wolak_decreasing", 1), ("mr_decreasing", "wolak", -1)):
+    for test, thirds, sign in (("mr", "thirds", 1), ("mr_decreasing", "thirds_decreasing", -1)):
         every_step = (sign * np.diff(means)).min() > 1e-9 * np.ptp(means)
-        if not every_step or tests[opposite].p_value > level:
+        if not every_step or tests[thirds].p_value > level:
             del kept[test]
     return judge(kept, level)

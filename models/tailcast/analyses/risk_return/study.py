@@ -82,9 +82,20 @@ class Round:
         }
 
 
+def _require_several_blocks(each: Round, where: str) -> Round:
+    """A resample of one or two blocks is nearly the sample, so anything would look significant."""
+    shortest = min(each.equations, key=lambda equation: equation.size)
+    if 3 * (each.spec.block_length or 0) > shortest.size:
+        raise InputError(
+            f"block_length is over a third of the {shortest.size} rows that {shortest.model} has "
+            f"in {where}. Shorten it."
+        )
+    return each
+
+
 def plan_rounds(spec: RiskReturnSpec, observations: Observations) -> Iterator[Round]:
     """The main round first. A horizon that leaves too few rows for a test has none."""
-    yield Round(spec, observations)
+    yield _require_several_blocks(Round(spec, observations), "the sample")
     for horizon in spec.horizons:
         if horizon > 1 and (longer := Round(spec, observations.over(horizon, spec.unit))).tested:
             yield longer
@@ -96,7 +107,9 @@ def plan_rounds(spec: RiskReturnSpec, observations: Observations) -> Iterator[Ro
                 f"at least {needed}. Widen it."
             )
         labels = {"start": label(part.periods[0]), "end": label(part.periods[-1])}
-        yield Round(spec, part, "subsample_", labels)
+        yield _require_several_blocks(
+            Round(spec, part, "subsample_", labels), f"subsamples.{position}"
+        )
     for trees in spec.tree_counts:
         boosting = spec.boosting.model_copy(update={"trees": trees})
         varied = spec.model_copy(update={"boosting": boosting, "permutations": 0})

@@ -101,7 +101,7 @@ def verdict_tables(
                 paper_falls_p=paper["wolak"].p_value,
             )
         )
-        columns = groups.sizes, groups.average(groups.risk), means, *band(draws, len(means))
+        columns = groups.sizes, groups.average(groups.risk), means, *band(means, draws)
         group_rows += [(*key, at, *row) for at, row in enumerate(zip(*columns, strict=True), 1)]
     return {
         "monotonicity": from_rows(TestRow, test_rows),
