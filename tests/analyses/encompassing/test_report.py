@@ -136,3 +136,21 @@ def test_units_change_only_the_units(scale):
     columns = ["estimate", "std_error", "gmm_estimate", "gmm_std_error"]
     expected = plain["weights"][columns] * factors
     np.testing.assert_allclose(scaled["weights"][columns], expected, rtol=1e-6, atol=1e-12)
+
+
+def test_a_lead_that_no_breach_has_tested_is_not_called_real():
+    data = market(60)
+    data["r"] = data["r"].clip(lower=-0.07)
+    found = run(outside("0 * d.r - 0.08", "0 * d.r - 0.1"), data)
+    assert found["scores"]["hits"].tolist() == [0, 0]
+    assert found["comparisons"]["better"].item() == "cannot_tell"
+    assert found["confidence_set"]["included"].all()
+    assert "too few breaches" in found.findings[1]
+
+
+def test_an_outcome_that_equals_its_forecast_is_no_hit_in_any_units():
+    data = market().round(2)
+    spec = outside("0 * d.r - 0.07", "0 * d.r - 0.05")
+    hits = [(data["r"] < forecast).sum() for forecast in (-0.07, -0.05)]
+    assert run(spec, data * 100 * 0.01)["scores"]["hits"].tolist() == hits
+    assert run(spec, data - 1e-16)["scores"]["hits"].tolist() == hits

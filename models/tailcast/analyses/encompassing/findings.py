@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from tailcast.analyses.encompassing.rows import (
+    FEW_BREACHES,
     SIZE,
     ComparisonRow,
     ConfidenceRow,
@@ -13,12 +14,11 @@ from tailcast.analyses.encompassing.rows import (
     SourceRow,
     Verdict,
     WeightRow,
+    has_few_breaches,
 )
 from tailcast.analyses.encompassing.sources import MEAN, level_text, listed
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.data.calendars import label
-
-FEW_BREACHES = 5
 
 _VERDICTS = {
     "candidate": "{names} alone is enough: {benchmark} falls short and adds nothing detectable",
@@ -56,7 +56,7 @@ def summary(
     }
 
 
-def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
+def _one_candidate(test: EncompassingRow, comparison: ComparisonRow, horizon: int) -> str:
     opening = _where(test.level).capitalize()
     if test.test is None:
         return f"{opening}, {test.candidate} and {test.benchmark} are the same forecast."
@@ -65,10 +65,12 @@ def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
         return f"{opening}, {text}."
     change = comparison.loss / comparison.benchmark_loss - 1
     chance = "within" if comparison.better == "cannot_tell" else "beyond"
+    judged = f"which is {chance} chance (p = {comparison.diebold_mariano_p:.2g})"
+    if has_few_breaches(test.level, test.n, horizon):
+        judged = "but too few breaches are expected to tell that from chance"
     return (
         f"{opening}, {text}. The loss of {test.candidate} is {abs(change):.1%} "
-        f"{'lower' if change < 0 else 'higher'}, which is {chance} chance "
-        f"(p = {comparison.diebold_mariano_p:.2g})."
+        f"{'lower' if change < 0 else 'higher'}, {judged}."
     )
 
 
@@ -118,6 +120,7 @@ def sentences(
     comparisons: Sequence[ComparisonRow],
     sets: Sequence[Sequence[ConfidenceRow]],
     sources: Sequence[SourceRow],
+    horizon: int,
 ) -> Iterator[str]:
     *candidates, benchmark = sources
     yield (
@@ -129,13 +132,15 @@ def sentences(
         contests[test.level].append((test, comparison))
     for rows, members in zip(contests.values(), sets, strict=True):
         if len(rows) == 1:
-            yield _one_candidate(*rows[0])
+            yield _one_candidate(*rows[0], horizon)
         else:
             yield _many_candidates([test for test, _ in rows], members)
     unsteady = [
         f"{row.candidate} {_where(row.level)}"
         for row in comparisons
-        if row.better == "cannot_tell" and (row.fluctuation_p or 1) <= SIZE
+        if row.better == "cannot_tell"
+        and (row.fluctuation_p or 1) <= SIZE
+        and not has_few_breaches(row.level, row.n, horizon)
     ]
     if unsteady:
         yield (
@@ -158,16 +163,12 @@ def warnings(
     tests: Sequence[EncompassingRow],
     sets: Sequence[Sequence[ConfidenceRow]],
 ) -> Iterator[str]:
-    thin = [
-        row
-        for row in tests
-        if row.level and row.n * min(row.level, 1 - row.level) < FEW_BREACHES * spec.horizon
-    ]
+    thin = [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]
     if thin:
         yield (
             f"Fewer than {FEW_BREACHES} separate breaches are expected at {_levels_text(thin)}. "
             "The encompassing tests have little power there, and the weights, their intervals and "
-            "the loss comparisons are unreliable."
+            "the loss tests' p-values are unreliable, so no loss is called better."
         )
     if unsettled := [row for row in tests if row.gmm_converged is False]:
         yield (

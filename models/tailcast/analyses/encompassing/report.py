@@ -36,13 +36,14 @@ from tailcast.analyses.encompassing.rows import (
     ScoreRow,
     SourceRow,
     WeightRow,
+    has_few_breaches,
 )
 from tailcast.analyses.encompassing.sources import MEAN
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import ordinals
 from tailcast.inputs import Inputs
-from tailcast.numerics.coverage import coverage_tests
+from tailcast.numerics.coverage import coverage_tests, is_hit
 from tailcast.numerics.design import DesignRow
 from tailcast.numerics.execution import Execution
 from tailcast.numerics.mean_scores import clark_west, diebold_mariano
@@ -81,7 +82,7 @@ def compare_losses(
         return row, None
     gap = pair.candidate - pair.benchmark
     p_value = equal_loss_p(gains, memory_length(gap, pair.outcomes, pair.horizon), draws)
-    if p_value <= SIZE:
+    if p_value <= SIZE and not has_few_breaches(pair.quantile_level, len(pair), pair.horizon):
         row = row._replace(better="candidate" if gains.mean() > 0 else "benchmark")
     if np.ptp(gains) > 1e-9 * theirs.mean():
         statistic, asymptotic_p = diebold_mariano(gains, pair.horizon)
@@ -118,7 +119,8 @@ def _scores(lineup: Lineup, level: float, seed: int) -> list[ScoreRow]:
         forecasts = np.column_stack([pairs[name].candidate for name in names])
         apart = slice(None, None, lineup.horizon)
         tests = coverage_tests(outcomes[apart], forecasts[apart], level, seed)
-        for name, hits, test in zip(names, (outcomes < forecasts).sum(axis=0), tests, strict=True):
+        counts = is_hit(outcomes, forecasts).sum(axis=0)
+        for name, hits, test in zip(names, counts, tests, strict=True):
             rows[name] = rows[name]._replace(
                 hits=hits,
                 coverage=hits / n,
@@ -142,10 +144,11 @@ def _confidence_set(lineup: Lineup, level: float, draws: Draws) -> list[Confiden
     p_values = sign_flip_p_values(lost[distinct], length, draws)[places]
     bootstrapped = bootstrap_p_values(lost[distinct], lineup.horizon, draws.seed)[places]
     shown = None if level == MEAN else level
+    included = (p_values > SIZE) | has_few_breaches(shown, len(outcomes), lineup.horizon)
     return [
-        ConfidenceRow(name, shown, len(outcomes), loss, p_value, p_value > SIZE, theirs)
-        for name, loss, p_value, theirs in zip(
-            contest, lost.mean(axis=1), p_values, bootstrapped, strict=True
+        ConfidenceRow(name, shown, len(outcomes), *rest)
+        for name, *rest in zip(
+            contest, lost.mean(axis=1), p_values, included, bootstrapped, strict=True
         )
     ]
 
@@ -229,7 +232,7 @@ def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Repo
     return Report(
         summary=findings.summary(spec, tests, sources),
         findings=[
-            *findings.sentences(tests, comparisons, sets, sources),
+            *findings.sentences(tests, comparisons, sets, sources, spec.horizon),
             *findings.off_level(tests, weights, scores),
         ],
         warnings=[*lineup.warnings, *findings.warnings(spec, tests, sets)],

@@ -5,8 +5,14 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 SIZE = 0.05
+FEW_BREACHES = 5
 
 Verdict = Literal["candidate", "benchmark", "combine", "cannot_tell"]
+
+
+def has_few_breaches(level: float | None, periods: int, horizon: int) -> bool:
+    """With so few, the bolder forecast leads until its first breach, and loss tests believe it."""
+    return level is not None and periods * min(level, 1 - level) < FEW_BREACHES * horizon
 
 
 class WeightRow(NamedTuple):
