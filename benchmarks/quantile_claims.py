@@ -39,11 +39,12 @@ def _tail_claims(slopes: pd.DataFrame) -> Iterator[Claim]:
 
 
 def in_sample_claims(result: Result) -> Iterator[Claim]:
-    ols = result["ols"].query("term != 'const'").set_index("term")["p_value"]
-    weak = list(ols.index[ols <= 0.1])
+    means = result["ols"].query("term != 'const'").set_index("term")
+    ols = means["p_value"]
+    weak, plain = (list(means.index[means[p] <= 0.1]) for p in ("p_value", "ols_p"))
     yield (
         "Only `infl`, `csp` and `ntis` predict the mean at 10%",
-        _listed(weak),
+        f"{_listed(weak)} (by t-test: {_listed(plain)})",
         _verdict(len(weak) <= 4, set(weak) == {"infl", "csp", "ntis"}),
     )
     tested = result["significance"].query("term == method")

@@ -24,10 +24,12 @@ class Process(NamedTuple):
     location_on_return: float = 0.0
     location_on_predictor: float = 0.0
     predictor_persistence: float = 0.0
-    skewed_predictor: bool = False
+    predictor_skew: float = 0.0
+    """Above 0 the predictor is lognormal, and this is the standard deviation of its log."""
     feedback: float = 0.0
     """The correlation of the predictor's shock with the same period's return shock."""
     degrees_of_freedom: float = np.inf
+    predictor_mean: float = 0.0
 
     def innovation_quantile(self, level: float) -> float:
         return float(stats.t.ppf(level, self.degrees_of_freedom))
@@ -35,7 +37,7 @@ class Process(NamedTuple):
     def coefficients(self, level: float) -> dict[str, float]:
         z = self.innovation_quantile(level)
         return {
-            "const": (1 - self.persistence) * z,
+            "const": (1 - self.persistence) * z - self.location_on_predictor * self.predictor_mean,
             "x": self.location_on_predictor,
             "abs_return": self.location_on_return + self.scale_on_return * z,
             "lag_quantile": self.persistence,
@@ -53,8 +55,8 @@ class Process(NamedTuple):
         for t in range(len(shocks)):
             returns = location + scale * shocks[t]
             state = rho * state + np.sqrt(1 - rho**2) * own[t]
-            predictor = np.exp(state) if self.skewed_predictor else state
-            paths[:, t] = returns, predictor, location, scale
+            predictor = np.exp(self.predictor_skew * state) if self.predictor_skew else state
+            paths[:, t] = returns, predictor + self.predictor_mean, location, scale
             size = np.abs(returns)
             scale = 1 + self.persistence * (scale - 1) + self.scale_on_return * size
             location = self.persistence * location + self.location_on_return * size

@@ -7,16 +7,17 @@ import pandas as pd
 
 from benchmarks.markdown import table
 from benchmarks.quantile_processes import Process, simulated_coefficients
+from tailcast.analyses.quantile.significance import least_squares, score_p_values
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.numerics.coverage import coverage_tests
-from tailcast.numerics.regression import regress
 
 ROWS, SAMPLES, LEVELS, SEED = 432, 2000, (0.05, 0.5), 2007
 
 CONSTANT = Process()
 PERSISTENT = Process(predictor_persistence=0.95)
-SKEWED = Process(predictor_persistence=0.5, skewed_predictor=True, degrees_of_freedom=5)
-VALUATION = Process(predictor_persistence=0.99, feedback=-0.95)
+SKEWED = Process(predictor_persistence=0.5, predictor_skew=1, degrees_of_freedom=5)
+SPIKY = Process(predictor_persistence=0.5, predictor_skew=2)
+VALUATION = Process(predictor_persistence=0.99, feedback=-0.95, predictor_mean=-10)
 VOLATILE = Process(0.8, 0.17, predictor_persistence=0.9, feedback=-0.5)
 DYNAMIC = Process(0.7, 0.25, -0.2)
 STATIC = Process(location_on_predictor=0.5, predictor_persistence=0.5)
@@ -30,6 +31,7 @@ NULLS = [
     ("Moving scale and location", DYNAMIC, "symmetric", "x"),
     ("Static model, lognormal predictor", SKEWED, "none", "x"),
     ("Static model, valuation ratio", VALUATION, "none", "x"),
+    ("Spiky predictor: lognormal, log deviation 2", SPIKY, "symmetric", "x"),
     ("Constant quantiles", CONSTANT, "symmetric", "abs_return"),
     ("Constant quantiles", CONSTANT, "symmetric", "lag_quantile"),
     ("A predictor matters, with no persistence", STATIC, "symmetric", "lag_quantile"),
@@ -96,19 +98,43 @@ def coefficient_sizes() -> str:
 
 
 def summary_sizes() -> str:
-    """Bonferroni's test over the default levels, the least-squares baseline, and the constant."""
+    """Bonferroni's test over the default levels, and the constant."""
     rows, levels = [], QuantileSpec.model_fields["levels"].default
-    for name, process, *_ in (NULLS[0], NULLS[2], NULLS[3]):
+    for name, process, *_ in (NULLS[0], NULLS[8], NULLS[3]):
         found = simulated_coefficients(process, levels, SAMPLES // 2, rows=ROWS, seed=SEED)
         smallest = found[found["term"] == "x"].groupby("sample")[["p_value", "wald_p"]].min()
-        returns, predictors, *_ = process.simulate(SAMPLES, ROWS + 1, SEED)
-        fits = [regress(r[1:], x[:-1]) for r, x in zip(returns, predictors, strict=True)]
-        ols = np.array([fit.p_values("newey_west")[1] for fit in fits])
-        constant = _by_level(process, "symmetric", "const")[1]["p_value"]
-        p_values = [*(len(levels) * smallest.to_numpy().T), ols, constant]
+        constant = _by_level(process, "symmetric", "const")[1]
+        p_values = [*(len(levels) * smallest.to_numpy().T), constant["p_value"], constant["wald_p"]]
         rows.append([name, *(rate(p <= 0.05) for p in p_values)])
-    header = ["`bonferroni_p`", "`wald_bonferroni_p`", "`ols` slope", "`const` at 0.5"]
+    header = ["`bonferroni_p`", "`wald_bonferroni_p`", "`const` at 0.5", "Its t-test"]
     return table(["Process", *header], rows)
+
+
+def least_squares_p_values(process: Process, samples: int = SAMPLES) -> np.ndarray:
+    """The slope's default, Newey-West and plain p-values, by samples."""
+    returns, predictors, *_ = process.simulate(samples, ROWS + 1, SEED)
+    fits = (least_squares(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True))
+    return np.array(
+        [[[*score_p_values(f)], f.p_values("newey_west"), f.p_values("ols")] for f in fits]
+    )[:, :, 1].T
+
+
+def least_squares_tests() -> str:
+    rows = []
+    for name, process, slope in (
+        ("White-noise predictor", CONSTANT, 0.12),
+        ("t(5) returns, lognormal predictor", SKEWED, 0.08),
+        ("Moving scale, predictor persistence 0.9", VOLATILE, 0.12),
+        ("Valuation ratio", VALUATION, 0.15),
+        ("Valuation ratio", VALUATION, -0.2),
+        ("The same with persistence 0.999", VALUATION._replace(predictor_persistence=0.999), 0.3),
+    ):
+        null = least_squares_p_values(process)
+        found = least_squares_p_values(process._replace(location_on_predictor=slope))
+        power = _power_cells(found[0], found[1], null[1])
+        rows.append([name, *(rate(p <= 0.05) for p in null), slope, *power])
+    sizes = ["`p_value`", "`newey_west_p`", "`ols_p`"]
+    return table(["Process", *sizes, "Slope", "Power", "Size-corrected Newey-West", "Ratio"], rows)
 
 
 def coefficient_power() -> str:

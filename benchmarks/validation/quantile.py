@@ -146,10 +146,14 @@ identified. The t-test is `wald_p`.
 
 {sizes.coefficient_sizes()}
 
-Bonferroni's tests cover the 11 default levels, on {sizes.SAMPLES // 2:,} samples. The least-squares
-baseline and the constant have t-tests only.
+Bonferroni's tests cover the 11 default levels, on {sizes.SAMPLES // 2:,} samples. The valuation
+ratio's mean is far from 0, so the constant shares the slope's bias.
 
 {sizes.summary_sizes()}
+
+The slope in the `ols` table: each test's size, then the default's power at the slope shown.
+
+{sizes.least_squares_tests()}
 
 Power, in percent. The aim is a ratio of at least 0.8 to a t-test that is told its true critical
 value.

@@ -5,8 +5,10 @@ from scipy import stats
 from benchmarks.peers.quantreg import has_quantreg, run_quantreg
 from benchmarks.quantile_processes import Process, monthly, simulated_coefficients
 from tailcast.analyses.quantile.inference import chance_of_exceeding, gradient, level_fits
-from tailcast.analyses.quantile.kernels import profile_at, rank_scores
+from tailcast.analyses.quantile.kernels import profile_at
 from tailcast.analyses.quantile.model import quantile_model
+from tailcast.analyses.quantile.score_kernels import normal_scores, rank_scores
+from tailcast.analyses.quantile.significance import least_squares, score_p_values
 from tailcast.numerics.forecaster import Window
 from tailcast.specs import Sample
 
@@ -47,7 +49,7 @@ def test_the_static_rank_score_is_quantregs():
     script = 'rq.test.rank(cbind(1, x[, 1]), x[, 2, drop = FALSE], y, score = "tau", tau = 0.1)$Tn'
     columns, grid = np.array([np.ones(301), *regressors.T], order="C"), np.zeros(1)
     _, duals = profile_at(columns[:2], target[:, 0].copy(), 0.1, 0.0, grid)
-    scores, _ = rank_scores(columns, duals, grid)
+    scores, *_ = rank_scores(columns, duals, grid)
     assert scores**2 / 0.09 == pytest.approx(run_quantreg(script, regressors, target), rel=1e-6)
 
 
@@ -61,9 +63,52 @@ def test_tests_hold_their_size_where_the_t_test_does_not():
 
 @pytest.mark.parametrize("dynamics", ["symmetric", "none"])
 def test_a_valuation_ratio_is_not_significant_by_feedback(dynamics):
-    process = Process(predictor_persistence=0.99, feedback=-0.95)
+    process = Process(predictor_persistence=0.99, feedback=-0.95, predictor_mean=-10)
     table = simulated_coefficients(process, LEVELS, SAMPLES, dynamics=dynamics)
     assert rejections(table, "x").max() <= 0.08
+    assert rejections(table, "const")[0.5] <= 0.08
+
+
+def test_the_saddlepoint_gives_the_tail_of_a_spiky_score():
+    rng = np.random.default_rng(0)
+    weights = 0.8 ** np.arange(200.0)
+    weights = (weights - weights.mean()) / weights.std() / np.sqrt(200)
+    simulated = (0.05 - (rng.random((50_000, 200), dtype=np.float32) < 0.05)) @ weights
+    scores = np.quantile(simulated, [0.005, 0.025, 0.975])
+    normal = normal_scores(scores, np.tile(weights, (3, 1)), 0.05)
+    right = stats.norm.ppf([0.005, 0.025, 0.975])
+    # It is an approximation: it must at least halve the error of taking the score as normal.
+    assert (np.abs(normal - right) < np.abs(scores / np.sqrt(0.05 * 0.95) - right) / 2).all()
+    assert normal[0] == pytest.approx(right[0], abs=0.1)
+
+
+def test_one_breach_beside_a_spike_is_not_overwhelming_evidence():
+    table = simulated_coefficients(Process(predictor_skew=3), (0.05, 0.1), SAMPLES, dynamics="none")
+    # Bonferroni's test reads p-values this small. 2% of 800 is six standard errors above 0.5%.
+    assert (table.query("term == 'x'")["p_value"] <= 0.005).mean() <= 0.02
+
+
+@pytest.mark.parametrize("case", ["valuation ratio", "variance", "autocorrelated returns"])
+def test_least_squares_holds_its_size_where_the_plain_t_test_does_not(case):
+    process = {
+        "valuation ratio": Process(predictor_persistence=0.99, feedback=-0.95, predictor_mean=-10),
+        "variance": Process(0.8, 0.17),
+        "autocorrelated returns": Process(predictor_persistence=0.95),
+    }[case]
+    returns, predictors, *_ = process.simulate(1000, 433, seed=0)
+    if case == "variance":
+        predictors = returns**2
+    if case == "autocorrelated returns":
+        returns = returns + 0.3 * np.roll(returns, 1, axis=1)
+    fits = [least_squares(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True)]
+    assert (np.array([[*score_p_values(fit)] for fit in fits]) <= 0.05).mean(axis=0).max() <= 0.08
+    assert np.mean([fit.p_values("ols")[1] <= 0.05 for fit in fits]) > 0.08
+
+
+def test_least_squares_finds_a_real_slope():
+    returns, predictor, *_ = Process(location_on_predictor=0.3).simulate(1, 433, seed=0)
+    _, slope_p = score_p_values(least_squares(returns[0, 1:], predictor[0, :-1, None]))
+    assert slope_p < 1e-4
 
 
 def test_identified_slopes_are_found_and_covered():

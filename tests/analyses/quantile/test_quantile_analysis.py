@@ -118,13 +118,23 @@ def test_skill_needs_no_served_benchmark(frame, result):
 
 def test_ols_and_bonferroni(frame, result):
     theirs = sm.OLS(frame["ret"].to_numpy()[1:], sm.add_constant(frame["spread"].to_numpy()[:-1]))
-    assert result["ols"].query("method == 'spread'")["estimate"].tolist() == pytest.approx(
-        theirs.fit().params
-    )
+    ours = result["ols"].query("method == 'spread'")
+    assert ours["estimate"].tolist() == pytest.approx(theirs.fit().params)
+    assert ours["ols_p"].tolist() == pytest.approx(theirs.fit().pvalues)
+    robust = theirs.fit(cov_type="HAC", cov_kwds={"maxlags": 5}, use_t=True)
+    assert ours["std_error"].tolist() == pytest.approx(robust.bse)
+    assert ours["newey_west_p"].tolist() == pytest.approx(robust.pvalues)
     smallest = result["coefficients"].query("term == 'spread'")["p_value"].min()
     assert result["significance"].query("term == 'spread'")["bonferroni_p"].item() == min(
         1, 4 * smallest
     )
+
+
+def test_a_predictors_mean_does_not_change_its_least_squares_slope(frame):
+    predictors = {"near": "d.ret > 0.12", "far": "(d.ret > 0.12) + 3e11"}
+    ols = run(frame, predictors=predictors, backtest=None)["ols"].query("term == method")
+    near, far = ols[["estimate", "p_value"]].to_numpy()
+    assert far == pytest.approx(near, rel=1e-6)
 
 
 def test_moments_come_from_their_five_levels(frame, result):
@@ -172,6 +182,7 @@ def test_every_table_is_the_same_on_threads_and_in_other_units(frame, dynamics):
     scaled = run(frame * [1e9, 1e-9, 1e3], dynamics=dynamics)
     for name, columns in {
         "coefficients": ["p_value", "wald_p"],
+        "ols": ["p_value"],
         "moments": ["skewness", "kurtosis"],
         "scores": ["skill", "hits", "kupiec_p", "dq_p"],
         "fits": ["crossings"],
@@ -227,6 +238,7 @@ def test_daily_and_weekly_returns(frequency):
         ({"estimation": {"window": "rolling", "size": 12}}, "estimation.size is 12"),
         ({"target": "exp(sum(d.ret, 120))"}, "target looks like a price"),
         ({"target": "d.ret * 0"}, "target is constant"),
+        ({"target": "abs(d.ret)", "dynamics": "asymmetric"}, "neg_return .* other dynamics"),
         ({"target": "d.gappy"}, "target has no value for 2001-09"),
         ({"predictors": {"gappy": "d.gappy"}}, "gappy has no value for 2001-09"),
     ],

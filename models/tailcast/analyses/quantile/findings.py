@@ -52,7 +52,7 @@ def predictor_findings(spec: QuantileSpec, tables: Mapping[str, pd.DataFrame]) -
     yield (
         f"In sample, {len(found)} of {len(tested)} predictors move some quantile at the 5% level, "
         f"allowing for the number of levels but not of predictors{': ' + named if named else ''}. "
-        f"By least squares, {(ols['p_value'] <= SIZE).sum()} move the mean."
+        f"For the mean, by least squares, it is {(ols['p_value'] <= SIZE).sum()} of {len(ols)}."
     )
 
 

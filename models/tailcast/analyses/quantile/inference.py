@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, owens_t, stdtrit
 
+from tailcast.analyses.quantile.feedback import feedback_bias, feedback_p_value, shifted_p_value
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.arrays import Floats
-from tailcast.numerics.checks import autocorrelation
 from tailcast.numerics.forecaster import State
 from tailcast.numerics.quantile_regression import densities_at_quantile, sandwich_covariance
 
@@ -54,6 +54,12 @@ class LevelFit(NamedTuple):
     def at_bound(self) -> bool:
         return self.persistence in (0, MOST_PERSISTENCE)
 
+    def residuals(self) -> Floats:
+        """Exactly 0 on the rows that the fit was drawn through."""
+        residuals = self.target - self.fitted
+        residuals[np.abs(residuals) < 1e-7 * self.target.std()] = 0
+        return residuals
+
 
 def level_fits(model: QuantileModel, state: State) -> list[LevelFit]:
     """Each level of a state that was fitted to all of the model's design."""
@@ -77,8 +83,7 @@ def row_densities(fit: LevelFit) -> Floats:
 
     In a tail they would be a tenth of the kernel's mass, and intervals would be too short.
     """
-    residuals = fit.target - fit.fitted
-    residuals[np.abs(residuals) < 1e-7 * fit.target.std()] = 0
+    residuals = fit.residuals()
     terms = len(fit.columns) + (fit.persistence is not None)
     free = np.argsort(np.abs(residuals), kind="stable")[terms:]
     densities = np.zeros(len(residuals))
@@ -141,32 +146,6 @@ def chance_of_exceeding(thresholds: Floats, correlations: Floats) -> float:
     return float(np.maximum(chance, ndtr(-thresholds.min())))
 
 
-def _feedback_bias(column: Floats, duals: Floats, persistences: Floats) -> Floats:
-    """A rank score's mean when the regressor is persistent and its shocks move with returns.
-
-    This is Stambaugh's (1999) bias: the correlation of the two shocks times the mean of a
-    Dickey-Fuller statistic, which runs from -2 sqrt(V / n) for a long-run variance ratio V to -1.53
-    for a unit root.
-    """
-    n = len(column)
-    rho = autocorrelation(column)
-    shocks = column[1:] - rho * column[:-1]
-    shocks -= shocks.mean()
-    size = np.linalg.norm(shocks) * np.linalg.norm(duals[:-1])
-    feedback = shocks @ duals[:-1] / size if size > 0 else 0.0
-    rho = np.clip(rho + (1 + 3 * rho) / n, -0.99, 1)
-    both = rho * persistences
-    spans = (
-        n
-        * (1 - rho)
-        * (1 - persistences)
-        * (1 + both)
-        / ((1 + rho) * (1 + persistences) * (1 - both))
-    )
-    bias: Floats = -2 * feedback / np.sqrt(spans + 1.7)
-    return bias
-
-
 def _best_persistence(fit: LevelFit) -> float:
     from tailcast.analyses.quantile.kernels import fit_dynamic_windows
 
@@ -186,18 +165,19 @@ def column_p_value(fit: LevelFit, column: int, density: float) -> float:
     given D (as in Andrews and Mikusheva 2016). If the data pin the persistence down, that is
     chi-squared; if not, it pays for the search.
     """
-    from tailcast.analyses.quantile.kernels import profile_at, rank_scores
+    from tailcast.analyses.quantile.kernels import profile_at
+    from tailcast.analyses.quantile.score_kernels import normal_scores, rank_scores
 
     others, tested = np.delete(fit.columns, column, axis=0), fit.columns[column]
     grid = _STATIC
     if fit.persistence is not None:
         grid = _grid_through(fit.persistence, _best_persistence(fit._replace(columns=others)))
     losses, duals = profile_at(others, fit.target, fit.level, fit.initial, grid)
-    scores, correlations = rank_scores(np.vstack([others, tested]), duals, grid)
-    scores /= np.sqrt(fit.level * (1 - fit.level))
-    bias = _feedback_bias(tested, duals[losses.argmin()], np.tanh(grid))
+    scores, correlations, weights = rank_scores(np.vstack([others, tested]), duals, grid)
+    scores = normal_scores(scores, weights, fit.level)
+    bias = feedback_bias(tested, duals[losses.argmin()], np.tanh(grid))
     if fit.persistence is None:
-        return float(ndtr(bias[0] - abs(scores[0])) + ndtr(-bias[0] - abs(scores[0])))
+        return shifted_p_value(scores[0], bias[0])
     excess = _excess_loss(losses, fit.level, density)
     reach = np.sqrt((scores**2 - excess).max() + excess)
     sides = [chance_of_exceeding(reach + shift, correlations[1:]) for shift in (-bias, bias)]
@@ -218,6 +198,14 @@ def persistence_p_value(fit: LevelFit) -> float:
     return min(len(p_values) * min(p_values), 1.0)
 
 
+def constant_p_value(fit: LevelFit, statistic: float) -> float:
+    """The constant's t-test, allowing for the bias that it takes from the slopes."""
+    others = np.linalg.qr(fit.columns[1:].T)[0]
+    weights = 1 - others @ others.sum(axis=0)
+    hits = np.where(fit.residuals() < 0, fit.level - 1, fit.level)
+    return feedback_p_value(statistic, weights, hits, fit.persistence or 0.0)
+
+
 def coefficient_rows(
     model: QuantileModel, estimates: Floats, fit: LevelFit
 ) -> Iterator[CoefficientRow]:
@@ -226,7 +214,7 @@ def coefficient_rows(
     # In a tail the density rests on few rows, so intervals take Satterthwaite's degrees of freedom.
     multiplier = stdtrit(densities.sum() ** 2 / (2 * densities @ densities), 0.975)
 
-    def row(term: str, estimate: float, error: float, p_value: float | None) -> CoefficientRow:
+    def row(term: str, estimate: float, error: float, p_value: float) -> CoefficientRow:
         margin, wald_p = multiplier * error, 2 * ndtr(-abs(estimate / error))
         return CoefficientRow(
             model.method,
@@ -234,14 +222,15 @@ def coefficient_rows(
             term,
             estimate,
             error,
-            wald_p if p_value is None else p_value,
+            p_value,
             estimate - margin,
             estimate + margin,
             wald_p,
             term == "lag_quantile" and fit.at_bound,
         )
 
-    yield row("const", estimates[0], errors[0], None)
+    as_normal = estimates[0] / errors[0] * _Z95 / multiplier
+    yield row("const", estimates[0], errors[0], constant_p_value(fit, as_normal))
     for column, name in enumerate(model.design.names, 1):
         p_value = column_p_value(fit, column, float(densities.mean()))
         yield row(name, estimates[column], errors[column], p_value)

@@ -22,7 +22,6 @@ from tailcast.numerics.quantile_kernels import (
 from tailcast.numerics.vertex_kernels import (
     FREE,
     Workspace,
-    add_multiple,
     dot,
     inlined_kernel,
     inner_kernel,
@@ -274,31 +273,3 @@ def profile_at(
         for t in range(n):
             duals[g, t] = work.duals[t]
     return losses, duals
-
-
-@outer_kernel
-def rank_scores(source: Floats, duals: Floats, grid: Floats) -> tuple[Floats, Floats]:
-    """The duals' product with what is new in the last column, filtered at each u, of length 1.
-
-    Also returns the correlation of each such score with the one before.
-    """
-    p, n = source.shape
-    columns, _ = standard_window(source, np.bool_(True), np.int64(0), n)
-    previous = np.zeros(n)
-    scores, correlations = np.empty(len(grid)), np.empty(len(grid))
-    for g in range(len(grid)):
-        filtered = filter_columns(columns, np.tanh(grid[g]))
-        for j in range(p):
-            before = dot(filtered[j], filtered[j])
-            for k in range(j):
-                add_multiple(filtered[j], -dot(filtered[j], filtered[k]) / n, filtered[k])
-            if dot(filtered[j], filtered[j]) < 1e-20 * before:
-                filtered[j] = 0.0
-            standardise(filtered[j], np.bool_(False), filtered[j])
-        new, own, last = filtered[p - 1], duals[g], duals[max(g - 1, 0)]
-        scores[g] = dot(own, new) / np.sqrt(n)
-        correlations[g] = (
-            dot(previous, new) / n * dot(own, last) / np.sqrt(dot(own, own) * dot(last, last))
-        )
-        previous = new
-    return scores, correlations

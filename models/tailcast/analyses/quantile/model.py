@@ -14,7 +14,7 @@ import pandas as pd
 
 from tailcast.analyses.quantile.spec import Dynamics, Initial
 from tailcast.arrays import Floats, Ints
-from tailcast.errors import FitError
+from tailcast.errors import FitError, InputError
 from tailcast.numerics.checks import require_independent, require_returns, require_rows
 from tailcast.numerics.design import build_design
 from tailcast.numerics.execution import Execution
@@ -170,6 +170,12 @@ def quantile_model(
     minimum_rows = rows_needed(levels, 1 + dynamic + len(design.names))
     require_rows(design, minimum_rows, f"At these levels, the method {method}")
     require_returns("target", design.target)
+    for name, column in zip(design.names, design.regressors[:-1].T, strict=True):
+        if name not in predictors and not np.ptp(column):
+            raise InputError(
+                f'The term {name} of "dynamics": "{dynamics}" is constant for this target. '
+                "Choose other dynamics, or check that the target is a return."
+            )
     require_independent(design.names, design.regressors[:-1])
     model = QuantileModel(
         method=method,

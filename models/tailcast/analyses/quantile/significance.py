@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from tailcast.analyses.quantile.feedback import feedback_p_value
 from tailcast.analyses.quantile.inference import CoefficientRow
+from tailcast.arrays import Floats
+from tailcast.numerics.checks import autocorrelation
 from tailcast.numerics.design import Design
-from tailcast.numerics.regression import regress
+from tailcast.numerics.regression import Regression, regress
 
 
 class OlsRow(NamedTuple):
@@ -18,8 +22,11 @@ class OlsRow(NamedTuple):
     estimate: float
     std_error: float
     """Newey and West's."""
-    p_value: float
     r2: float
+    p_value: float
+    newey_west_p: float
+    ols_p: float
+    """The plain t-test."""
 
 
 class SignificanceRow(NamedTuple):
@@ -32,15 +39,49 @@ class SignificanceRow(NamedTuple):
     wald_bonferroni_p: float | None
 
 
+def least_squares(target: Floats, predictors: Floats) -> Regression:
+    """Fitted about the predictors' means, so that a large mean cannot pass for the constant."""
+    means = predictors.mean(axis=0)
+    fit, uncentre = regress(target, predictors - means), np.eye(1 + len(means))
+    uncentre[1:, 0] = -means
+    return replace(
+        fit, coefficients=fit.coefficients @ uncentre, influence=fit.influence @ uncentre
+    )
+
+
+def score_p_values(fit: Regression) -> Iterator[float]:
+    """Test each coefficient with White's variance from the model without it, and for feedback.
+
+    Newey and West's is too noisy beside a persistent predictor, so autocorrelated residuals, where
+    they are clear, widen the variance as they would for two AR(1) series.
+    """
+    serial = autocorrelation(fit.residuals)
+    serial *= abs(serial) > 2 / np.sqrt(len(fit.residuals))
+    for estimate, weights in zip(fit.coefficients, fit.influence.T, strict=True):
+        size = weights @ weights
+        scores = weights * (fit.residuals + estimate * weights / size)
+        both = max(serial * (weights[1:] @ weights[:-1]) / size, 0)
+        error = np.sqrt(scores @ scores * (1 + both) / (1 - both))
+        yield feedback_p_value(estimate / error if error else 0.0, weights, fit.residuals)
+
+
 def ols_rows(method: str, design: Design, predictors: Sequence[str]) -> Iterator[OlsRow]:
     """The usual predictive regression on a method's own predictors and rows."""
     own = [name for name in design.names if name in predictors]
     if not own:
         return
-    fit = regress(design.target, design.regressors[:-1, : len(own)])
-    tested = fit.coefficients, fit.std_errors("newey_west"), fit.p_values("newey_west")
-    for term, estimate, error, p_value in zip(["const", *own], *tested, strict=True):
-        yield OlsRow(method, term, len(design), estimate, error, p_value, fit.r2)
+    fit = least_squares(design.target, design.regressors[:-1, : len(own)])
+    tested = zip(
+        ["const", *own],
+        fit.coefficients,
+        fit.std_errors("newey_west"),
+        score_p_values(fit),
+        fit.p_values("newey_west"),
+        fit.p_values("ols"),
+        strict=True,
+    )
+    for term, estimate, error, *p_values in tested:
+        yield OlsRow(method, term, len(design), estimate, error, fit.r2, *p_values)
 
 
 def significance_rows(coefficients: Iterable[CoefficientRow]) -> Iterator[SignificanceRow]:
