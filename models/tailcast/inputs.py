@@ -23,6 +23,8 @@ class Inputs:
     """By field, such as `target` or `predictors.dfy`; unlagged, on a `PeriodIndex`."""
     results: Mapping[Reference, Result] = field(default_factory=dict)
     """A saved model's record is a result whose `backtest` table holds its forecast rows."""
+    redated: frozenset[str] = frozenset()
+    """The fields whose values were moved back to the period in which they were made."""
 
     def group(self, field: str) -> dict[str, pd.Series]:
         """The series under one field, such as `predictors`, by the user's names."""
@@ -40,6 +42,19 @@ def datasets_used(spec: Spec) -> set[str]:
     return names
 
 
+def _dated_when_made(data: Dataset) -> Dataset:
+    ahead = [column for column, note in data.notes.items() if note.dated_ahead]
+    if not ahead:
+        return data
+    moved = data.frame[ahead].set_axis(data.frame.index.shift(-1))
+    return replace(data, frame=data.frame.drop(columns=ahead).join(moved, how="outer"))
+
+
+def _is_redated(need: Need, datasets: Mapping[str, Dataset]) -> bool:
+    notes = (datasets[name].note(column) for name, column in columns_used(need.expression))
+    return need.is_dated_ahead or (need.is_early and any(note.dated_ahead for note in notes))
+
+
 def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd.Series:
     if need.is_outcome:
         # A month-to-date return is not the month's return.
@@ -47,11 +62,14 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
             name: replace(data, frame=data.frame.iloc[:-1]) if data.ends_unfinished else data
             for name, data in datasets.items()
         }
+    if need.is_early and not need.is_dated_ahead:
+        datasets = {name: _dated_when_made(data) for name, data in datasets.items()}
     use_lags = isinstance(spec, DataSpec) and spec.use_release_lags and need.is_predictor
     try:
-        return evaluate(need.expression, datasets, use_release_lags=use_lags)
+        series = evaluate(need.expression, datasets, use_release_lags=use_lags)
     except InputError as error:
         raise type(error)(f"{need.field}: {error}") from None
+    return series.set_axis(series.index.shift(-1)) if need.is_dated_ahead else series
 
 
 def evaluate_inputs(
@@ -61,7 +79,8 @@ def evaluate_inputs(
     for reference in spec.references():
         if reference not in results:
             raise InputError(f"There is no {reference.kind} {reference.name!r} to read from.")
-    return Inputs(series, results)
+    redated = frozenset(need.field for need in spec.needs() if _is_redated(need, datasets))
+    return Inputs(series, results, redated)
 
 
 def data_warnings(spec: Spec, datasets: Mapping[str, Dataset]) -> Iterator[str]:

@@ -20,6 +20,8 @@ class ColumnNote:
     release_lag: int = 0
     full_sample_estimate: bool = False
     averaged_price: bool = False
+    dated_ahead: bool = False
+    """Each value is dated by the period that it forecasts, one after it was made."""
 
 
 @dataclass(frozen=True, eq=False)

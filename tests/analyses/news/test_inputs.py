@@ -1,11 +1,14 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
 
 import tailcast
+from tailcast.data.frames import DataWarning
 from tailcast.errors import InputError
-from tests.analyses.news.economy import economy, run_news
+from tests.analyses.news.economy import SPEC, economy, run_news
 
 
 def says(sentences, words):
@@ -106,6 +109,38 @@ def test_a_survey_dated_by_the_quarter_forecast_gives_the_same_answer():
     pd.testing.assert_frame_equal(moved["probabilities"], run_news(frame)["probabilities"])
     assert not moved.warnings
     assert says(run_news(both, survey=survey).warnings, "forecast_quarter")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"survey_dated_by": "forecast_quarter"},
+        {"survey": "splice(chart.anxious_index / 100, us.survey)"},
+    ],
+)
+def test_the_publishers_chart_file_is_moved_back_once(tmp_path, fields):
+    frame = economy()
+    frame["survey"] = np.ceil(128 * frame["survey"]) / 128
+    # A splice takes its last ten quarters from the series that is dated by survey quarter.
+    charted = frame["survey"].iloc[: 50 if "survey" in fields else None]
+    lines = [f"{(q + 1).year},{(q + 1).quarter},{100 * p},0" for q, p in charted.items()]
+    file = tmp_path / "chart.csv"
+    file.write_text("\n".join(["Obs Year,Obs Quarter,Anxious Index,RECESS", *lines]))
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        chart = tailcast.read(file)
+    spec = SPEC | {"survey": "chart.anxious_index / 100"} | fields
+    result = tailcast.run("news", spec, {"us": frame, "chart": chart})
+    pd.testing.assert_frame_equal(result["design"], run_news(frame)["design"])
+    assert says(result.findings, "moved back one quarter")
+    assert not result.warnings
+    assert str(chart.frame.index[0]) == "1990Q2"
+
+
+def test_a_collapse_of_the_particles_anywhere_in_the_history_draws_a_warning():
+    result = run_news(economy(20), news_accuracy=0.999, particles=100)
+    assert result["diagnostics"]["effective_sample_size"].min() < 30
+    assert says(result.warnings, "effective sample size of only")
 
 
 def test_an_upside_down_survey_draws_a_warning():

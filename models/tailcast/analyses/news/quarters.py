@@ -59,13 +59,6 @@ def _quarterly(inputs: Inputs, field: str) -> pd.Series:
     return series.dropna()
 
 
-def _survey(spec: NewsSpec, inputs: Inputs) -> pd.Series:
-    """By the quarter in which it was taken."""
-    survey = _quarterly(inputs, "survey")
-    late = spec.survey_dated_by == "forecast_quarter"
-    return survey.set_axis(from_ordinals(ordinals(survey.index) - late, "quarterly"))
-
-
 def _prior_distance(spec: NewsSpec, growth: Floats) -> float:
     """How far typical growth lies outside the two states' prior means."""
     typical = float(np.nanmedian(growth))
@@ -147,7 +140,7 @@ def _check_companions(inputs: Inputs, periods: pd.PeriodIndex) -> None:
 
 def build_quarters(spec: NewsSpec, inputs: Inputs) -> Quarters:
     growth = _quarterly(inputs, "growth")
-    survey = _survey(spec, inputs) if spec.survey else None
+    survey = _quarterly(inputs, "survey") if spec.survey else None
     first, last = sample_bounds(spec.sample, "quarterly")
     start, end = int(ordinals(growth.index)[0]), int(ordinals(growth.index)[-1])
     newest = end
@@ -182,9 +175,14 @@ def _listed(periods: pd.PeriodIndex) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 
-def data_findings(spec: NewsSpec, quarters: Quarters) -> Iterator[str]:
+def data_findings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterator[str]:
     """What was done with the quarters that are not ordinary."""
     periods, survey = quarters.periods, quarters.survey
+    if "survey" in inputs.redated:
+        yield (
+            "The survey came dated by the quarter forecast, and was moved back one quarter to "
+            "when it was taken."
+        )
     if quarters.excluded.any():
         yield (
             f"Growth in {_listed(periods[quarters.excluded])} is treated as missing, so that it "
@@ -212,10 +210,10 @@ def data_warnings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
         yield f"Median growth of {median:.3g} is far from the priors. {GROWTH_FIX}"
     if not spec.survey:
         return
-    if "anxious_index" in spec.survey and spec.survey_dated_by == "survey_quarter":
+    if "anxious_index" in spec.survey and "survey" not in inputs.redated:
         yield (
-            "The Philadelphia Fed's anxious index chart file is dated a quarter after each survey. "
-            'If that is the source, set "survey_dated_by": "forecast_quarter".'
+            "The anxious index is taken as dated by survey quarter. If it was copied out of the "
+            'Philadelphia Fed\'s chart file, set "survey_dated_by": "forecast_quarter".'
         )
     if np.nanmedian(survey) > 0.5:
         yield (
@@ -229,7 +227,7 @@ def data_warnings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
             f"The survey ends in {label(periods[~np.isnan(survey)][-1])}, so the current "
             "forecast has no news in it. Update the survey."
         )
-    surveyed = _survey(spec, inputs).index[-1]
+    surveyed = _quarterly(inputs, "survey").index[-1]
     if quarters.awaits_growth and spec.sample.end is None and surveyed > periods[-1]:
         yield (
             f"The survey runs to {label(surveyed)} but growth ends in {label(periods[-2])}, so "

@@ -5,7 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.news.forecasters import NewsForecaster, learning_seconds
+from tailcast.analyses.news.forecasters import (
+    FEWEST_EFFECTIVE_PARTICLES,
+    NewsForecaster,
+    learning_seconds,
+)
 from tailcast.analyses.news.history_tables import estimated_parameters, history_tables
 from tailcast.analyses.news.learning import History
 from tailcast.analyses.news.quarters import Quarters, companion, data_findings, data_warnings
@@ -118,8 +122,15 @@ def _warnings(quarters: Quarters, histories: Mapping[str, History]) -> Iterator[
             "both states and may have redefined one of them. Consider listing it in exclude."
         )
     for method, variant in histories.items():
-        errors = variant.state_errors.max(axis=1)
-        if errors.max() > LARGEST_PROBABILITY_ERROR:
+        errors, effective = variant.state_errors.max(axis=1), variant.sampler[:, 0]
+        # When a few particles carry all the weight, the stated errors are no guide.
+        if effective.min() < FEWEST_EFFECTIVE_PARTICLES:
+            yield (
+                f"The method {method} has an effective sample size of only {effective.min():.0f} "
+                f"in {label(periods[int(effective.argmin())])}, so its figures there are "
+                "unreliable. Raise particles, or loosen any prior that contradicts the data."
+            )
+        elif errors.max() > LARGEST_PROBABILITY_ERROR:
             yield (
                 f"The state probabilities of the method {method} have a Monte Carlo error of "
                 f"{errors.max():.2f} in {label(periods[int(errors.argmax())])}. Raise particles."
@@ -175,7 +186,7 @@ def report(spec: NewsSpec, inputs: Inputs, walk: Walk, execution: Execution) -> 
         findings=[
             *_model_findings(quarters, histories),
             *_table_findings(method, tables),
-            *data_findings(spec, quarters),
+            *data_findings(spec, inputs, quarters),
         ],
         warnings=[*data_warnings(spec, inputs, quarters), *_warnings(quarters, histories)],
         tables=tables,

@@ -76,7 +76,7 @@ class NewsSpec(ForecastSpec):
     survey: Expression | None = None
     """The probability, 0 to 1, of a fall in output next quarter, dated by the survey's quarter."""
     survey_dated_by: Literal["survey_quarter", "forecast_quarter"] = "survey_quarter"
-    """The Philadelphia Fed's anxious index chart file is dated by the quarter forecast."""
+    """How your own file is dated. The Philadelphia Fed's files are recognised either way."""
     news_accuracy: Literal["learned"] | Accuracy = "learned"
     """How often news names the next state rightly. 0.5 means that there is no news."""
     exclude: tuple[Quarter, ...] = Field(("2020Q2", "2020Q3"), max_length=200)
@@ -108,5 +108,11 @@ class NewsSpec(ForecastSpec):
     def needs(self) -> Iterator[Need]:
         for field in ("growth", "survey", "sentiment", "recessions"):
             if (expression := getattr(self, field)) is not None:
-                fitted = field in ("growth", "survey")
-                yield Need(field, expression, is_fitted=fitted, is_early=field == "survey")
+                is_survey = field == "survey"
+                yield Need(
+                    field,
+                    expression,
+                    is_fitted=is_survey or field == "growth",
+                    is_early=is_survey,
+                    is_dated_ahead=is_survey and self.survey_dated_by == "forecast_quarter",
+                )

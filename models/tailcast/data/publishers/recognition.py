@@ -106,6 +106,7 @@ def to_dataset(table: Table) -> tuple[Dataset, list[str]]:
     if "anxious_index" in names and "recess" in names:
         frame = frame.drop(columns="recess").dropna()
         del notes["recess"]
+        notes["anxious_index"] = replace(notes["anxious_index"], dated_ahead=True)
         warnings.append(
             "The anxious index is dated by the quarter forecast, one after its survey. RECESS "
             "only shades the publisher's chart and was left out."
