@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp
 
@@ -39,7 +40,7 @@ def test_two_learned_parameters_match_quadrature():
 
     priors = {name: value for name, value in FIXED["priors"].items() if name != "q11"}
     result = run_news(frame, priors=priors, particles=10_000)
-    # About 5,000 effective particles leave an error of 0.015 deviations, and 0.03 in the evidence.
+    # About 5,000 effective particles leave an error of 0.015 deviations, and 0.01 in the evidence.
     for name, values in (("q11", draws[4]), ("chi", draws[6])):
         mean, row = weights @ values, final(result).loc[name]
         deviation = np.sqrt(weights @ (values - mean) ** 2)
@@ -47,7 +48,7 @@ def test_two_learned_parameters_match_quadrature():
         assert row["sd"] == pytest.approx(deviation, rel=0.05)
         assert weights[values < row["q05"]].sum() == pytest.approx(0.05, abs=0.02)
     evidence = logsumexp(logs) + np.log(cell)
-    assert result.summary["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.12)
+    assert result.summary["log_marginal_likelihood"] == pytest.approx(evidence, abs=0.04)
 
 
 def test_all_nine_medians_match_independent_mcmc_on_three_seeds():
@@ -97,6 +98,24 @@ def test_the_stated_monte_carlo_error_is_the_spread_between_seeds():
     assert 0.7 < (actual / stated).mean() < 1.5
 
 
+def test_the_evidence_is_within_its_stated_error_of_a_plain_average_over_the_prior():
+    """The means' priors overlap, so that cutting them to mu1 > mu2 changes the constant."""
+    frame, random = economy(12), np.random.default_rng(0)
+    draws = np.array([prior.rvs(400_000, random_state=random) for prior in PRIORS])
+    draws[1] = random.normal(0.7, 0.35, draws.shape[1])
+    with np.errstate(all="ignore"):
+        logs = numpy_log_likelihood(draws[:, draws[0] > draws[1]], *observed(frame))
+    logs[np.isnan(logs)] = -np.inf  # The reference underflows on hopeless draws.
+    truth, priors = logsumexp(logs) - np.log(len(logs)), {"mu2": {"mean": 0.7, "sd": 0.35}}
+    rows = pd.DataFrame(
+        run_news(frame, priors=priors, seed=seed)["diagnostics"].iloc[-1] for seed in range(30)
+    )
+    assert (rows["mc_error"] < 0.2).all()
+    scores = (rows["log_marginal_likelihood"] - truth) / rows["mc_error"]
+    # The root mean square of 30 standard normals is 1, give or take 0.13.
+    assert 0.6 < np.sqrt(np.mean(scores**2)) < 1.4
+
+
 def test_us_data_give_the_reference_medians(paper_spec):
     result = tailcast.run("news", paper_spec, paper_datasets("gdpc1", "spf"))
     reference = {
@@ -111,7 +130,7 @@ def test_us_data_give_the_reference_medians(paper_spec):
 
 
 def test_the_late_mode_of_growth_alone_is_not_missed(paper_spec):
-    """Unflattened particles reach the calm-and-volatile mode late, and lose 0.8 of log evidence."""
+    """In the 1990s the states come to mean calm and volatile; a missed mode loses evidence."""
     result = tailcast.run("news", paper_spec | {"survey": None}, paper_datasets("gdpc1"))
-    # By importance sampling around long MCMC chains; see the validation page.
-    assert result.summary["log_marginal_likelihood"] == pytest.approx(-214.2, abs=0.25)
+    # By importance sampling around long MCMC chains. Our error is about 0.013.
+    assert result.summary["log_marginal_likelihood"] == pytest.approx(-214.184, abs=0.05)

@@ -125,9 +125,6 @@ class Learner:
         variances = self._centred_squares @ weights - (means - cloud.draws[:, 0]) ** 2
         headline = np.array([states[2] + states[3], states[1] + states[3]])
         growth = cloud.draws[0] + cloud.recession_next * (cloud.draws[1] - cloud.draws[0])
-        by_group = cloud.log_evidence
-        evidence = log_mean_exp(by_group)
-        evidence_error = np.exp(by_group - evidence).std(ddof=1) / np.sqrt(GROUPS)
         self._quarters.append(
             History(
                 quantiles=np.array([ranked.band(weights) for ranked in self._ranked]),
@@ -137,7 +134,7 @@ class Learner:
                 outlook=np.array([weights @ cloud.recession_next, weights @ growth]),
                 variance_parts=self._variance_parts(weights, joint, growth),
                 informed_variance=self._ranked_variance.band(joint.ravel()),
-                evidence=np.array([evidence, evidence_error, growth_score]),
+                evidence=np.array([*cloud.evidence.log_evidence(), growth_score]),
                 sampler=np.array([1 / (weights @ weights), moves, cloud.unmoved]),
             )
         )

@@ -12,6 +12,7 @@ one: in the 1990s the states stop meaning high and low growth and come to mean c
 
 import numpy as np
 
+from tailcast.analyses.news.evidence import ImportanceSample
 from tailcast.analyses.news.filtering import Filtered, Filters, Observations
 from tailcast.analyses.news.priors import Prior
 from tailcast.analyses.news.proposals import StudentMixture
@@ -64,10 +65,10 @@ class Particles:
         self.unmoved = 0.0
         """The share of particles that the latest move is expected to have left in place."""
         self._log_weights = np.zeros(self.count)
-        self._banked_evidence = np.zeros(GROUPS)
         self._place(prior.sample(self.count, random))
         self._log_likelihood = np.zeros(self.count)
         self.recession_next = self.filters.stationary
+        self.evidence = ImportanceSample(self.filters, self.recession_next, np.zeros(self.count))
 
     def _place(self, points: Floats) -> None:
         self.points = points
@@ -78,11 +79,6 @@ class Particles:
     def log_weights(self) -> Floats:
         """The weights that turn the particles into the posterior."""
         return self._log_weights + (1 - FLATTENING) * self._log_likelihood
-
-    @property
-    def log_evidence(self) -> Floats:
-        """Each group's estimate of the log marginal likelihood so far."""
-        return self._banked_evidence + log_mean_exp(self.log_weights.reshape(GROUPS, -1))
 
     def absorb(self, random: np.random.Generator) -> Filtered:
         """Learn from the next quarter.
@@ -104,6 +100,7 @@ class Particles:
         self._log_weights += (FLATTENING - power) * latest.log_likelihood
         self._log_likelihood += latest.log_likelihood
         self.recession_next = latest.recession_next
+        self.evidence.absorb(quarter)
         self.quarters += 1
         return latest
 
@@ -121,9 +118,7 @@ class Particles:
         return float(remaining * np.exp(high))
 
     def _resample(self, random: np.random.Generator) -> Ints:
-        grouped = self._log_weights.reshape(GROUPS, -1)
-        self._banked_evidence += log_mean_exp(grouped)
-        weights = normalised(grouped)
+        weights = normalised(self._log_weights.reshape(GROUPS, -1))
         size = weights.shape[1]
         self._log_weights = np.zeros(self.count)
         return np.concatenate([
@@ -131,15 +126,18 @@ class Particles:
             for group in range(GROUPS)
         ])  # fmt: skip
 
-    def _evaluate(self, points: Floats, power: float) -> Floats:
-        """Rows: the log target, the past's log-likelihood and the filter before this quarter."""
+    def _offer(self, points: Floats, log_density: Floats, power: float) -> Floats:
+        """Rows: the log of target over proposal, the past's log-likelihood and its filter.
+
+        The points, being independent, also become the sample behind the evidence.
+        """
         filters = Filters(self.prior.draws(points))
         past = filters.run(self.data.part(0, self.quarters), threads=self.threads)
         latest = filters.run(self.data.part(self.quarters, self.quarters + 1), past.recession_next)
-        target = self.prior.log_density(points) + FLATTENING * past.log_likelihood
-        return np.array(
-            [target + power * latest.log_likelihood, past.log_likelihood, past.recession_next]
-        )
+        odds = self.prior.log_density(points) - log_density
+        self.evidence = ImportanceSample(filters, past.recession_next, odds + past.log_likelihood)
+        target = odds + FLATTENING * past.log_likelihood + power * latest.log_likelihood
+        return np.array([target, past.log_likelihood, past.recession_next])
 
     def _resample_and_move(
         self, surprise: Floats, power: float, random: np.random.Generator
@@ -154,8 +152,7 @@ class Particles:
         self.unmoved = 1.0
         for _ in range(MOST_SWEEPS):
             proposed = mixture.sample(self.count, random)
-            offered = self._evaluate(proposed, power)
-            offered[0] -= mixture.log_density(proposed)
+            offered = self._offer(proposed, mixture.log_density(proposed), power)
             accepted = offered[0] - held[0] > -random.standard_exponential(self.count)
             points, held = np.where(accepted, proposed, points), np.where(accepted, offered, held)
             self.unmoved *= 1 - float(accepted.mean())

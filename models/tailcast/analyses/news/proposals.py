@@ -1,5 +1,6 @@
 """Metropolis proposals fitted to the current particles."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,11 +49,12 @@ class StudentMixture:
                 for centre, weights in zip(centres, memberships, strict=True)
             ]
             mixture = cls(totals / totals.sum(), centres, np.array(roots))
-            memberships = mixture._densities(points)
+            memberships, _ = mixture._densities(points)
             memberships /= memberships.sum(axis=0)
         return mixture
 
-    def _densities(self, points: Floats) -> Floats:
+    def _densities(self, points: Floats) -> tuple[Floats, float]:
+        """Each component's share of the density, and the log of a factor left out of them all."""
         whiteners = np.linalg.inv(self.roots)
         heights = np.log(self.shares) + np.log(np.einsum("kii->ki", whiteners)).sum(axis=1)
         distances = np.empty((len(self.shares), points.shape[1]))
@@ -61,11 +63,13 @@ class StudentMixture:
             distances[row] = np.einsum("ij,ij->j", white, white)
         power = (DEGREES_OF_FREEDOM + len(points)) / 2
         logs = (heights - heights.max())[:, None] - power * np.log1p(distances / DEGREES_OF_FREEDOM)
-        return np.asarray(np.exp(logs))
+        gammas = math.lgamma(power) - math.lgamma(DEGREES_OF_FREEDOM / 2)
+        volume = len(points) / 2 * math.log(DEGREES_OF_FREEDOM * math.pi)
+        return np.asarray(np.exp(logs)), float(heights.max()) + gammas - volume
 
     def log_density(self, points: Floats) -> Floats:
-        """Up to a constant."""
-        return np.asarray(np.log(self._densities(points).sum(axis=0)))
+        densities, log_factor = self._densities(points)
+        return np.asarray(np.log(densities.sum(axis=0)) + log_factor)
 
     def sample(self, count: int, random: np.random.Generator) -> Floats:
         sizes = random.multinomial(count, self.shares)
