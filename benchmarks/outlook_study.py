@@ -34,7 +34,7 @@ PREDICTORS = {
         "default_return": "gw.corpr - gw.ltr",
         "bond_return": "gw.ltr",
         "inflation": "gw.infl",
-        "variance": "log(gw.svar)",
+        "variance": "log(max(gw.svar, 1e-8))",
     }
 }
 

@@ -48,7 +48,8 @@ def _optional_series(spec: OutlookSpec, inputs: Inputs, alone: Design) -> dict[s
         named[DAILY] = _period_sums(inputs.series["daily"], alone)
     for field, series in named.items():
         own = build_design(inputs.series["target"], {field: series}, spec.sample)
-        require_variation(field, own.regressors[:-1, 0])
+        if len(own) > 1:
+            require_variation(field, own.regressors[:-1, 0])
         if field == IMPLIED and (faulty := own.regressors[:, 0] <= 0).any():
             raise InputError(
                 f"implied_volatility is not positive in {label(own.origins[faulty][0])}. Give its "
