@@ -3,7 +3,7 @@
 import numpy as np
 
 import tailcast
-from benchmarks.peers.markov_regression import is_sound, peer_fit
+from benchmarks.peers.markov_regression import peer_fit
 from benchmarks.regime_cases import (
     LIKE_STATSMODELS,
     SIMULATED,
@@ -23,7 +23,7 @@ driver. statsmodels runs five EM steps from each start and climbs only from the 
 standard errors. Tailcast climbs from all twenty and from ten more around the best, then polishes
 by Newton's method. The momentum portfolios have 634 months and four predictors. A whole job adds
 the expressions, standard errors, tests, forecasts and tables, which statsmodels' time leaves out.
-Both sides get returns in decimals; statsmodels is quicker on inputs standardised by hand.
+statsmodels gets standardised inputs, on which it is quickest and climbs highest.
 """
 PEER = "statsmodels `search_reps=20`"
 ORIGINS = 12
@@ -31,12 +31,14 @@ ORIGINS = 12
 
 def one_fit(case, forecaster, at_least=None, repeats=2):
     window = Window(0, len(forecaster.design))
-    value = Fitted(forecaster, forecaster.fit(window)).probabilities.log_likelihood
+    fitted = Fitted(forecaster, forecaster.fit(window))
     problem, results = forecaster.problem(window), []
     theirs = best_time(lambda: results.append(peer_fit(problem)), repeats)
     note = "its fit is unsound"
-    if is_sound(results[0], problem):
-        note = f"our log-likelihood less its: {value - results[0].llf:+.2f}"
+    if results[0].is_sound:
+        lead = fitted.probabilities.log_likelihood - results[0].log_likelihood
+        note = f"our log-likelihood less its: {lead:+.2f}"
+        note += ", with our driver slopes shrunk" if fitted.slopes_shrunk else ""
     ours = best_time(lambda: forecaster.fit(window), 5)
     return Comparison(case, PEER, ours, theirs, at_least, note)
 
@@ -65,9 +67,9 @@ def backtest(spec, data):
 
 def measure():
     data = paper_data()
-    loser = one_fit("One fit, losers", *forecasters(portfolio("loser"), data), 50)
+    loser = one_fit("One fit, losers", *forecasters(portfolio("loser"), data), 25)
     yield loser
-    yield one_fit("One fit, fourth decile", *forecasters(portfolio("p4"), data), 50)
+    yield one_fit("One fit, fourth decile", *forecasters(portfolio("p4"), data), 25)
     yield from backtest(portfolio("winner"), data)
     whole_job = best_time(lambda: tailcast.run("regime", portfolio("loser"), data), 5)
     yield Comparison("A whole job, losers", PEER, whole_job, loser.theirs)

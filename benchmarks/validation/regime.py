@@ -7,7 +7,7 @@ import pandas as pd
 
 import tailcast
 from benchmarks.markdown import table
-from benchmarks.peers.markov_regression import is_sound, peer_fit, peer_model, peer_parameters
+from benchmarks.peers.markov_regression import peer_fit, peer_model, peer_parameters
 from benchmarks.regime_cases import (
     LIKE_STATSMODELS,
     SIMULATED,
@@ -30,7 +30,8 @@ TITLE = "Regime"
 DEPARTURES = """### Departures from the paper
 
 - Only sound maxima compete, and a penalty of 1e-6 on the standardised transition coefficients
-  keeps every maximum finite. The paper maximises the plain likelihood.
+  keeps every maximum finite. With fewer than 100 rows for each transition parameter, steep driver
+  slopes are also shrunk. The paper maximises the plain likelihood.
 - Each regime has its own transition intercept unless `shared_intercept` is set, as in the preset.
 - Regimes are named by volatility, not as recession and expansion.
 - The tests, the joint model and the trading rule follow the paper's summary of them and the
@@ -68,7 +69,7 @@ def compare_with_peer(fitted):
         "likelihood": abs(ours.log_likelihood - same.llf),
         "probabilities": max(gaps),
         "gradient": gradient_error(fitted),
-        "lead": ours.log_likelihood - theirs.llf if is_sound(theirs, fitted.problem) else np.nan,
+        "lead": ours.log_likelihood - theirs.log_likelihood if theirs.is_sound else np.nan,
     }
 
 
@@ -98,8 +99,8 @@ def peer_section():
     ]
     return (
         "### Against statsmodels\n\nThe 10 momentum deciles and 49 industries in one job, with the "
-        "paper's predictors, a logit, separate intercepts and 20 starts on each side. Both get "
-        "decimals, in which statsmodels often stops short; standardised inputs narrow our lead.\n\n"
+        "paper's predictors, a logit, separate intercepts and 20 starts on each side. "
+        "statsmodels gets standardised inputs, its best case; in decimals it stops short.\n\n"
         + table(["", "Result"], rows)
     )
 
@@ -175,6 +176,7 @@ def rejection_section():
         rejection_row("Size, 240 rows, 19 bootstraps", "equal_slopes", null, 240, 100, 19),
         rejection_row("Power, 634 rows", "equal_slopes", differing, 634, 200),
         rejection_row("Size, 634 rows", "constant_transitions", constant, 634, 300),
+        rejection_row("Size, 240 rows", "constant_transitions", constant, 240, 300),
         rejection_row("Power, 634 rows", "constant_transitions", Truth(), 634, 200),
         rejection_row("Size, 634 rows", "asymmetry", alike, 634, 300, **legs),
         rejection_row("Power, 634 rows", "asymmetry", Truth(), 634, 100, **legs),

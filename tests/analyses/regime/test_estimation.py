@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import optimize, stats
+from scipy.special import log_expit
 
 import tailcast
 from benchmarks.peers.markov_regression import peer_model, peer_parameters
@@ -94,6 +95,30 @@ def test_observed_states_give_each_states_least_squares(frame):
     assert result["regimes"].observed_state.tolist() == [1, 0]
     smoothed = result["probabilities"].query("regime == 'high_vol'").smoothed
     np.testing.assert_allclose(smoothed, frame.state[1:], atol=1e-12)
+
+
+def test_a_driver_that_sorts_a_short_sample_perfectly_is_shrunk(frame):
+    frame = frame.iloc[-151:].assign(state=lambda rows: 1.0 * (rows.z.shift() > 0))
+    result = run(frame, observed_states="sim.state", link="logit", predictors={})
+    states, z = frame.state.to_numpy()[1:].astype(int), frame.z.to_numpy()[:-1]
+    standard = (z - z.mean()) / z.std()
+
+    def loss(theta):
+        staying = theta[:2, None] + theta[2:, None] * standard
+        signs = np.where(states[1:] == states[:-1], 1, -1)
+        moves = log_expit(signs * staying[states[:-1], np.arange(1, len(z))]).sum()
+        leaving = log_expit(-staying[:, 0])
+        start = leaving[1 - states[0]] - np.logaddexp(*leaving)
+        return 0.5 * (np.maximum(np.abs(theta[2:]) - 2, 0) ** 2).sum() - moves - start
+
+    expected = optimize.minimize(loss, np.zeros(4)).x[2:] / z.std()
+    slopes = by_term(result["coefficients"])[:, "transition", "z"]
+    by_state = result["regimes"].sort_values("observed_state").regime
+    # SciPy's search, on numerical gradients, stops about this far from the optimum.
+    np.testing.assert_allclose(slopes[by_state], expected, rtol=1e-4)
+    assert result["fits"].slopes_shrunk.item()
+    assert any("slopes are shrunk" in warning for warning in result.warnings)
+    assert not run(frame, transition={})["fits"].slopes_shrunk.item()
 
 
 def test_joint_model_with_known_states_is_each_legs_least_squares(frame):

@@ -92,6 +92,19 @@ def test_costs_are_left_out_when_the_unit_is_in_doubt(frame):
     assert any("leaves out costs" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize(
+    "fields", [{"target": "100 * sim.r", "trading_costs_bp": [20]}, {"unit": "percent"}]
+)
+def test_chosen_costs_or_a_chosen_unit_refuse_data_that_contradict_it(frame, fields):
+    with pytest.raises(InputError, match='Set "unit"'):
+        run(frame, backtest={"start": "2019-11"}, **fields)
+
+
+def test_a_predictor_cannot_take_the_joint_tests_name(frame):
+    with pytest.raises(ValueError, match="names the joint tests"):
+        run(frame, predictors={"all": "sim.x1"})
+
+
 def test_daily_returns_forecast_the_next_rows():
     spec = {"target": "returns(sample_sp500.close)", "sample": {"start": "2015-01"}}
     result = tailcast.run("regime", spec | {"horizons": [1, 5]}, sample_datasets())

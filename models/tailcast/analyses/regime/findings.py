@@ -9,21 +9,19 @@ from tailcast.analyses.regime.coefficients import CoefficientRow
 from tailcast.analyses.regime.cycle import CycleRow
 from tailcast.analyses.regime.description import RegimeRow
 from tailcast.analyses.regime.fitted import ROWS_PER_PARAMETER, Fitted
-from tailcast.analyses.regime.hypotheses import ALL_TERMS, HypothesisRow
+from tailcast.analyses.regime.hypotheses import HypothesisRow
 from tailcast.analyses.regime.selection import SelectionRow
+from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.analyses.regime.trading import TradingRow
 from tailcast.data.calendars import label
 from tailcast.numerics.tracks import Track
+from tailcast.phrases import p_text
 
 _CLAIMS = {
     "equal_slopes": "the predictors' slopes differ across regimes",
     "asymmetry": "the two legs' slopes change differently across regimes",
     "constant_transitions": "the drivers move the transition probabilities",
 }
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def regimes_finding(rows: Sequence[RegimeRow]) -> str:
@@ -55,9 +53,9 @@ def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
     for row in rows:
         if row.term != ALL_TERMS or np.isnan(row.p_value):
             continue
-        evidence = f"likelihood ratio {_p(row.p_value)}, score test {_p(row.score_p)}"
+        evidence = f"likelihood ratio {p_text(row.p_value)}, score test {p_text(row.score_p)}"
         if not np.isnan(row.bootstrap_p):
-            evidence += f", bootstrap {_p(row.bootstrap_p)}"
+            evidence += f", bootstrap {p_text(row.bootstrap_p)}"
         verdict = "" if row.verdict == "rejected" else "the data cannot tell whether "
         yield f"For {row.series}, {verdict}{_CLAIMS[row.test]} ({evidence})."
 
@@ -102,7 +100,7 @@ def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
         yield (
             f"Out of sample, the regime quantiles had {abs(skill.mean()):.1%} "
             f"{'less' if skill.mean() > 0 else 'more'} tick loss than the prevailing ones, "
-            "averaged over levels, horizons and series."
+            f"averaged over levels, horizons and series, at up to {scores['n'].max()} origins."
         )
 
 
@@ -114,6 +112,12 @@ def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iter
         yield (
             f"For {series}, a move between regimes never happens, or a driver decides it outright. "
             "Its coefficients are at_bound, and probabilities near 0 or 1 are overconfident."
+        )
+    if fitted.slopes_shrunk:
+        yield (
+            f"{series} has too few rows to support as steep a response to a driver as the plain "
+            "likelihood would choose. Those transition slopes are shrunk, and their errors are "
+            "rough."
         )
     if fitted.is_short:
         yield (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from tailcast.analyses.regime.forecaster import RegimeMixture, parameters_of
@@ -79,6 +80,13 @@ class Fitted:
     def curvature(self) -> Curvature:
         contrasts = self.forecaster.model.contrasts()
         return Curvature(self.problem, self.parameters, contrasts, held=self.held)
+
+    @cached_property
+    def slopes_shrunk(self) -> bool:
+        from tailcast.analyses.regime.search_kernels import steepness_penalty
+
+        theta = self.curvature.theta
+        return steepness_penalty(self.problem, theta, np.zeros(len(theta))) > 0
 
     @cached_property
     def regime_means(self) -> Floats:

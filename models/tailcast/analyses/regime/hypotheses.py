@@ -12,11 +12,10 @@ from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
+from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.arrays import Floats
 from tailcast.errors import FitError
 from tailcast.numerics.execution import Execution
-
-ALL_TERMS = "all"
 
 
 class HypothesisRow(NamedTuple):

@@ -109,7 +109,7 @@ def _forecaster(
     design = build_design(target, _regressors(inputs), spec.sample, target_name=field)
     require_rows(design, model.minimum_rows, f"The {spec.regimes}-regime model of {field}")
     require_returns(field, design.target)
-    if spec.horizons[-1] > 1:
+    if spec.relies_on_unit:
         require_unit(field, design.target, spec.unit, design.frequency)
     columns = dict(zip(design.names, design.regressors[:-1].T, strict=True))
     for names in filter(None, (model.predictors, model.drivers)):

@@ -23,6 +23,7 @@ from tailcast.arrays import Floats, Ints
 # The lower bound keeps the variance finite; at the upper one the errors are as good as normal.
 LEAST_DEGREES, MOST_DEGREES = 2.2, 200.0
 UNKNOWN = -1
+LOGIT_PER_PROBIT = 1.8
 
 
 def degrees_of_freedom(tail: Floats) -> Floats:

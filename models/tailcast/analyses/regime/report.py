@@ -99,7 +99,8 @@ def _trading(
         per_point = UNIT_SCALES[spec.unit] / 1e4 * forecaster.model.equations
         costs = {points: points * per_point for points in spec.trading_costs_bp}
         try:
-            require_unit(series, design.target, spec.unit, design.frequency)
+            if spec.charges_for_trades:
+                require_unit(series, design.target, spec.unit, design.frequency)
         except InputError as error:
             costs = {0.0: 0.0}
             warnings.append(f"The trading table leaves out costs, because {error}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from tailcast.analyses.regime.filter_kernels import log_likelihood
 from tailcast.analyses.regime.function_kernels import offsets
-from tailcast.analyses.regime.model import Problem
+from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
 from tailcast.numerics.compiled import kernel
@@ -14,6 +14,8 @@ from tailcast.numerics.compiled import kernel
 # A move that never happens has its best index at minus infinity. This penalty on the moves and the
 # tail gives every search an optimum to find, and shifts an ordinary estimate by about 1e-7.
 RIDGE = 1e-6
+_ROWS_PER_MOVE_PARAMETER = 100
+_FREE_SLOPE = 2.0
 _SHORTFALL_WEIGHT = 20.0
 _TILT = 1e-3
 _DIFFERENCE = 1e-4
@@ -22,11 +24,32 @@ _MOST_ITERATIONS = 400
 
 
 @kernel
+def steepness_penalty(problem: Problem, theta: Floats, gradient: Floats) -> float:
+    """Half the squared excess of each driver's slope over `_FREE_SLOPE` logits a deviation.
+
+    A short sample holds few moves, which a step function of a driver can often sort perfectly. That
+    maximum is the highest and forecasts the worst. The penalty's gradient is taken off `gradient`.
+    """
+    _, _, moves, tail = offsets(problem)
+    if len(problem.states) >= _ROWS_PER_MOVE_PARAMETER * (tail - moves):
+        return 0.0
+    logits = LOGIT_PER_PROBIT if problem.probit else 1.0
+    penalty = 0.0
+    for i in range(moves, tail):
+        excess = logits * abs(theta[i]) - _FREE_SLOPE
+        if excess > 0 and (i - moves) % len(problem.drivers):
+            penalty += 0.5 * excess * excess
+            gradient[i] -= math.copysign(logits * excess, theta[i])
+    return penalty
+
+
+@kernel
 def objective(
     problem: Problem, theta: Floats, floor: float, work: Workspace, gradient: Floats
 ) -> float:
-    """The log-likelihood less the ridge, and less a penalty on occupancies under `floor` rows."""
+    """The log-likelihood less penalties: the ridge, steepness, occupancies under `floor` rows."""
     value = log_likelihood(problem, theta, work, gradient)
+    value -= steepness_penalty(problem, theta, gradient)
     for i in range(offsets(problem)[2], len(theta)):
         value -= 0.5 * RIDGE * theta[i] * theta[i]
         gradient[i] -= RIDGE * theta[i]

@@ -23,6 +23,8 @@ class FitRow(NamedTuple):
     hqic: float | None
     bic: float | None
     held_at_floor: bool
+    slopes_shrunk: bool
+    """The sample is too short for so steep a driver, so the likelihood was penalised."""
     agreeing_climbs: int
     """How many of the search's climbs ended at this maximum."""
     detail: str | None
@@ -48,14 +50,14 @@ def _criteria(model: RegimeModel, rows: int, value: float) -> tuple[int, float, 
 def fit_row(fitted: Fitted) -> FitRow:
     rows, value = len(fitted.periods), fitted.probabilities.log_likelihood
     criteria = _criteria(fitted.forecaster.model, rows, value)
-    search = fitted.held, fitted.agreeing_climbs, fitted.fit.caveat
+    search = fitted.held, fitted.slopes_shrunk, fitted.agreeing_climbs, fitted.fit.caveat
     return FitRow(fitted.series, rows, value, fitted.converged, *criteria, *search)
 
 
 def failed_fit_row(forecaster: RegimeMixture, error: FitError) -> FitRow:
     rows = len(forecaster.design)
     criteria = _criteria(forecaster.model, rows, math.nan)
-    return FitRow(forecaster.series, rows, None, False, *criteria, False, 0, str(error))
+    return FitRow(forecaster.series, rows, None, False, *criteria, False, False, 0, str(error))
 
 
 def selection_rows(fitted: Fitted) -> Iterator[SelectionRow]:

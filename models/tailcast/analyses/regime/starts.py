@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from tailcast.analyses.regime.model import Problem
+from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
 from tailcast.arrays import Floats
-
-_LOGIT_PER_PROBIT = 1.8
 
 
 class Starts(NamedTuple):
@@ -54,7 +52,7 @@ def draw_starts(problem: Problem, count: int, random: np.random.Generator) -> St
     others = np.array([np.delete(np.arange(regimes), own) for own in range(regimes)], int)
     leave = churn[:, :, None] * shares[:, others]
     stay = 1 - leave.sum(axis=2, keepdims=True)
-    unit = 1 / _LOGIT_PER_PROBIT if problem.probit else 1.0
+    unit = 1 / LOGIT_PER_PROBIT if problem.probit else 1.0
     steepness = unit * spread_over(0.3, 4.0)[:, :, None, None] / np.sqrt(layout.drivers)
     point.moves[:] = steepness * random.standard_normal(point.moves.shape)
     point.moves[..., 0] = ndtri(leave) if problem.probit else np.log(leave / stay)
