@@ -103,7 +103,19 @@ def test_realized_returns_earn_the_expected_sharpe_ratio():
     np.testing.assert_allclose(
         medians["realized_sharpe_ratio"], medians["sharpe_ratio"], atol=0.015
     )
-    assert result["paths"].empty
+
+
+def test_parameters_give_simulated_paths_around_the_stationary_mean():
+    result = run(learning=False, quarters=30, draws=4000)
+    assert result["paths"]["quarter"].is_monotonic_increasing
+    path = result["paths"].query("case == 'news' and measure == 'risk_free'")
+    assert path["quarter"].tolist() == list(range(1, 31))
+    assert "date" not in path
+    rates = result["states"].query("case == 'news'")["risk_free"].to_numpy()
+    stationary = four_state_chain(US["q11"], US["q22"], US["chi"])[1]
+    error = np.sqrt(stationary @ (rates - stationary @ rates) ** 2 / 4000)
+    # Four standard errors, for the worst of 30 quarters.
+    np.testing.assert_allclose(path["mean"], stationary @ rates, atol=4 * error)
 
 
 def test_what_cannot_be_priced_is_refused(job):

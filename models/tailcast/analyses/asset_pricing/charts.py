@@ -51,7 +51,7 @@ def _by_case(rows: Rows, name: str) -> Chart:
 def charts(view: View) -> Iterator[Chart]:
     case = view.result.summary["case"]
     for measure, name in _MEASURES.items():
-        if paths := view["paths"].where(case=case, measure=measure):
+        if "date" in (paths := view["paths"].where(case=case, measure=measure)).frame:
             yield _path(paths, name)
     for measure, name in _MEASURES.items():
         yield _by_state(view["states"].where(case=case), measure, name)

@@ -40,7 +40,9 @@ class MomentRow(NamedTuple):
 class PathRow(NamedTuple):
     case: str
     economy: str
-    period: pd.Period
+    period: pd.Period | None
+    quarter: int
+    """The place in the history, from 1. Simulated histories have no period."""
     measure: str
     mean: float
     q05: float
@@ -108,22 +110,25 @@ class Priced:
             cells = moment._asdict() | band._asdict()
             yield MomentRow(self.case.name, self.economy, **cells, q50_tighter_cut=tighter)
 
-    def path_table(self, periods: pd.PeriodIndex) -> pd.DataFrame:
-        staying = self.solution.staying(self.draws.priced.seen).reshape(2, len(periods), -1)
+    def path_table(self) -> pd.DataFrame:
+        history, quarters = self.case.history, len(self.draws.priced.news)
+        staying = self.solution.staying(self.draws.priced.seen).reshape(2, quarters, -1)
         values = np.concatenate([self.prices[: len(MEASURES)], staying]).swapaxes(0, 1)
         names = (*MEASURES, "q11", "q22")
         low, median, high = np.quantile(values, BAND, axis=2).reshape(len(BAND), -1)
-        return from_columns(
+        table = from_columns(
             PathRow,
             case=self.case.name,
             economy=self.economy,
-            period=periods.repeat(len(names)),
-            measure=texts(names, np.tile(np.arange(len(names)), len(periods))),
+            period=history.periods.repeat(len(names)) if history else None,
+            quarter=np.arange(1, quarters + 1).repeat(len(names)),
+            measure=texts(names, np.tile(np.arange(len(names)), quarters)),
             mean=values.mean(axis=2).ravel(),
             q05=low,
             q50=median,
             q95=high,
         )
+        return table if history else table.drop(columns=["period", "date"])
 
     def state_rows(self) -> Iterator[StateRow]:
         """Prices at the start of a history, in an expansion or the first quarter of a recession."""

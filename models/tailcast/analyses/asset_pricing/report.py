@@ -10,7 +10,6 @@ from tailcast.analyses.asset_pricing.moments import Draws, Moment, draw_historie
 from tailcast.analyses.asset_pricing.pricing import (
     AccuracyRow,
     MomentRow,
-    PathRow,
     Priced,
     StateRow,
     price,
@@ -100,7 +99,7 @@ def _findings(results: Mapping[tuple[str, str], Priced], lead: Priced) -> Iterat
             "are the job's final estimates, so the paths describe history and are not forecasts."
         )
     else:
-        yield "The histories are simulated, so there are no dated paths; a news job gives them."
+        yield "The histories are simulated, so the paths have no dates; a news job gives them."
 
 
 def _warnings(accuracy: Sequence[AccuracyRow]) -> Iterator[str]:
@@ -135,7 +134,7 @@ def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Repo
     results = {(each.case.name, each.economy): each for each in priced}
     lead = results.get((cases[0].name, "learning"), priced[0])
     accuracy = [each.accuracy() for each in priced]
-    paths = [each.path_table(each.case.history.periods) for each in priced if each.case.history]
+    paths = stack([each.path_table() for each in priced])
     headline = {
         measure: _median(lead, measure, "mean", "all")
         for measure in ("risk_free", "equity_premium", "sharpe_ratio")
@@ -156,7 +155,7 @@ def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Repo
         ],
         tables={
             "moments": from_rows(MomentRow, (row for p in priced for row in p.moment_rows())),
-            "paths": stack(paths) if paths else from_rows(PathRow, []),
+            "paths": paths.sort_values("quarter", kind="stable", ignore_index=True),
             "states": from_rows(StateRow, (row for p in priced for row in p.state_rows())),
             "cases": from_rows(CaseRow, map(_case_row, cases)),
             "accuracy": from_rows(AccuracyRow, accuracy),
