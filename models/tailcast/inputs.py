@@ -46,7 +46,7 @@ def _dated_when_made(data: Dataset) -> Dataset:
     ahead = [column for column, note in data.notes.items() if note.dated_ahead]
     if not ahead:
         return data
-    moved = data.frame[ahead].set_axis(data.frame.index.shift(-1))
+    moved = data.frame[ahead].set_axis(pd.PeriodIndex(data.frame.index).shift(-1))
     return replace(data, frame=data.frame.drop(columns=ahead).join(moved, how="outer"))
 
 
@@ -69,7 +69,9 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
         series = evaluate(need.expression, datasets, use_release_lags=use_lags)
     except InputError as error:
         raise type(error)(f"{need.field}: {error}") from None
-    return series.set_axis(series.index.shift(-1)) if need.is_dated_ahead else series
+    if need.is_dated_ahead:
+        return series.set_axis(pd.PeriodIndex(series.index).shift(-1))
+    return series
 
 
 def evaluate_inputs(
