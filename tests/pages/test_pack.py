@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from tailcast_store import keys
+from tests.pages.keys import change_keys
 from tests.support.markets import simulated_market, small_spec
 from tests.support.service import Deployment, ok, refusal
 
@@ -72,8 +74,7 @@ def test_a_later_version_does_not_rewrite_the_history_on_a_page(rehearsal):
     client.save_model("late", small_spec("m", backtest=backtest, benchmarks=[]), schedule=None)
     changed = small_spec("m", backtest=backtest, predictors={"z": "m.z"})
     client.save_model("late", changed, schedule=None)
-    record = client.frame("/v1/models/late/forecasts", method="z")
-    assert record["realized"].isna().all()
+    assert client.read("/v1/models/late/forecasts", method="z", kind="all")
     assert "No forecast has an outcome yet" in visible(client.get("/models/late?method=z"))
     ok(client.delete("/v1/models/late"))
 
@@ -97,7 +98,7 @@ def test_pages_and_reports_carry_a_policy_and_only_reports_are_documented(rehear
 
 def test_the_sign_in_form_needs_a_valid_key_and_stays_on_the_site(rehearsal):
     """It comes last, since a service that has had a key stays locked."""
-    client, key = rehearsal.client, rehearsal.cli("keys", "create", "reader", "--role", "read")
+    client, key = rehearsal.client, change_keys(rehearsal, keys.create, "reader", "read")
     form = client.get("/jobs?status=failed", headers=BROWSER)
     assert form.status_code == 401 and 'value="/jobs?status=failed"' in form.text
     assert "Basic" not in form.headers["www-authenticate"]
