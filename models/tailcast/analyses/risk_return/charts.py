@@ -29,7 +29,7 @@ def _risk_axis(view: View, term: str) -> Axis:
 def _curve(view: View, rows: Rows, groups: Rows) -> Chart:
     term = rows.filters["term"]
     plot = Plot(_risk_axis(view, term), view.units.axis("Expected return"))
-    plot.band(rows["x"], rows["lower"], rows["upper"], "90% bootstrap band", steps=True)
+    plot.band(rows["x"], rows["lower"], rows["upper"], "Bootstrap band", steps=True)
     plot.line(rows["x"], rows["value"], "Fitted", BLUE, width=2.2, steps=True)
     if groups:
         plot.points(groups["risk"], groups["mean"], "Mean of each tested group", AMBER)
