@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from tailcast_store import keys
 from tailcast_store.database import database
+from tailcast_store.generation import GenerationWatch
 from tailcast_store.schema import ApiKey
 
 
@@ -32,8 +33,11 @@ class Snapshots:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="snapshot")
         self._waiting: list[asyncio.Future[Snapshot]] = []
         self._querying = False
+        self._watch = GenerationWatch(database())
 
     async def current(self) -> Snapshot:
+        if database().is_sqlite and self._watch.still_at(self._snapshot.generation):
+            return self._snapshot
         waiter = asyncio.get_running_loop().create_future()
         self._waiting.append(waiter)
         if not self._querying:
@@ -57,6 +61,8 @@ class Snapshots:
         loop.run_in_executor(self._thread, self._refreshed).add_done_callback(answer)
 
     def _refreshed(self) -> Snapshot:
+        if not database().is_sqlite and self._watch.still_at(self._snapshot.generation):
+            return self._snapshot
         if (generation := database().generation()) != self._snapshot.generation:
             with database().read() as session:
                 self._snapshot = Snapshot(generation, {k.digest: k for k in keys.list_all(session)})

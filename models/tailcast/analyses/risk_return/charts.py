@@ -47,7 +47,7 @@ def _influence(rows: Rows, model: str, significance: float) -> Chart:
     shown = rows.frame.nlargest(_MOST_TERMS, "influence")
     clear = shown["p_value"] <= significance
     rest = "Within chance" if shown["p_value"].notna().any() else ""
-    plot = Plot(percent_axis("Share of the error reduction"), names_axis())
+    plot = Plot(percent_axis("Share of the split gain"), names_axis())
     for keep, name, colour in ((clear, f"p ≤ {significance:g}", BLUE), (~clear, rest, GREY)):
         if keep.any():
             plot.bars(shown["influence"][keep], shown["term"][keep], name, colour)

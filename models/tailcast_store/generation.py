@@ -1,0 +1,37 @@
+"""Ask, as cheaply as the driver allows, whether the store has changed."""
+
+from typing import Any
+
+from tailcast_store.database import Database
+
+
+class GenerationWatch:
+    """One kept connection, for one thread. On SQLite it answers at once, without waiting."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._connection: Any = None
+
+    def _connect(self) -> Any:
+        pooled = self._database.engine.raw_connection()
+        connection: Any = pooled.driver_connection
+        pooled.detach()
+        # Held because dropping the wrapper would close the connection.
+        self._pooled = pooled
+        if self._database.is_sqlite:
+            connection.execute("PRAGMA busy_timeout = 0")
+        else:
+            connection.autocommit = True
+        return connection
+
+    def still_at(self, generation: int) -> bool:
+        """False also where the store is busy or away; the ordinary path then waits or explains."""
+        try:
+            self._connection = self._connection or self._connect()
+            rows = self._connection.execute("SELECT number FROM generation").fetchall()
+        except self._database.engine.dialect.loaded_dbapi.Error:
+            if self._connection and not self._database.is_sqlite:
+                self._connection.close()
+                self._connection = None
+            return False
+        return bool(rows == [(generation,)])
