@@ -17,7 +17,7 @@ FIXED = {
     "no_news": {"chi": 0.5},
     "no_survey": {"chi": 0.5, "bias": 0.0, "sigma_z": 1.0},
 }
-SEEDS, SIMULATIONS, QUARTERS = 6, 100, 191
+SEEDS, SIMULATIONS, QUARTERS = 12, 100, 191
 
 DEPARTURES = """### Departures from the paper
 
@@ -109,8 +109,9 @@ def _monte_carlo_errors(runs):
     return (
         "### The stated Monte Carlo error\n\n"
         f"The spread over {SEEDS} seeds divided by the error that a run states, pooled over "
-        "quarters; 1 is right. Groups of particles share their proposals, so the stated error "
-        "can miss a part that they have in common.\n\n" + table(["", *FIXED], rows)
+        "quarters; 1 is right, give or take about 0.15. For means and probabilities, groups of "
+        "particles share their proposals, so the stated error can miss a part that they have in "
+        "common.\n\n" + table(["", *FIXED], rows)
     )
 
 
