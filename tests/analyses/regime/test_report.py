@@ -105,6 +105,18 @@ def test_a_predictor_cannot_take_the_joint_tests_name(frame):
         run(frame, predictors={"all": "sim.x1"})
 
 
+def test_insignificant_drivers_that_lock_the_regime_are_named(frame):
+    spec = {
+        "target": "sample_factors.mkt_rf / 100",
+        "predictors": {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"},
+        "transition": {"rate": "detrend(sample_factors.rf, 12)"},
+        "sample": {"start": "1965-01"},
+    }
+    locked = tailcast.run("regime", spec, sample_datasets())
+    assert any("rule out a change of regime" in warning for warning in locked.warnings)
+    assert not any("rule out" in warning for warning in run(frame).warnings)
+
+
 def test_daily_returns_forecast_the_next_rows():
     spec = {"target": "returns(sample_sp500.close)", "sample": {"start": "2015-01"}}
     result = tailcast.run("regime", spec | {"horizons": [1, 5]}, sample_datasets())

@@ -15,7 +15,7 @@ ANALYSIS = Forecasting(
     example={
         "target": "sample_factors.mkt_rf / 100",
         "predictors": {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"},
-        "transition": {"rate": "detrend(sample_factors.rf, 12)"},
+        "transition": {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"},
         "sample": {"start": "1965-01"},
         "backtest": {"start": "2017-01"},
     },

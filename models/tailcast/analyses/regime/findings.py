@@ -104,6 +104,22 @@ def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
         )
 
 
+def driver_warning(fitted: Fitted, tests: Sequence[HypothesisRow]) -> Iterator[str]:
+    """Drivers that may be noise, yet all but rule out a change of regime for long stretches."""
+    verdicts = {row.test: row.verdict for row in tests if row.series == fitted.series}
+    if verdicts.get("constant_transitions") != "cannot_tell":
+        return
+    chances = fitted.probabilities
+    leaving = 1 - (chances.transitions.diagonal().T[:, 1:] * chances.filtered[:, :-1]).sum(axis=0)
+    locked = float(np.mean(leaving < 0.01 * leaving.mean()))
+    if locked > 0.02:
+        yield (
+            f"For {fitted.series}, the drivers all but rule out a change of regime in {locked:.0%} "
+            "of periods, yet the data cannot tell that they matter. The probabilities then react "
+            'too slowly to returns. Leave out "transition".'
+        )
+
+
 def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iterator[str]:
     series, size = fitted.series, fitted.forecaster.model.layout.size
     if fitted.fit.caveat:

@@ -157,6 +157,7 @@ def report(spec: RegimeSpec, inputs: Inputs, walk: Walk, execution: Execution) -
     for study in studies:
         series = study.fitted.series
         warnings += findings.fit_warnings(study.fitted, study.coefficients)
+        warnings += findings.driver_warning(study.fitted, tests)
         if series in narrated:
             sentences += [
                 *findings.outlook_finding(current[series], study.fitted.regimes[-1]),
