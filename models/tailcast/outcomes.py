@@ -28,7 +28,7 @@ def outcomes_table(methods: Methods, first_origin: str, last_origin: str) -> pd.
             days = None
             if design.frequency == "daily":
                 days = labels(step_ahead(periods_of(design.observed), origins, horizon))
-            columns = {"series": forecaster.series, "horizon": horizon, "measure": measure}
             dated = {"origin": pd.array(named, dtype="str"), "realized": realized[:, column]}
-            parts.append(pd.DataFrame(dated).assign(**columns, day=days))
+            constant = {"series": forecaster.series, "horizon": horizon, "measure": measure}
+            parts.append(pd.DataFrame({**dated, **constant, "day": days}))
     return pd.concat(parts).dropna(subset="realized").drop_duplicates(OUTCOME_KEY)

@@ -20,7 +20,8 @@ def arrow_table(frame: pd.DataFrame) -> pa.Table:
 
 def _cells(column: pa.Array) -> list[Any]:
     if pa.types.is_timestamp(column.type):
-        column = pc.strftime(column, "%Y-%m-%dT%H:%M:%SZ")
+        instants = column.dictionary_encode()
+        column = pc.strftime(instants.dictionary, "%Y-%m-%dT%H:%M:%SZ").take(instants.indices)
     values: list[Any] = (
         column.to_numpy(False).tolist() if not column.null_count else column.tolist()
     )

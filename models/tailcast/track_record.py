@@ -1,6 +1,6 @@
 """Score a model's record, keeping what was issued live apart from what was backfilled."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,8 +42,8 @@ def forecast_losses(rows: pd.DataFrame) -> pd.Series:
 
 
 def _score(rows: pd.DataFrame) -> TrackRecordRow:
-    group = rows[_GROUP].iloc[0].tolist()
-    horizon, measure, level = group[-3:]
+    group: dict[str, Any] = {column: rows[column].iloc[0] for column in _GROUP}
+    horizon, measure, level = group["horizon"], group["measure"], group["level"]
     known = rows[rows["realized"].notna()]
     paired = known[known["benchmark_loss"].notna()]
     n, benchmark_loss = len(known), paired["benchmark_loss"].mean()
@@ -56,7 +56,7 @@ def _score(rows: pd.DataFrame) -> TrackRecordRow:
             smaller_tail = min(bdtr(below, n, level), bdtrc(below - 1, n, level))
             coverage_p = min(1.0, 2 * float(smaller_tail))
     return TrackRecordRow(
-        *group,
+        **group,
         n=n,
         pending=len(rows) - n,
         first_origin=rows["origin"].min(),

@@ -5,23 +5,21 @@ import math
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import ColumnElement, func, insert, select
+import pyarrow as pa
+from sqlalchemy import ColumnElement, func, insert, select, type_coerce
 from sqlalchemy.orm import Session, aliased
+from sqlalchemy.types import NullType
 
 from tailcast.numerics.tracks import FORECAST_KEY
 from tailcast_store.schema import Forecast, Job, SavedModel
 
-_DTYPES = {
-    **dict.fromkeys(["series", "method", "origin", "period", "date"], "str"),
-    "horizon": "int64",
-    "measure": "str",
-    **dict.fromkeys(["level", "value", "raw_value"], "float64"),
-    **dict.fromkeys(["members", "version"], "int64"),
-    "job_id": "str",
-    "issued_at": "datetime64[us, UTC]",
-    "late": "bool",
-    "kind": "str",
-    "revision": "int64",
+_TYPES = {
+    **dict.fromkeys(["series", "method", "origin", "period", "date", "measure"], pa.string()),
+    **dict.fromkeys(["job_id", "kind"], pa.string()),
+    **dict.fromkeys(["level", "value", "raw_value"], pa.float64()),
+    **dict.fromkeys(["horizon", "members", "version", "revision"], pa.int64()),
+    "issued_at": pa.timestamp("us", "UTC"),
+    "late": pa.bool_(),
 }
 # Another processor may round differently; that is no restatement.
 _SAME_VALUE = 1e-9
@@ -34,16 +32,19 @@ def rows(
     as_of: dt.datetime | None = None,
 ) -> pd.DataFrame:
     """The model's rows in the order in which they were written."""
-    query = select(*(getattr(Forecast, column) for column in _DTYPES))
+    # Untyped, because converting whole columns is many times quicker than converting each cell.
+    query = select(*(type_coerce(getattr(Forecast, column), NullType()) for column in _TYPES))
     query = query.where(Forecast.model_id == model.id, *conditions).order_by(Forecast.id)
     if as_of:
         query = query.where(Forecast.issued_at <= as_of)
-    columns = list(zip(*session.connection().execute(query), strict=True)) or [()] * len(_DTYPES)
-    frame = {
-        name.removesuffix("_id"): pd.array(list(values), dtype=dtype)  # type: ignore[call-overload]
-        for (name, dtype), values in zip(_DTYPES.items(), columns, strict=True)
-    }
-    return pd.DataFrame({**frame, "model": pd.array([model.name] * len(columns[0]), dtype="str")})
+    cells = list(zip(*session.connection().execute(query).all(), strict=True)) or [()] * len(_TYPES)
+    table = pa.table({name: pa.array(values) for name, values in zip(_TYPES, cells, strict=True)})
+    instants = table["issued_at"].cast(pa.timestamp("us"))
+    table = table.set_column(list(_TYPES).index("issued_at"), "issued_at", instants)
+    frame: pd.DataFrame = (
+        table.cast(pa.schema(_TYPES)).to_pandas().rename(columns={"job_id": "job"})
+    )
+    return frame.assign(level=frame["level"].where(frame["level"] > 0), model=model.name)
 
 
 def is_first_issue() -> ColumnElement[bool]:
@@ -61,7 +62,8 @@ def newest_issues(written: pd.DataFrame) -> pd.DataFrame:
     issued = issued[issued["version"] == issued["version"].max()]
     position = issued.groupby(FORECAST_KEY, sort=False, dropna=False).ngroup()
     newest = position.drop_duplicates(keep="last").sort_values()
-    return issued.reindex(newest.index)
+    standing: pd.DataFrame = issued.loc[newest.index]
+    return standing
 
 
 def newest_origin(session: Session, model: SavedModel, as_of: dt.datetime | None) -> str | None:

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_dir
 
 
 @cache
@@ -31,7 +31,7 @@ def cache_directory() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return Path(chosen)
     # A service account may have no home, and numba refuses to start with nowhere to write.
-    for base in filter(None, (user_cache_path("tailcast"), os.environ.get("TAILCAST_HOME"))):
+    for base in filter(None, (user_cache_dir("tailcast"), os.environ.get("TAILCAST_HOME"))):
         with suppress(OSError):
             (folder := Path(base).expanduser() / kernels_digest()).mkdir(
                 parents=True, exist_ok=True

@@ -1,5 +1,6 @@
 """The `scores` tables of any analysis that forecasts quantiles."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tailcast.arrays import Floats, Ints
-from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
+from tailcast.data.calendars import frequency_of, from_ordinals, ordinals
 from tailcast.numerics.coverage import NULL_DRAWS, POWER_DRAWS, Coverage, coverage_tests, is_hit
 from tailcast.numerics.design import sample_bounds
 from tailcast.numerics.execution import Execution
 from tailcast.numerics.quantile_regression import tick_loss
+from tailcast.numerics.subperiods import by_subperiod
 from tailcast.numerics.tracks import Track
 from tailcast.specs import Backtest, Sample
 from tailcast.tables import from_columns, from_rows, texts
@@ -167,16 +169,12 @@ def score_tables(
         "scores": _scores(records, seed, execution.part(0, share)),
         "cumulative_loss": _cumulative_loss(compared, calendar),
     }
-    parts = []
-    for done, span in enumerate(backtest.subperiods, 1):
-        stage = execution.part(done * share, (done + 1) * share)
-        part = _scores(list(_records(tracks, naive, span)), seed, stage)
-        part.insert(0, "end", span.end or label(calendar[-1]))
-        part.insert(0, "start", span.start or backtest.start)
-        parts.append(part)
-    if parts:
-        tables["subperiod_scores"] = pd.concat(parts, ignore_index=True)
-    return tables
+    stages = (execution.part(done * share, (done + 1) * share) for done in itertools.count(1))
+
+    def scores_within(span: Sample) -> pd.DataFrame:
+        return _scores(list(_records(tracks, naive, span)), seed, next(stages))
+
+    return tables | by_subperiod("scores", backtest, tracks[0], scores_within)
 
 
 def scoring_seconds(backtest: Backtest | None, origins: int, methods: int, quantiles: int) -> float:

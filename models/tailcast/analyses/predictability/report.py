@@ -12,13 +12,13 @@ from tailcast.analyses.predictability.methods import predictor_designs
 from tailcast.analyses.predictability.regressions import RegressionRow, diagnose
 from tailcast.analyses.predictability.scores import ScoreRow, market_timing, score_rows
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.data.calendars import label
 from tailcast.inputs import Inputs
 from tailcast.numerics.design import Design, design_table
 from tailcast.numerics.execution import Execution
+from tailcast.numerics.subperiods import by_subperiod
 from tailcast.numerics.walk_forward import Walk
 from tailcast.results import Report
-from tailcast.specs import Backtest
+from tailcast.specs import Backtest, Sample
 from tailcast.tables import from_rows
 
 
@@ -57,15 +57,12 @@ def _backtest(spec: PredictabilitySpec, backtest: Backtest, walk: Walk) -> Repor
     benchmark = next(f.design for f in walk.plan.methods.forecasters if f.is_benchmark)
     timing = market_timing(spec, benchmark)
     scores = score_rows(walk.backtest, timing)
+
+    def scores_within(span: Sample) -> pd.DataFrame:
+        return from_rows(ScoreRow, score_rows(walk.backtest, timing, span))
+
     tables = {"scores": from_rows(ScoreRow, scores)}
-    parts = []
-    for span in backtest.subperiods:
-        part = from_rows(ScoreRow, score_rows(walk.backtest, timing, span))
-        part.insert(0, "start", span.start or backtest.start)
-        part.insert(1, "end", span.end or label(benchmark.periods[-1]))
-        parts.append(part)
-    if parts:
-        tables["subperiod_scores"] = pd.concat(parts, ignore_index=True)
+    tables |= by_subperiod("scores", backtest, walk.backtest[0], scores_within)
     return Report(summary={}, findings=list(backtest_findings(spec, scores)), tables=tables)
 
 

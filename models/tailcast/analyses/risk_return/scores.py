@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tailcast.data.calendars import label
 from tailcast.numerics.forecaster import Output
 from tailcast.numerics.mean_scores import diebold_mariano, out_of_sample_r2, pair_means
+from tailcast.numerics.subperiods import by_subperiod
 from tailcast.numerics.tracks import Track
 from tailcast.specs import Backtest, Sample
 from tailcast.tables import from_rows
@@ -70,12 +70,4 @@ def score_tables(backtest: Backtest, walked: Sequence[Track]) -> dict[str, pd.Da
         "scores": _scores(tracks, Sample()),
         "comparisons": from_rows(ComparisonRow, _comparisons(tracks)),
     }
-    parts = []
-    for span in backtest.subperiods:
-        part = _scores(tracks, span)
-        part.insert(0, "end", span.end or label(tracks[0].calendar[-1]))
-        part.insert(0, "start", span.start or backtest.start)
-        parts.append(part)
-    if parts:
-        tables["subperiod_scores"] = pd.concat(parts, ignore_index=True)
-    return tables
+    return tables | by_subperiod("scores", backtest, tracks[0], lambda span: _scores(tracks, span))
