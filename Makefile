@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo serve test test-install lint bench validate
+.PHONY: install demo serve test test-slow lint bench validate
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -33,11 +33,11 @@ lint: .venv/installed-dev
 # The kernel cache is named after the kernels' source, so tests never meet stale machine code.
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint install
-	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/install $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/slow $(ARGS)
 
-# Installs into clean environments, so it needs the network.
-test-install: .venv/installed-dev
-	$(BIN)/pytest tests/install $(ARGS)
+# Installs into clean environments, which needs the network, and reruns the papers in full.
+test-slow: .venv/installed-dev
+	$(BIN)/pytest tests/slow $(ARGS)
 
 bench: .venv/installed-dev install
 	$(BIN)/python -m benchmarks speed $(TOPICS)
