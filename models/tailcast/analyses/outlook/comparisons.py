@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from tailcast.arrays import Floats
-from tailcast.data.calendars import frequency_of, label, ordinals
+from tailcast.data.calendars import frequency_of, ordinals
 from tailcast.numerics.design import sample_bounds
 from tailcast.numerics.forecaster import Output
 from tailcast.numerics.mean_scores import diebold_mariano
 from tailcast.numerics.quantile_regression import tick_loss
+from tailcast.numerics.subperiods import by_subperiod
 from tailcast.numerics.tracks import Track
 from tailcast.specs import Backtest, Sample
 from tailcast.tables import from_rows
@@ -110,9 +111,4 @@ def comparison_tables(
         rows = (row for benchmark in benchmarks for row in compare(outlook, benchmark, span))
         return from_rows(ComparisonRow, rows)
 
-    parts = [table(span) for span in backtest.subperiods]
-    for part, span in zip(parts, backtest.subperiods, strict=True):
-        part.insert(0, "end", span.end or label(outlook.calendar[-1]))
-        part.insert(0, "start", span.start or backtest.start)
-    by_subperiod = {"subperiod_comparisons": pd.concat(parts, ignore_index=True)} if parts else {}
-    return {"comparisons": table(Sample()), **by_subperiod}
+    return {"comparisons": table(Sample()), **by_subperiod("comparisons", backtest, outlook, table)}
