@@ -18,7 +18,7 @@ $(BIN)/python:
 install: .venv/installed
 	$(BIN)/tailcast compile
 
-demo: install
+demo: .venv/installed
 	TAILCAST_HOME=$${TAILCAST_HOME:-.demo} $(BIN)/tailcast demo
 
 serve: install
@@ -30,7 +30,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-# The kernel cache is named after the kernels' source, so tests never meet stale machine code.
+# Compiling beside the lint saves time. The kernel cache is named after the kernels' source,
+# so tests never meet stale machine code.
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/slow $(ARGS)
