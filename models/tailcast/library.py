@@ -9,6 +9,7 @@ from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import evaluate
 from tailcast.data.frames import as_dataset
 from tailcast.engine import execute, prepare
+from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
 from tailcast.registry import get_analysis
 from tailcast.results import Result
@@ -18,7 +19,16 @@ Data = Mapping[str, pd.DataFrame | Dataset]
 
 
 def _datasets(data: Data | None) -> dict[str, Dataset]:
-    return {name: as_dataset(table) for name, table in (data or {}).items()}
+    if data is None:
+        return {}
+    if not isinstance(data, Mapping) or not all(
+        isinstance(table, pd.DataFrame | Dataset) for table in data.values()
+    ):
+        raise InputError(
+            'data must map names to tables, as in {"fund": frame}, '
+            '{"fund": series.to_frame("ret")} or {"fund": tailcast.read("returns.xlsx")}.'
+        )
+    return {name: as_dataset(table) for name, table in data.items()}
 
 
 def run(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,6 +57,7 @@ def apply(
 
 def _read_data(options: list[str], needed: set[str]) -> dict[str, "Dataset"]:
     import tailcast
+    from tailcast.data.frames import DataWarning
     from tailcast.data.samples import SAMPLE_CREDITS
 
     data = dict(tailcast.sample_datasets()) if needed & SAMPLE_CREDITS.keys() else {}
@@ -64,7 +66,10 @@ def _read_data(options: list[str], needed: set[str]) -> dict[str, "Dataset"]:
         if not location:
             raise typer.BadParameter(f"write {option!r} as NAME=FILE", param_hint="--data")
         file, _, table = (location, "", "") if Path(location).exists() else location.partition("#")
-        data[name] = tailcast.read(Path(file).expanduser(), table=table or None)
+        with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+            data[name] = tailcast.read(Path(file).expanduser(), table=table or None)
+        for warning in caught or []:
+            print(f"Warning in {name}: {warning.message}", file=sys.stderr)
     return data
 
 

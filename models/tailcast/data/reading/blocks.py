@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.arrays import Ints
+from tailcast.data.names import listing
 from tailcast.data.reading.date_column import DATE_HEADING, find_dates
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.values import count_numbers
 
 _MAX_UNDATED_ROWS = 1_000
 _SUMMARY = re.compile(
-    r"(grand |sub)?(total|sum|gesamt|average|avg|mean|median|std|stdev|standard dev|min|max|count)",
+    r"(grand |sub)?(total|sum|gesamt|average|avg|mean|median|std|stdev|standard dev|min|max|count)"
+    r"|annuali[sz]ed|ann\b|cumulative|since |inception|[mqyi]td\b|(month|quarter|year).to.date"
+    r"|vol(atility)?\b|st\W+dev|sharpe|sortino|skew|kurt|cagr|best\b|worst\b"
+    r"|(last |trailing )?\d\d?[ -]?(y|yrs?|years?|m|months?)( |$)|\d{4} (total|ytd)",
     re.IGNORECASE,
 )
 
@@ -65,6 +69,10 @@ class Block:
         rows = self.rows[self.grid.row_sizes[self.rows] > 1]
         sample = [*rows[-1:], *rows[:: len(rows) // 20 + 1]]
         return any(_has_numbers(self.grid, self.date_column, row) for row in sample)
+
+    def warnings(self) -> list[str]:
+        shown = [f"{self.grid.place(line.row)} ({quoted(line.text)})" for line in self.left_out]
+        return [f"Rows without a date were left out: {listing(shown, 3)}."] if shown else []
 
     def refuse(self, line: Line) -> None:
         place = self.grid.place(line.row)

@@ -11,6 +11,7 @@ from tailcast.data.publishers import to_dataset
 from tailcast.data.reading.blocks import Block, find_blocks
 from tailcast.data.reading.containers import open_grids
 from tailcast.data.reading.dates import is_annual
+from tailcast.data.reading.factsheets import unfold_months
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.tables import ReadOptions, read_block
@@ -45,7 +46,7 @@ def _named_blocks(grids: list[Grid], date_format: str | None) -> dict[str, Block
     named: dict[str, Block] = {}
     seen: Counter[str] = Counter()
     for grid in grids:
-        blocks = find_blocks(grid, date_format)
+        blocks = [unfold_months(block) for block in find_blocks(grid, date_format)]
         for number, block in enumerate(blocks, 1):
             part = (block.title or f"Table {number}") if len(blocks) > 1 or not grid.name else ""
             name = "".join(filter(str.isprintable, f"{grid.name} {part}".strip()))[:200]

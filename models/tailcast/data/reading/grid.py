@@ -69,6 +69,8 @@ class Grid:
     warnings: Sequence[str] = ()
     date_column: int | None = None
     """Known only where the source types it as dates, under one row of headings."""
+    row_numbers: Ints | None = None
+    """What the user calls each row, where the cells have been rearranged."""
 
     @cached_property
     def has_text(self) -> Bools:
@@ -106,4 +108,4 @@ class Grid:
         return cells
 
     def place(self, row: int | np.integer) -> str:
-        return f"row {row + self.first_row}"
+        return f"row {row + self.first_row if self.row_numbers is None else self.row_numbers[row]}"

@@ -56,10 +56,7 @@ class _Reader:
         if not len(with_values):
             raise InputError("The table has dates but no values.")
         self.rows = rows[with_values[0] : with_values[-1] + 1]
-        self.warnings = list(self.grid.warnings)
-        if block.left_out:
-            shown = (f"{self.grid.place(n.row)} ({quoted(n.text)})" for n in block.left_out)
-            self.warnings.append(f"Rows without a date were left out: {listing(shown, 3)}.")
+        self.warnings = [*self.grid.warnings, *block.warnings()]
 
     def place(self, position: int | np.integer) -> str:
         return self.grid.place(self.rows[position])
