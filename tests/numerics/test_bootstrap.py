@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from arch.bootstrap import CircularBlockBootstrap, StationaryBootstrap
+from arch.bootstrap import StationaryBootstrap
 from scipy.signal import lfilter
 from scipy.stats import chisquare
 
@@ -11,17 +11,11 @@ def persistent_series(rows):
     return lfilter([1], [1, -0.7], np.random.default_rng(0).standard_normal(rows))
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        (bootstrap.stationary_indices, StationaryBootstrap),
-        (bootstrap.block_indices, CircularBlockBootstrap),
-    ],
-)
-def test_the_spread_of_a_mean_agrees_with_arch(ours, theirs):
+def test_the_spread_of_a_mean_agrees_with_arch():
     values = persistent_series(203)
-    means = values[ours(np.random.default_rng(1), len(values), 8, 4000)].mean(axis=1)
-    reference = theirs(8, values, seed=2).apply(np.mean, 4000)
+    indices = bootstrap.stationary_indices(np.random.default_rng(1), len(values), 8, 4000)
+    means = values[indices].mean(axis=1)
+    reference = StationaryBootstrap(8, values, seed=2).apply(np.mean, 4000)
     # Each deviation has a relative standard error of 1.1%, so 5% is three of their difference.
     assert means.std() == pytest.approx(reference.std(), rel=0.05)
 

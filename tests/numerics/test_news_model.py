@@ -12,15 +12,21 @@ from tailcast.numerics.news_model import (
 )
 
 
+def transition_matrix(q11, q22, chi):
+    chain = news_chain(q11, q22, chi)
+    joint = chain.ahead[:, :, :, None] * chain.news
+    return joint.reshape(4, 4, *joint.shape[4:])
+
+
 def test_transition_matrix_matches_a_row_worked_by_hand():
-    row = news_chain(0.95, 0.75, 0.8).transition_matrix()[0]
+    row = transition_matrix(0.95, 0.75, 0.8)[0]
     assert row == pytest.approx([0.760000, 0.227013, 0.004545, 0.008442], abs=5e-7)
 
 
 def test_a_batch_of_chains_matches_the_plain_formula():
     q11, q22, chi = np.random.default_rng(0).uniform(0.5, 1, (3, 20))
     expected, _ = four_state_chain(q11, q22, chi)
-    np.testing.assert_allclose(news_chain(q11, q22, chi).transition_matrix(), expected, rtol=1e-13)
+    np.testing.assert_allclose(transition_matrix(q11, q22, chi), expected, rtol=1e-13)
 
 
 def test_next_state_probabilities_are_equation_4():
@@ -76,5 +82,5 @@ def test_simulated_states_follow_the_chain():
     counts = np.bincount((4 * four[:-1] + four[1:]).ravel()).reshape(4, 4)
     # The rarest row has 17,000 visits, so a share's standard error is at most 0.004.
     observed = counts / counts.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(observed, news_chain(0.9, 0.6, 0.8).transition_matrix(), atol=0.015)
+    np.testing.assert_allclose(observed, transition_matrix(0.9, 0.6, 0.8), atol=0.015)
     assert states.mean() == pytest.approx(recession_share(0.9, 0.6), abs=0.006)

@@ -82,7 +82,6 @@ def test_a_dependent_column_gets_zero():
     first, second, noise = np.random.default_rng(1).standard_normal((3, 80))
     fit = quantile_regression(np.column_stack([first, second, first - second]), first + noise, 0.3)
     without = quantile_regression(np.column_stack([first, second]), first + noise, 0.3)
-    assert (fit.full_rank, without.full_rank) == (False, True)
     assert fit.coefficients == pytest.approx([*without.coefficients, 0], rel=1e-12)
 
 

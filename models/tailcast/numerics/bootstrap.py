@@ -31,12 +31,6 @@ def stationary_indices(
     return indices
 
 
-def block_indices(generator: np.random.Generator, rows: int, block_length: int, draws: int) -> Ints:
-    """The circular block bootstrap: wrapped blocks of one length."""
-    first_rows = generator.integers(rows, size=(draws, -(-rows // block_length), 1))
-    return (first_rows + np.arange(block_length)).reshape(draws, -1)[:, :rows] % rows
-
-
 def batch_sizes(draws: int, cells_per_draw: int) -> Iterator[int]:
     """Split `draws` so that memory does not grow with their number."""
     size = max(1, _CELLS_PER_BATCH // cells_per_draw)

@@ -28,11 +28,6 @@ class Chain(NamedTuple):
     ahead: Floats
     """`ahead[i, n, j]` is P(next state j | state i, news n): equation 4."""
 
-    def transition_matrix(self) -> Floats:
-        """P(next four-state | four-state), with rows that sum to 1."""
-        joint = self.ahead[:, :, :, None] * self.news
-        return joint.reshape(4, 4, *joint.shape[4:])
-
 
 def news_chain(q11: Numbers, q22: Numbers, chi: Numbers) -> Chain:
     """The chain with staying probabilities `q11` and `q22`, both strictly between 0 and 1."""

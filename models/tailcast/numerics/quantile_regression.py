@@ -18,7 +18,6 @@ class QuantileFit(NamedTuple):
     residuals: Floats
     loss: float
     """The mean tick loss."""
-    full_rank: bool
 
 
 def tick_loss(errors: Floats, level: float | Floats) -> Floats:
@@ -55,7 +54,7 @@ def quantile_regression(
         raise FitError(UNFINISHED_SOLVE)
     residuals = target - fitted[0, 0] @ columns
     loss = float(tick_loss(residuals, level).mean())
-    return QuantileFit(fitted[0, 0], residuals, loss, not statuses[0, 0])
+    return QuantileFit(fitted[0, 0], residuals, loss)
 
 
 def densities_at_quantile(residuals: Floats, level: float) -> Floats:
