@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from benchmarks.peers.markov_regression import peer_model, peer_parameters
-from tailcast.analyses.regime import function_kernels
+from tailcast.analyses.regime import filter_kernels, function_kernels
 from tailcast.analyses.regime.model import UNKNOWN, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.search_kernels import objective
@@ -122,3 +122,18 @@ def test_renaming_regimes_keeps_the_likelihood():
     after = probabilities_at(problem, problem.layout.split(theta).reordered(order).vector())
     assert after.log_likelihood == pytest.approx(before.log_likelihood, abs=1e-10)
     np.testing.assert_allclose(after.filtered, before.filtered[order], atol=1e-12)
+
+
+@pytest.mark.parametrize("steepness", [1, 30, 1000])
+def test_the_two_regime_recursions_match_the_general_ones_near_underflow(steepness):
+    problem, theta = random_problem(3000, 2)
+    parameters = problem.layout.split(theta)
+    parameters.moves[:] *= steepness
+    parameters.log_scales[0] = -3
+    work, results = Workspace.for_problem(problem), ("predicted", "filtered", "pull", "ahead")
+    value = filter_kernels.run_filter(problem, theta, work)
+    special_case = {name: getattr(work, name).copy() for name in (*results, "shrink")}
+    # The two differ only in the order of their roundings.
+    assert filter_kernels._recursions(2, work) + work.peak.sum() == pytest.approx(value, rel=1e-12)
+    for name, found in special_case.items():
+        np.testing.assert_allclose(found, getattr(work, name), rtol=1e-10, atol=1e-250)

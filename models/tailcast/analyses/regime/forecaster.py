@@ -54,9 +54,10 @@ class RegimeModel:
     def fit_seconds(self, rows: float) -> float:
         """About how long one fit takes."""
         size = self.layout.size
-        per_row = 4 * self.regimes**2 + 0.4 * size + 7 * self.regimes * self.student
-        evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 1500)
-        return 2e-3 + (2.2 * self.starts + 4) * size * (self.regimes - 1) * 1.5 * evaluation
+        recursions = 3 * self.regimes**2 if self.regimes > 2 else 0
+        per_row = recursions + 0.4 * size + 5 * self.regimes * self.student
+        evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 500)
+        return 2e-3 + (2.2 * self.starts + 4) * size * 1.5 * evaluation
 
 
 class ObservedStates(NamedTuple):

@@ -14,9 +14,11 @@ from tailcast.analyses.regime.model import Problem
 from tailcast.arrays import Floats
 from tailcast.numerics.compiled import kernel, kernel_with
 
-loop_kernel = kernel_with(fastmath={"contract"})
-sum_kernel = kernel_with(fastmath={"contract", "reassoc"})
-inline_kernel = kernel_with(fastmath={"contract"}, forceinline=True)
+# Without numba's runtime these cannot allocate, and so count no references to the workspace's
+# arrays, which would cost as much as filtering a few hundred rows.
+loop_kernel = kernel_with(fastmath={"contract"}, _nrt=False)
+sum_kernel = kernel_with(fastmath={"contract", "reassoc"}, _nrt=False)
+inline_kernel = kernel_with(fastmath={"contract"}, _nrt=False, forceinline=True)
 
 _EXPONENT_LIMIT = 300.0
 _LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10

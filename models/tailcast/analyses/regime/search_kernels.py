@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tailcast.analyses.regime.filter_kernels import log_likelihood
-from tailcast.analyses.regime.function_kernels import offsets
+from tailcast.analyses.regime.function_kernels import loop_kernel, offsets, sum_kernel
 from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.arrays import Floats
@@ -23,7 +23,7 @@ _SMALLEST_GAIN = 1e-5
 _MOST_ITERATIONS = 400
 
 
-@kernel
+@loop_kernel
 def steepness_penalty(problem: Problem, theta: Floats, gradient: Floats) -> float:
     """Half the squared excess of each driver's slope over `_FREE_SLOPE` logits a deviation.
 
@@ -43,7 +43,7 @@ def steepness_penalty(problem: Problem, theta: Floats, gradient: Floats) -> floa
     return penalty
 
 
-@kernel
+@loop_kernel
 def objective(
     problem: Problem, theta: Floats, floor: float, work: Workspace, gradient: Floats
 ) -> float:
@@ -63,7 +63,7 @@ def objective(
     value -= 0.5 * _SHORTFALL_WEIGHT * length
     length = math.sqrt(length)
     # Occupancy is the derivative in the tilt, so its gradient is a difference of tilted gradients.
-    tilted = np.empty(len(theta))
+    tilted = work.tilted_gradient
     for side in (1.0, -1.0):
         for k in range(problem.regimes):
             tilt[k] *= _TILT / length if side > 0 else -1.0
@@ -75,18 +75,26 @@ def objective(
     return value
 
 
-@kernel
+@sum_kernel
+def _multiply(H: Floats, vector: Floats, out: Floats) -> float:
+    """Write H times `vector` to `out`, and return the quadratic form."""
+    form = 0.0
+    for i in range(len(vector)):
+        total = 0.0
+        for j in range(len(vector)):
+            total += H[i, j] * vector[j]
+        out[i] = total
+        form += total * vector[i]
+    return form
+
+
+@loop_kernel
 def _update_inverse(H: Floats, step: Floats, change: Floats, scratch: Floats) -> None:
     """The BFGS update of the inverse of minus the Hessian."""
     d = len(step)
-    curvature = bend = 0.0
+    curvature, bend = 0.0, _multiply(H, change, scratch)
     for i in range(d):
-        total = 0.0
-        for j in range(d):
-            total += H[i, j] * change[j]
-        scratch[i] = total
         curvature += step[i] * change[i]
-        bend += total * change[i]
     if curvature <= 1e-10 * bend:
         return
     for i in range(d):
@@ -106,15 +114,10 @@ def _climb(
     step, change = np.empty(d), np.empty(d)
     value = objective(problem, theta, floor, work, gradient)
     for _ in range(_MOST_ITERATIONS):
-        gain, reach = 0.0, 1.0
+        gain, reach = _multiply(H, gradient, step), 1.0
         for i in range(d):
-            total = 0.0
-            for j in range(d):
-                total += H[i, j] * gradient[j]
-            step[i] = total
-            gain += total * gradient[i]
             # Long steps would jump out of the basin that this start is meant to explore.
-            reach = max(reach, abs(total) / (1 + abs(theta[i]) if i >= moves else 0.5))
+            reach = max(reach, abs(step[i]) / (1 + abs(theta[i]) if i >= moves else 0.5))
         if not gain > _SMALLEST_GAIN:
             break
         length = 1 / reach

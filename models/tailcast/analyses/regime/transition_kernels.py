@@ -39,7 +39,7 @@ def _softmax(P: Floats, i: int, scratch: Floats) -> None:
 @loop_kernel
 def fill_transitions(problem: Problem, theta: Floats, work: Workspace) -> None:
     K, z, P, slope = problem.regimes, problem.drivers, work.transitions, work.move_density
-    q, n = z.shape
+    (q, n), stay, leave = z.shape, work.weight, work.force
     at = offsets(problem)[2]
     for i in range(K):
         for j in range(K):
@@ -54,17 +54,23 @@ def fill_transitions(problem: Problem, theta: Floats, work: Workspace) -> None:
                 at += q
         if K != 2:
             _softmax(P, i, work.force)
-        elif problem.probit:
+            continue
+        # A loop that touches two rows of one array does not vectorise, hence the scratch rows.
+        if problem.probit:
             for t in range(n):
                 index = P[i, 1 - i, t]
                 tail, slope[i, t] = normal_tail_and_density(index)
-                P[i, 1 - i, t] = tail if index < 0 else 1 - tail
-                P[i, i, t] = 1 - tail if index < 0 else tail
+                leave[t] = tail if index < 0 else 1 - tail
+                stay[t] = 1 - tail if index < 0 else tail
         else:
             for t in range(n):
                 odds = bounded_exp(P[i, 1 - i, t])
-                P[i, i, t] = stay = 1 / (1 + odds)
-                P[i, 1 - i, t] = odds * stay
+                stay[t] = 1 / (1 + odds)
+                leave[t] = odds * stay[t]
+        for t in range(n):
+            P[i, i, t] = stay[t]
+        for t in range(n):
+            P[i, 1 - i, t] = leave[t]
 
 
 @loop_kernel

@@ -41,6 +41,7 @@ class Workspace(NamedTuple):
     occupancy: Floats
     tilt: Floats
     """Added to each regime's log density. The derivative in it is the regime's occupancy."""
+    tilted_gradient: Floats
     errors: Floats
     distance: Floats
     density: Floats
@@ -65,6 +66,7 @@ class Workspace(NamedTuple):
             shrink=np.empty(rows),
             occupancy=np.empty(regimes),
             tilt=np.zeros(regimes),
+            tilted_gradient=np.empty(problem.layout.size),
             errors=np.empty((regimes, len(problem.targets), rows)),
             distance=np.empty(by_regime),
             density=np.empty(by_regime),
