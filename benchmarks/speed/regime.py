@@ -23,10 +23,12 @@ driver. statsmodels runs five EM steps from each start and climbs only from the 
 standard errors. Tailcast climbs from all twenty and from ten more around the best, then polishes
 by Newton's method. The momentum portfolios have 634 months and four predictors. A whole job adds
 the expressions, standard errors, tests, forecasts and tables, which statsmodels' time leaves out.
-statsmodels gets standardised inputs, on which it is quickest and climbs highest.
+statsmodels gets standardised inputs, on which it is quickest and climbs highest. The target
+is 25 times at every backtest origin, and the goal for one fit is 50 times.
 """
 PEER = "statsmodels `search_reps=20`"
 ORIGINS = 12
+REQUIRED, GOAL = 25, 50
 
 
 def one_fit(case, forecaster, at_least=None, repeats=2):
@@ -61,15 +63,15 @@ def backtest(spec, data):
         theirs.append(best_time(lambda window=window: peer_fit(forecaster.problem(window)), 1))
     worst = int(np.argmin(np.divide(theirs, ours)))
     case = f"Fit and forecast at {ORIGINS} backtest origins, 240 to {rows} rows"
-    yield Comparison(case, PEER, sum(ours), sum(theirs), 25)
-    yield Comparison("The worst of those origins", PEER, ours[worst], theirs[worst], 25)
+    yield Comparison(case, PEER, sum(ours), sum(theirs), REQUIRED)
+    yield Comparison("The worst of those origins", PEER, ours[worst], theirs[worst], REQUIRED)
 
 
 def measure():
     data = paper_data()
-    loser = one_fit("One fit, losers", *forecasters(portfolio("loser"), data), 25)
+    loser = one_fit("One fit, losers", *forecasters(portfolio("loser"), data), GOAL)
     yield loser
-    yield one_fit("One fit, fourth decile", *forecasters(portfolio("p4"), data), 25)
+    yield one_fit("One fit, fourth decile", *forecasters(portfolio("p4"), data), GOAL)
     yield from backtest(portfolio("winner"), data)
     whole_job = best_time(lambda: tailcast.run("regime", portfolio("loser"), data), 5)
     yield Comparison("A whole job, losers", PEER, whole_job, loser.theirs)

@@ -115,6 +115,10 @@ def simulated_fits(key, truth, rows, samples, **fields):
 
 def share(hits):
     rate = np.mean(hits)
+    if rate in (0, 1):
+        # The normal margin would be zero, so give the exact binomial interval's open end.
+        reach = 1 - 0.025 ** (1 / len(hits))
+        return f"0.0% (up to {reach:.1%})" if rate == 0 else f"100.0% (down to {1 - reach:.1%})"
     return f"{rate:.1%} ± {196 * np.sqrt(rate * (1 - rate) / len(hits)):.1f}"
 
 
