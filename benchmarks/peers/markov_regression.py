@@ -1,17 +1,19 @@
 """statsmodels' MarkovRegression on the same problem as ours."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 from tailcast.analyses.regime.model import Parameters, Problem
+from tailcast.analyses.regime.scaling import standardise
 
 
-def peer_model(problem: Problem, scale: float = 1.0) -> MarkovRegression:
+def peer_model(problem: Problem) -> MarkovRegression:
     """Switching intercept, slopes and variance, with logit transitions."""
     return MarkovRegression(
-        problem.targets[0] * scale,
+        problem.targets[0],
         k_regimes=problem.regimes,
         exog=problem.regressors[1:].T if len(problem.regressors) > 1 else None,
         exog_tvtp=problem.drivers.T,
@@ -30,20 +32,26 @@ def peer_parameters(model: MarkovRegression, ours: Parameters) -> np.ndarray:
     return theirs
 
 
-def peer_fit(problem: Problem, seed: int = 0, starts: int = 20):
-    """Its search and fit, without standard errors. None if it raises."""
+class PeerFit(NamedTuple):
+    log_likelihood: float
+    """In the data's own units."""
+    is_sound: bool
+    """It meets our floors on volatility and occupancy."""
+
+
+def peer_fit(problem: Problem, seed: int = 0, starts: int = 20) -> PeerFit:
+    """Its search and fit, without standard errors, on standardised inputs.
+
+    Those are its best case: in decimals or percent it is slower and often stops short.
+    """
+    model = peer_model(standardise(problem).problem)
     with warnings.catch_warnings(action="ignore"):
         try:
-            return peer_model(problem).fit(search_reps=starts, rng=seed, cov_type="none")
+            result = model.fit(search_reps=starts, rng=seed, cov_type="none")
         except (np.linalg.LinAlgError, RuntimeError, ValueError):
-            return None
-
-
-def is_sound(result, problem: Problem) -> bool:
-    """Our floors on volatility and occupancy, applied to its fit."""
-    if result is None or not np.isfinite(result.llf):
-        return False
-    volatilities = np.sqrt(result.params[-problem.regimes :])
+            return PeerFit(np.nan, False)
+    variances = result.params[-problem.regimes :]
     occupancy = np.asarray(result.smoothed_marginal_probabilities).sum(axis=0)
     least = max(0.05 * problem.rows, 2 * problem.layout.per_regime)
-    return bool(volatilities.min() >= 0.05 * problem.targets.std() and occupancy.min() >= least)
+    is_sound = np.isfinite(result.llf) and variances.min() >= 0.05**2 and occupancy.min() >= least
+    return PeerFit(result.llf - problem.rows * np.log(problem.targets.std()), bool(is_sound))
