@@ -135,14 +135,15 @@ def rejection_rates(trials: int = 2000) -> str:
     """Two 5% quantile forecasts are equally far off, by errors that persist as real ones do."""
     rng, rows = np.random.default_rng(103), []
     for n, horizon in ((120, 1), (120, 3), (120, 12), (660, 1), (660, 3), (660, 12)):
-        rejected = np.zeros((trials, 2))
+        rejected = np.zeros((trials, 3))
         for trial in range(trials):
             shocks = rng.standard_normal(n + horizon - 1)
             outcomes = np.convolve(shocks, np.ones(horizon), "valid") / np.sqrt(horizon)
             errors = 0.2 * processes.autoregression(rng.standard_normal((2, n)), 0.8)
             first, second = tick_loss(outcomes + 1.645 - errors, 0.05)
             too_narrow = tick_loss(outcomes + 1.645 * 0.7 - errors[1], 0.05)
-            tests = (diebold_mariano(rival - first, horizon) for rival in (second, too_narrow))
-            rejected[trial] = [test.p_value < 0.05 for test in tests]
+            equal, worse = (diebold_mariano(r - first, horizon) for r in (second, too_narrow))
+            verdict = np.sign(worse.statistic) * (worse.p_value < 0.05)
+            rejected[trial] = equal.p_value < 0.05, verdict > 0, verdict < 0
         rows.append((n, horizon, *map(_with_error, rejected.T)))
-    return table(["Origins", "Horizon", "Size, %", "Power, %"], rows)
+    return table(["Origins", "Horizon", "Size, %", "Power, %", "Wrong winner, %"], rows)

@@ -1,4 +1,4 @@
-"""The outlook against the prevailing quantile and arch's GJR-GARCH, on data it never saw."""
+"""The outlook against the prevailing quantile and arch's GJR-GARCH, from 1970 on."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -170,11 +170,13 @@ def _portfolios() -> str:
 ### 59 portfolios, from monthly returns alone
 
 French's equal-weighted momentum deciles and value-weighted industries, less the bill rate, scored
-in the same way. To keep this run short, arch's GJR is refit every 12 months here.
+in the same way. To keep this run short, arch's GJR is refit every 12 months here, which flatters \
+the
+outlook: a narrow lead can vanish against monthly refits, as the second table shows.
 
 {table(header, (_group(name, members) for name, members in groups.items()))}
 
-Ahead of GJR on at least 80%: {_verdict(share >= 0.8)}, at {share:.0%}. Behind it on:
+Ahead of yearly GJR on at least 80%: {_verdict(share >= 0.8)}, at {share:.0%}. Behind it on:
 {", ".join(behind) or "none"}. The portfolios move together, so these are far fewer than 59
 independent trials. Every tenth, also against GJR refit monthly:
 
@@ -184,8 +186,9 @@ independent trials. Every tenth, also against GJR refit monthly:
 
 def report() -> str:
     return f"""
-The design was fixed on simulations and on returns before 1970, and committed before any later
-return was scored. [The method's page](analyses/outlook.md#how-it-was-chosen) says how.
+The design was fixed on simulations and on returns before 1970, and committed before it was scored
+on later ones. Earlier prototypes had been scored on the US market, so that test is
+[not wholly blind](analyses/outlook.md#how-it-was-chosen).
 {_market()}{_portfolios()}
 ### What each part adds, before 1970
 
@@ -207,6 +210,8 @@ What an optional input adds:
 
 The 5% Diebold-Mariano test on tick loss at the 5% level, with overlapping normal returns. Size is
 for two forecasts with equal, persistent errors; power is against one that is also 30% too narrow.
+The last column is how often the test declares that narrow forecast the better one, which happens
+when a sample holds few separate breaches.
 
 {design.rejection_rates()}
 """

@@ -100,6 +100,6 @@ def outlook_warnings(spec: OutlookSpec, outlook: Outlook, walk: Walk) -> Iterato
     tail = min(spec.levels[0], 1 - spec.levels[-1])
     if thin := [str(h) for h in spec.horizons if rows / h * tail < _FEW_OUTCOMES]:
         yield (
-            f"With {rows} rows, the outermost levels rest mostly on the assumed skewed t shape at "
-            f"these horizons: {', '.join(thin)}."
+            f"With {rows} rows, the outermost levels at horizon{'s' * (len(thin) > 1)} "
+            f"{', '.join(thin)} rest mostly on the assumed skewed t shape."
         )
