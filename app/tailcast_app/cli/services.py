@@ -1,5 +1,6 @@
 """`tailcast serve`, `worker`, `demo` and `compile`."""
 
+import gc
 import os
 import signal
 import threading
@@ -47,6 +48,8 @@ def _serve(once_listening: Callable[[str], None] | None = None) -> None:
         ws="none",
         timeout_graceful_shutdown=3,
     )
+    # Long tables trigger full collections, which need not walk every imported module again.
+    gc.freeze()
     listener = config.bind_socket()
     listener.listen()
     host = f"[{config.host}]" if ":" in config.host else config.host

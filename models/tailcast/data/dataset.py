@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import Frequency, frequency_of
+from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of
+from tailcast.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Dataset:
     release_lags: Mapping[str, int] = field(default_factory=dict)
     complete_through: dt.date | None = None
     as_of: dt.date | None = None
+
+    def __post_init__(self) -> None:
+        if getattr(self.frame.index, "freqstr", None) not in PANDAS_CODES.values():
+            raise InputError(
+                f"A Dataset needs a PeriodIndex of {', '.join(PANDAS_CODES.values())}. Pass the "
+                "DataFrame itself to have its dates read."
+            )
 
     @property
     def frequency(self) -> Frequency:

@@ -151,10 +151,11 @@ def _join(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
 
 def _walk_all(plan: Plan, execution: Execution) -> list[Walked]:
     forecasters = plan.methods.forecasters
-    # Taking the methods in turn lets one that holds the GIL overlap with those that do not.
+    # Spreading each method's pieces evenly lets one that holds the GIL overlap with the rest.
+    splits = map(_split, forecasters, plan.steps)
     by_turn = [
-        ((position + 0.5) / len(split), forecaster, part)
-        for forecaster, split in zip(forecasters, map(_split, forecasters, plan.steps), strict=True)
+        ((position + (turn + 0.5) / len(forecasters)) / len(split), forecasters[turn], part)
+        for turn, split in enumerate(splits)
         for position, part in enumerate(split)
     ]
     pieces = [piece[1:] for piece in sorted(by_turn, key=lambda piece: piece[0])]
