@@ -1,5 +1,7 @@
 import hashlib
 import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -47,10 +49,20 @@ def backend(request):
 
 
 @pytest.fixture(scope="session")
-def service(backend, tmp_path_factory):
+def shared_deployment(tmp_path_factory):
+    """One per backend, kept while pytest switches between the two."""
+    with ExitStack() as stack:
+        yield cache(
+            lambda backend: stack.enter_context(
+                Deployment(tmp_path_factory.mktemp("service"), backend)
+            )
+        )
+
+
+@pytest.fixture(scope="session")
+def service(backend, shared_deployment):
     """A running service that tests share, on each backend. Use names of your own in it."""
-    with Deployment(tmp_path_factory.mktemp("service"), backend) as deployment:
-        yield deployment
+    return shared_deployment(backend)
 
 
 @pytest.fixture

@@ -245,5 +245,7 @@ def test_signing_in(visitor, site, tracked):
     visitor.press("Refit now")
     page.wait_for_url("**/jobs/job_*", wait_until="commit")
     assert visitor.context.request.get("/v1/audit?limit=1").json()[0]["actor"] == "writer"
+    # The job's page polls, and would log the refusal that follows.
+    page.goto("about:blank")
     change_keys(site, keys.revoke, "writer")
     assert visitor.context.request.get("/").status == 401

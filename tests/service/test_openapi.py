@@ -22,6 +22,7 @@ values = ["forecast", "coefficients", "scores"]
 "path.name" = {{ dictionary = "names", probability = 0.7 }}
 "path.job_id" = {{ dictionary = "jobs", probability = 0.7 }}
 "path.table" = {{ dictionary = "tables", probability = 0.7 }}
+"query.wait" = 0  # Nothing runs the jobs, so a longer wait would only run out.
 """
 
 

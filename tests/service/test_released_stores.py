@@ -40,6 +40,7 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         for path, then in json.loads(replies).items():
             assert_holds(client.read(path), then, path)
         assert client.read("/v1/models/tails/scenario?set.x=1")
+        service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
         for model in ("tails", "states"):
             client.settle(model)
