@@ -225,6 +225,26 @@ def test_a_breach_is_reported_once(client, name):
     assert client.read("/v1/monitors", model=name, monitor="breaches")[0]["value"] == 1
 
 
+def test_a_change_of_regime_is_reported(client, name):
+    turbulent = np.arange(len(MARKET)) // 20 % 3 == 1
+    switching = MARKET.assign(r=MARKET["z"] * np.where(turbulent, 0.08, 0.02))
+    client.upload(name, switching)
+    client.save_model(name, {"target": f"{name}.r"}, analysis="regime")
+    assert client.read("/v1/events", model=name, type="regime.changed") == []
+    client.upload(name, "date,r\n2020-01,-0.18\n", mode="append")
+    client.settle(name)
+    [event] = client.read("/v1/events", model=name, type="regime.changed")
+    assert (event["details"]["was"], event["details"]["now"]) == ("low_vol", "high_vol")
+
+
+def test_a_degraded_fit_is_reported(client, name):
+    client.upload(name, MARKET.assign(x=MARKET["x"].where(MARKET.index < "2012-01", 0.25)))
+    client.save_model(name, small_spec(name, estimation={"window": "rolling", "size": 60}))
+    [event] = client.read("/v1/events", model=name, type="fit.degraded")
+    assert "x is constant in this window" in event["message"]
+    assert client.read("/v1/monitors", model=name, monitor="degraded_fits")[0]["value"] == 1
+
+
 def test_a_models_run_replays_without_issuing(client, name):
     client.upload(name, MARKET.iloc[:-3])
     client.save_model(name, small_spec(name))
