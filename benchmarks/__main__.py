@@ -6,9 +6,9 @@ import os
 import pkgutil
 import time
 
-from benchmarks.markdown import replace_section, table
-from benchmarks.reference_data import ROOT, ReferenceDataMissingError
-from benchmarks.timing import Comparison
+from benchmarks.tools.markdown import replace_section, table
+from benchmarks.tools.timing import Comparison
+from testbed.reference_data import ROOT, ReferenceDataMissingError
 
 PAGES = {"speed": "performance.md", "validation": "validation.md"}
 
@@ -35,9 +35,10 @@ def speed_row(row: Comparison) -> list[str]:
 
 
 def section(kind: str, topic: str) -> str:
-    module = importlib.import_module(f"benchmarks.{kind}.{topic}")
     if kind == "validation":
-        return f"## {module.TITLE}\n\n{module.report()}"
+        page = importlib.import_module(f"benchmarks.validation.{topic}.page")
+        return f"## {page.TITLE}\n\n{page.report()}"
+    module = importlib.import_module(f"benchmarks.speed.{topic}")
     header = ["Case", "Tailcast", "Beside", "Its cost", "Ratio", "Target", "Note"]
     rows = table(header, map(speed_row, module.measure()))
     return f"## {module.TITLE}\n\n{module.METHOD.strip()}\n\n{rows}"

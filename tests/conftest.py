@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from benchmarks.reference_data import ReferenceDataMissingError
-from tests.support.servers import Postgres, ProgramMissingError
-from tests.support.service import Deployment
+from testbed.reference_data import ReferenceDataMissingError
+from testbed.servers import Postgres, ProgramMissingError
+from testbed.service import Deployment
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

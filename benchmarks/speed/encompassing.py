@@ -9,13 +9,13 @@ from scipy.special import ndtri
 from statsmodels.regression.quantile_regression import QuantReg
 
 import tailcast
-from benchmarks.forecast_contests import autoregression
-from benchmarks.peers.giacomini_komunjer import iterated_gmm, multi_start
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.analyses.encompassing.combination import identified_terms
-from tailcast.analyses.encompassing.contests import Pair
+from tailcast.analyses.encompassing.contests import Pair, output_at
 from tailcast.analyses.encompassing.encompass import quantile_weights
 from tailcast.analyses.encompassing.gmm import fit_gmm
+from testbed.cases.forecast_contests import autoregression
+from testbed.peers.giacomini_komunjer import iterated_gmm, multi_start
 
 TITLE = "Encompassing"
 METHOD = """
@@ -45,10 +45,9 @@ def simulate(n: int, methods: int, levels: tuple[float, ...]) -> pd.DataFrame:
 def _pair(data: pd.DataFrame, at: int, level: float) -> Pair:
     outcomes, candidate, benchmark = data[["r", f"m1_{at}", f"m0_{at}"]].to_numpy().T
     return Pair(
-        level=level,
-        horizon=1,
+        output=output_at(level, 1),
         outcomes=outcomes,
-        candidate=candidate,
+        forecast=candidate,
         benchmark=benchmark,
         instruments=(np.roll(outcomes, 1),),
     )
@@ -60,7 +59,7 @@ def _ours(pair: Pair) -> None:
 
 
 def _problem(pair: Pair) -> tuple:
-    terms = np.column_stack([np.ones(len(pair)), pair.candidate, pair.benchmark])
+    terms = np.column_stack([np.ones(len(pair)), pair.forecast, pair.benchmark])
     instruments = np.column_stack([terms, *pair.instruments])
     return pair.outcomes, terms, instruments, pair.level, SMOOTHING * pair.outcomes.std()
 

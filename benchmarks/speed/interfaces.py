@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 
 import tailcast
-from benchmarks.paper_data import paper_datasets
-from benchmarks.reference_data import reference_file
-from benchmarks.timing import Comparison, best_time
-from tailcast.registry import all_analyses, get_analysis
+from benchmarks.tools.timing import Comparison, best_time
+from tailcast.analyses import all_analyses, get_analysis
 from tailcast_app.presets import PRESETS
-from tests.support.markets import simulated_market
-from tests.support.service import Client, Deployment
+from testbed.markets import simulated_market
+from testbed.paper_data import paper_datasets
+from testbed.reference_data import reference_file
+from testbed.service import Client, Deployment
 
 TITLE = "HTTP, pages and the command line"
 METHOD = """

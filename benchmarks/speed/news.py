@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 import tailcast
-from benchmarks.peers.asset_pricing import Taste, known_prices, lattice_prices
-from benchmarks.peers.news import PRIORS, numpy_log_likelihood, simulate
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.analyses.asset_pricing import ANALYSIS as ASSET_PRICING
 from tailcast.analyses.news.filtering import Filters, Observations
+from testbed.peers.asset_pricing import Taste, known_prices, lattice_prices
+from testbed.peers.news import PRIORS, numpy_log_likelihood, simulate
 
 TITLE = "News and asset pricing"
 METHOD = """

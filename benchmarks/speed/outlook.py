@@ -7,7 +7,7 @@ import pandas as pd
 from arch import arch_model
 
 import tailcast
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.data.expressions import evaluate
 
 TITLE = "Outlook"

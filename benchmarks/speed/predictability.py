@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 
 import tailcast
-from benchmarks.peers.predictive_regressions import best_t_ratios, statsmodels_backtest
-from benchmarks.simulated_predictors import Process
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.data.frames import as_dataset
+from testbed.cases.predictor_processes import Process
+from testbed.peers.predictive_regressions import best_t_ratios, statsmodels_backtest
 
 TITLE = "Spurious regression and predictability"
 METHOD = """

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 import tailcast
-from benchmarks.peers.quantile_multistart import multistart_loss
-from benchmarks.peers.quantreg import has_quantreg, rolling_fit_seconds
-from benchmarks.quantile_study import planned_models, study_spec
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.analyses.quantile.model import QuantileModel
 from tailcast.data.samples import sample_datasets
+from tailcast.forecasting.forecaster import Steps, Window
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Steps, Window
+from testbed.cases.quantile_study import planned_models, study_spec
+from testbed.peers.quantile_multistart import multistart_loss
+from testbed.peers.quantreg import has_quantreg, rolling_fit_seconds
 
 TITLE = "Quantile"
 METHOD = """

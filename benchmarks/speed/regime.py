@@ -3,18 +3,18 @@
 import numpy as np
 
 import tailcast
-from benchmarks.peers.markov_regression import peer_fit
-from benchmarks.regime_cases import (
+from benchmarks.tools.timing import Comparison, best_time
+from tailcast.analyses.regime.fitted import Fitted
+from tailcast.forecasting.forecaster import Window
+from testbed.cases.regime_processes import Truth, simulate
+from testbed.cases.regime_specs import (
     LIKE_STATSMODELS,
     SIMULATED,
     forecasters,
     paper_data,
     paper_spec,
 )
-from benchmarks.regime_simulation import Truth, simulate
-from benchmarks.timing import Comparison, best_time
-from tailcast.analyses.regime.fitted import Fitted
-from tailcast.numerics.forecaster import Window
+from testbed.peers.markov_regression import peer_fit
 
 TITLE = "Regime"
 METHOD = """

@@ -4,12 +4,12 @@ from functools import partial
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 
-from benchmarks.peers.boosting import fit_lightgbm, fit_scikit_learn
-from benchmarks.timing import Comparison, best_time
+from benchmarks.tools.timing import Comparison, best_time
 from tailcast.analyses.risk_return.boosting import StepFunctions, Stumps, bin_columns
 from tailcast.analyses.risk_return.spec import Boosting
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.monotonicity import compare_means
+from testbed.peers.boosting import fit_lightgbm, fit_scikit_learn
 
 TITLE = "Risk and return"
 METHOD = """

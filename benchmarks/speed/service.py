@@ -4,16 +4,17 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import tailcast
-from benchmarks.http_load import seconds_per_request
-from benchmarks.timing import Comparison, best_time
-from tests.support.markets import simulated_market, small_spec
-from tests.support.servers import Postgres, eventually, free_port
-from tests.support.service import Client, Deployment
+from benchmarks.tools.http_load import seconds_per_request
+from benchmarks.tools.timing import Comparison, best_time
+from testbed.markets import simulated_market, small_spec
+from testbed.servers import Postgres, eventually, free_port
+from testbed.service import Client, Deployment
 
 TITLE = "The service"
 METHOD = """
@@ -34,7 +35,7 @@ _FORECAST_COLUMNS = (
 
 def _fill(service: Deployment) -> None:
     """Copy the first model, with its record of over 5,000 rows, 999 times."""
-    columns = "description, version, refit_on_data, created_at, origin, origin_date, health"
+    columns = "description, version, refit_on_data, created_at, series, health"
     service.sql(
         "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 999) "
         f"INSERT INTO models (name, {columns}) SELECT 'copy' || n, {columns} FROM models, copies"
@@ -66,7 +67,7 @@ def _first_reads(service: Deployment, key: str) -> float:
 def _bare_rates(body: bytes, folder: Path) -> tuple[float, float]:
     (folder / "body").write_bytes(body)
     port = free_port()
-    command = [sys.executable, "-m", "benchmarks.peers.bare_route", str(port), folder / "body"]
+    command = [sys.executable, "-m", "testbed.peers.bare_route", str(port), folder / "body"]
     with subprocess.Popen(command) as bare, Client(f"http://127.0.0.1:{port}") as client:
         try:
             eventually(lambda: client.is_up(FORECAST))
@@ -88,6 +89,24 @@ def _small_job(service: Deployment, store: str) -> Comparison:
         1,
         f"library alone: {bare * 1000:.0f} ms",
     )
+
+
+def _new_month(service: Deployment, store: str) -> Comparison:
+    """From the upload of one row to the end of the model's run, the best of six months."""
+    seconds = []
+    for name, fields in (("bare", {}), ("tested", {"backtest": {"start": "1987-01"}})):
+        service.client.upload(name, MARKET.iloc[:-6])
+        spec = {"target": f"{name}.r", "predictors": {"x": f"{name}.x"}, **fields}
+        service.client.save_model(name, spec)
+        months = iter(MARKET.index[-6:])
+
+        def month(name: str = name, months: Iterator = months) -> None:
+            service.client.upload(name, MARKET.loc[[next(months)]], mode="append")
+            service.client.settle(name)
+
+        seconds.append(min(timeit.repeat(month, number=1, repeat=6)))
+    case = f"A new month of a model with a 33-year backtest, {store}"
+    return Comparison(case, "the model with none", seconds[1], seconds[0], 0.5)
 
 
 def _reads(service: Deployment, store: str) -> Iterator[Comparison]:
@@ -135,6 +154,8 @@ def measure() -> Iterator[Comparison]:
         with tempfile.TemporaryDirectory() as folder:
             yield _scaling(postgres, Path(folder, "scaling"))
             for store, backend in (("SQLite", None), ("Postgres", postgres)):
+                with Deployment(Path(folder, f"{store} months"), backend, workers=1) as service:
+                    yield _new_month(service, store)
                 with Deployment(Path(folder, store), backend, workers=1) as service:
                     service.client.upload("market", MARKET)
                     backtest = {"backtest": {"start": "2010-06"}, "estimation": {"refit_every": 12}}

@@ -10,8 +10,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.timing import Comparison, best_time
-from tests.support.service import Deployment
+from benchmarks.tools.timing import Comparison, best_time
+from testbed.service import Deployment
 
 TITLE = "Uploads"
 METHOD = """\

@@ -1,14 +1,13 @@
 """Return forecasts and diagnostics on DataFrames. See `run`."""
 
-from tailcast.charts import Chart, plot
+from tailcast.analyses import analysis_names
+from tailcast.core.results import Result
 from tailcast.data.dataset import Dataset
 from tailcast.data.frames import read
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import FitError, InputError
-from tailcast.library import run, series
-from tailcast.registry import analysis_names
-from tailcast.reporting import report
-from tailcast.results import Result
+from tailcast.library import plot, report, run, series
+from tailcast.presentation.charts.chart import Chart
 
 __all__ = [
     "Chart",

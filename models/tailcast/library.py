@@ -1,19 +1,25 @@
-"""Run an analysis on DataFrames, with no service."""
+"""Run an analysis on DataFrames, and show its result, with no service."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from tailcast.analyses import get_analysis
+from tailcast.core.inputs import datasets_used
+from tailcast.core.results import Result
+from tailcast.core.specs import Spec
+from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import evaluate
 from tailcast.data.frames import as_dataset
-from tailcast.engine import execute, prepare
+from tailcast.data.samples import SAMPLE_CREDITS, sample_datasets
+from tailcast.engine.running import execute, prepare
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
-from tailcast.registry import get_analysis
-from tailcast.results import Result
-from tailcast.specs import Spec
+from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.view import View
+from tailcast.presentation.reports.contents import DataSource, contents_of
 
 Data = Mapping[str, pd.DataFrame | Dataset]
 
@@ -56,3 +62,28 @@ def run(
 def series(expression: str, data: Data, *, use_release_lags: bool = False) -> pd.Series:
     """Evaluate an expression such as `log(gw.d12 / gw.price)`."""
     return evaluate(expression, _datasets(data), use_release_lags=use_release_lags)
+
+
+def plot(result: Result) -> list[Chart]:
+    """The result's charts, most important first. Each one's `figure` is a plotly figure."""
+    return list(get_analysis(result.analysis).charts(View(result)))
+
+
+def _source(name: str) -> DataSource:
+    if name not in SAMPLE_CREDITS:
+        return DataSource(name)
+    return DataSource(name, None, label(sample_datasets()[name].frame.index[-1]), is_sample=True)
+
+
+def report(
+    result: Result, *, title: str | None = None, sources: Sequence[DataSource] | None = None
+) -> str:
+    """One printable HTML page that needs no network: findings, charts, tables and provenance."""
+    from tailcast.presentation.reports.rendering import templates
+
+    analysis, view = get_analysis(result.analysis), View(result)
+    if sources is None:
+        used = datasets_used(analysis.spec.model_validate(view.spec))
+        sources = [_source(name) for name in sorted(used)]
+    contents = contents_of(view, analysis.question, analysis.charts(view), sources)
+    return templates().get_template("report.html").render(contents=contents, title=title)

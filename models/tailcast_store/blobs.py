@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pyarrow as pa
 
-from tailcast.numerics.forecaster import State
+from tailcast.core.results import State
 
 
 def pack_table(table: pa.Table) -> bytes:

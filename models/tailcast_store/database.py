@@ -1,21 +1,39 @@
 """Connections and transactions, set up so that SQLite and Postgres behave alike."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, select, update
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    exc,
+    literal,
+    orm,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import Session
 
-from tailcast_store.schema import Base, Generation
+from tailcast_store.schema import AuditEntry, Base, Event, Generation, Job, Vintage
 from tailcast_store.settings import settings
 
+Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage)
+Session = orm.Session
+CLASH = exc.IntegrityError
+"""Another transaction wrote the same thing first."""
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 """Errors that say the database is down, full or busy, not that the statement is wrong."""
+
+
+GENERATION_QUERY = "SELECT number FROM generation"
 
 
 def _write_ahead_log_is_safe() -> bool:
@@ -89,7 +107,8 @@ class Database:
 
     def generation(self) -> int:
         with self.engine.connect() as connection:
-            return connection.execute(select(Generation.number)).scalar_one()
+            number: int = connection.exec_driver_sql(GENERATION_QUERY).scalar_one()
+            return number
 
 
 @cache
@@ -108,3 +127,13 @@ def insert_if_absent(session: Session, table: type[Base], **values: Any) -> bool
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     statement = insert(table).values(**values).on_conflict_do_nothing()
     return session.execute(statement.returning(*table.__table__.primary_key)).first() is not None
+
+
+def newest_first(
+    session: Session, table: type[Numbered], limit: int, before: int | None = None, **equal: Any
+) -> Sequence[Numbered]:
+    """A page of the rows numbered below `before`. A filter of None is left out."""
+    query = select(table).filter_by(**{k: v for k, v in equal.items() if v is not None})
+    if before:
+        query = query.where(table.number < literal(before, BigInteger))
+    return session.scalars(query.order_by(table.number.desc()).limit(limit)).all()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,11 @@ def get(session: Session, name: str) -> StoredDataset:
     return dataset
 
 
+def list_all(session: Session) -> Sequence[StoredDataset]:
+    """By name."""
+    return session.scalars(select(StoredDataset).order_by(StoredDataset.name)).all()
+
+
 def lock(session: Session, name: str) -> StoredDataset:
     """The dataset, created if need be, with other writers held off until the commit."""
     insert_if_absent(session, StoredDataset, name=name)
@@ -48,6 +54,19 @@ def latest_vintage(
         query = query.where(Vintage.published_at <= published_by)
     newest_first = query.order_by(Vintage.published_at.desc(), Vintage.number.desc())
     return session.scalar(newest_first.limit(1))
+
+
+def original(session: Session, name: str, vintage_id: str) -> bytes:
+    """The file that a vintage was read from."""
+    content = session.scalar(select(Vintage.original).filter_by(dataset=name, id=vintage_id))
+    if content is None:
+        raise NotFoundError(f"The dataset {name} has no vintage {vintage_id[:63]!r}.")
+    return content
+
+
+def read_from(session: Session, name: str, content: bytes) -> Sequence[str]:
+    """The ids of the dataset's vintages that came from this very file."""
+    return session.scalars(select(Vintage.id).filter_by(dataset=name, original=content)).all()
 
 
 def count_vintages(session: Session, name: str) -> int:

@@ -1,5 +1,7 @@
 """Alerts, and the outbox that delivers each at least once."""
 
+import datetime as dt
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sqlalchemy import select, update
@@ -46,6 +48,14 @@ def emit(
         message=message,
         details=details or {},
     )
+
+
+def alerts_between(session: Session, start: dt.datetime, end: dt.datetime) -> Sequence[Event]:
+    """Newest first, without the news of each forecast."""
+    query = select(Event).where(
+        Event.created_at.between(start, end), Event.type != "forecast.issued"
+    )
+    return session.scalars(query.order_by(Event.number.desc())).all()
 
 
 def next_due(session: Session) -> int | None:

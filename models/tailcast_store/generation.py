@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from tailcast_store.database import Database
+from tailcast_store.database import GENERATION_QUERY, Database
 
 
 class GenerationWatch:
-    """One kept connection, for one thread. On SQLite it answers at once, without waiting."""
+    """One kept connection, for one thread."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._connection: Any = None
+        self.is_instant = database.is_sqlite
+        """Whether an event loop may ask, since there is no server to wait for."""
 
     def _connect(self) -> Any:
         pooled = self._database.engine.raw_connection()
@@ -28,7 +30,7 @@ class GenerationWatch:
         """False also where the store is busy or away; the ordinary path then waits or explains."""
         try:
             self._connection = self._connection or self._connect()
-            rows = self._connection.execute("SELECT number FROM generation").fetchall()
+            rows = self._connection.execute(GENERATION_QUERY).fetchall()
         except self._database.engine.dialect.loaded_dbapi.Error:
             if self._connection and not self._database.is_sqlite:
                 self._connection.close()

@@ -1,11 +1,13 @@
 """The job queue: adding, finding and cancelling. `leases` has the workers' side."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from tailcast_store import audit, clock
 from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
-from tailcast_store.schema import Job, JobVintage
+from tailcast_store.schema import Job, JobStatus, JobVintage
 from tailcast_store.settings import settings
 
 UNFINISHED = ("queued", "running")
@@ -19,6 +21,17 @@ def get(session: Session, job_id: str) -> Job:
 
 def count_queued(session: Session) -> int:
     return session.execute(select(func.count()).where(Job.status == "queued")).scalar_one()
+
+
+def counts(session: Session) -> Sequence[tuple[str, JobStatus, int]]:
+    """How many jobs there are of each analysis and status."""
+    query = select(Job.analysis, Job.status, func.count()).group_by(Job.analysis, Job.status)
+    return session.execute(query).all()
+
+
+def with_key(session: Session, key: str) -> Job | None:
+    """The job that was submitted with this idempotency key."""
+    return session.scalar(select(Job).where(Job.idempotency_key == key))
 
 
 def require_room(session: Session) -> None:

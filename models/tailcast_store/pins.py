@@ -1,7 +1,7 @@
 """The exact data that a job runs on, fixed when it is submitted."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import TypedDict
@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from tailcast.data.dataset import Dataset
 from tailcast.errors import InputError
 from tailcast_store import datasets
-from tailcast_store.schema import StoredDataset
+from tailcast_store.schema import StoredDataset, Vintage
 
 
 class Pin(TypedDict):
@@ -51,3 +51,13 @@ def load_pinned(session: Session, pins: Mapping[str, Pin]) -> dict[str, Dataset]
         name: replace(datasets.load(session, pin["vintage"]), release_lags=pin["release_lags"])
         for name, pin in pins.items()
     }
+
+
+def described(session: Session, pins: Mapping[str, Pin]) -> Sequence[tuple[str, str, str, bool]]:
+    """Each pin's dataset, vintage and last period, and whether it is sample data."""
+    query = (
+        select(Vintage.dataset, Vintage.id, Vintage.last_period, StoredDataset.is_sample)
+        .join(StoredDataset)
+        .where(Vintage.id.in_([pin["vintage"] for pin in pins.values()]))
+    )
+    return session.execute(query.order_by(Vintage.dataset)).all()

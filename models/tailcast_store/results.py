@@ -9,9 +9,8 @@ import pyarrow as pa
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from tailcast.numerics.walk_forward import StoredFit
-from tailcast.results import Result
-from tailcast.table_text import arrow_table
+from tailcast.core.results import Result, StoredFit
+from tailcast.presentation.table_text import arrow_table
 from tailcast_store import jobs
 from tailcast_store.blobs import pack_state, pack_table, unpack_state, unpack_table
 from tailcast_store.errors import ConflictError, NotFoundError

@@ -1,17 +1,15 @@
 """Saved models, their versions and their runs."""
 
 import datetime as dt
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Select, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
-from tailcast.data.calendars import Frequency, parse_period
-from tailcast_store import audit, clock, jobs
+from tailcast.data.calendars import Frequency, last_day, parse_period
 from tailcast_store.errors import ConflictError, NotFoundError
-from tailcast_store.pins import pin_available
-from tailcast_store.schema import Job, ModelVersion, SavedModel, Trigger
+from tailcast_store.schema import Job, ModelVersion, SavedModel
 
 
 def get(session: Session, name: str) -> SavedModel:
@@ -38,6 +36,32 @@ def with_versions() -> Select[SavedModel, ModelVersion]:
     return select(SavedModel, ModelVersion).join(ModelVersion, is_current)
 
 
+def list_all(
+    session: Session, *, archived: bool = False
+) -> Sequence[tuple[SavedModel, ModelVersion]]:
+    """The active models, or the archived ones, by name and with their current versions."""
+    query = with_versions().where(SavedModel.archived_at.is_not(None) == archived)
+    return session.execute(query.order_by(SavedModel.name)).all()
+
+
+def active_at(session: Session, at: dt.datetime) -> Sequence[SavedModel]:
+    """Those that had been saved and not yet archived, by name."""
+    active = or_(SavedModel.archived_at.is_(None), SavedModel.archived_at > at)
+    query = select(SavedModel).where(SavedModel.created_at <= at, active)
+    return session.scalars(query.order_by(SavedModel.name)).all()
+
+
+def versions(session: Session, model: SavedModel) -> Sequence[ModelVersion]:
+    """Newest first."""
+    query = select(ModelVersion).filter_by(model_id=model.id)
+    return session.scalars(query.order_by(ModelVersion.version.desc())).all()
+
+
+def of_job(session: Session, job: Job) -> SavedModel | None:
+    """The model that a job runs for, if any."""
+    return session.get(SavedModel, job.model_id) if job.model_id else None
+
+
 def runs(model: SavedModel) -> Select[Job]:
     """The model's refits, newest first."""
     refits = select(Job).where(Job.model_id == model.id, Job.kind == "refit")
@@ -49,51 +73,20 @@ def successes(model: SavedModel, as_of: dt.datetime | None = None) -> Select[Job
     return query.where(Job.finished_at <= as_of) if as_of else query
 
 
+def last_success(
+    session: Session, model: SavedModel, as_of: dt.datetime | None = None
+) -> Job | None:
+    """The newest run that had finished by then."""
+    return session.scalar(successes(model, as_of).limit(1))
+
+
 def require_success(session: Session, model: SavedModel, as_of: dt.datetime | None = None) -> Job:
-    if job := session.scalar(successes(model, as_of).limit(1)):
+    """`last_success`, or a `ConflictError`."""
+    if job := last_success(session, model, as_of):
         return job
     raise ConflictError(
         f"The model {model.name} has no finished fit yet. See /v1/models/{model.name}/runs."
     )
-
-
-def queue_refit(
-    session: Session, model: SavedModel, trigger: Trigger, due_at: dt.datetime | None = None
-) -> Job:
-    """Queue a run on the newest data. The caller holds the model's lock, so runs pin in order."""
-    version = current_version(session, model)
-    job = Job(
-        kind="refit",
-        trigger=trigger,
-        analysis=version.analysis,
-        spec=version.spec,
-        pins=pin_available(session, version.datasets),
-        model_id=model.id,
-        model_version=version.version,
-        due_at=due_at,
-    )
-    return jobs.enqueue(session, job)
-
-
-def queue_refits_for(
-    session: Session, datasets: Collection[str], *, except_model: int | None = None
-) -> Sequence[Job]:
-    """Queue a run of each model that follows these datasets, as part of their change."""
-    following = with_versions().where(SavedModel.refit_on_data, SavedModel.archived_at.is_(None))
-    # All are locked in one order, `except_model` too, or two such transactions could deadlock.
-    affected = [
-        lock(session, model.id)
-        for model, version in session.execute(following.order_by(SavedModel.id)).all()
-        if model.id == except_model or not set(version.datasets).isdisjoint(datasets)
-    ]
-    return [queue_refit(session, model, "data") for model in affected if model.id != except_model]
-
-
-def archive(session: Session, name: str) -> None:
-    model = lock(session, get(session, name).id)
-    model.archived_at = model.archived_at or clock.now()
-    model.next_tick_at = model.retry_at = model.waiting_since = None
-    audit.record(session, "model.archive", name)
 
 
 def current_through(origin: str, frequency: Frequency) -> str:
@@ -101,7 +94,7 @@ def current_through(origin: str, frequency: Frequency) -> str:
     period = parse_period(origin, frequency, "end")
     if frequency == "daily":
         return str(np.busday_offset(str(period), 2, roll="backward"))
-    return str((period + 1).asfreq("D", how="end"))
+    return last_day(period + 1)
 
 
 def is_stale(through: str | None, at: dt.datetime) -> bool:

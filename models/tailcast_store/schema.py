@@ -2,11 +2,12 @@
 
 import datetime as dt
 import secrets
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from sqlalchemy import Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from tailcast.engine.statuses import Status
 from tailcast_store import clock
 from tailcast_store.column_types import Document, Instant, QuantileLevel, Serial
 
@@ -81,6 +82,25 @@ class Vintage(Base):
     """The whole table after this upload, as Arrow IPC."""
 
 
+class Issued(TypedDict):
+    """A series' newest forecast on record."""
+
+    origin: str
+    origin_date: str
+    current_through: str
+    """Beyond this day it is stale."""
+    version: int
+    """The last to run on the series, whose backtest of it is therefore on record."""
+
+
+class SeriesState(TypedDict):
+    """Where one series of a model stands, with its row of the `series` table."""
+
+    issued: Issued | None
+    status: Status
+    detail: str | None
+
+
 class SavedModel(Base):
     __tablename__ = "models"
     id: Mapped[Number]
@@ -97,13 +117,24 @@ class SavedModel(Base):
     """Set while a due run waits for its period to be published."""
     waiting_since: Mapped[dt.datetime | None]
     checked_at: Mapped[dt.datetime | None]
-    origin: Mapped[str | None]
-    """The newest origin on record."""
-    origin_date: Mapped[str | None]
-    current_through: Mapped[str | None]
-    """Beyond this day the forecast is stale."""
+    series: Mapped[dict[str, SeriesState]] = mapped_column(Document, default=dict)
     health: Mapped[Object]
     """What the latest run found: each input's last period, and the monitors' numbers."""
+
+    @property
+    def issued(self) -> dict[str, Issued]:
+        """By series, its newest forecast on record, if it has one."""
+        return {name: state["issued"] for name, state in self.series.items() if state["issued"]}
+
+    @property
+    def origin(self) -> str | None:
+        """The newest on record, of any series."""
+        return max((issued["origin"] for issued in self.issued.values()), default=None)
+
+    @property
+    def current_through(self) -> str | None:
+        """Beyond this day every series' forecast is stale."""
+        return max((issued["current_through"] for issued in self.issued.values()), default=None)
 
 
 class ModelVersion(Base):

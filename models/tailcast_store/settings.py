@@ -15,7 +15,7 @@ from pydantic import (
 )
 from sqlalchemy import URL, make_url
 
-from tailcast.limits import Limits
+from tailcast.data.limits import Limits
 
 
 class Settings(Limits):

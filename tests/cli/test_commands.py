@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import tailcast
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment
 
 MARKET = simulated_market()
 SETUP = """

@@ -8,12 +8,12 @@ import tomllib
 import pytest
 
 import tailcast
-from benchmarks.reference_data import ROOT
-from tailcast.engine import prepare
-from tailcast.registry import get_analysis
-from tailcast_app.setups import Setup
+from tailcast.analyses import get_analysis
+from tailcast.engine.running import prepare
+from tailcast_app.cli.setups import Setup
 from tailcast_store.settings import Settings
-from tests.support.service import Deployment, ok
+from testbed.reference_data import ROOT
+from testbed.service import Deployment, ok
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 DOCUMENTED_URL = "http://127.0.0.1:8000"

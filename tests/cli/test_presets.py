@@ -4,16 +4,16 @@ import pandas as pd
 import pytest
 
 import tailcast
-from benchmarks.paper_data import paper_datasets
-from benchmarks.reference_data import reference_file
-from tailcast.analysis import Forecasting
-from tailcast.inputs import datasets_used
-from tailcast.registry import all_analyses, get_analysis
+from tailcast.analyses import all_analyses, get_analysis
+from tailcast.core.inputs import datasets_used
+from tailcast.engine.analysis import Forecasting
+from tailcast_app.cli.setups import JobEntry, Setup, read_document
 from tailcast_app.presets import PRESETS
-from tailcast_app.setups import JobEntry, Setup, read_document
+from testbed.paper_data import paper_datasets
+from testbed.reference_data import reference_file
+from testbed.servers import eventually
+from testbed.service import Rehearsal
 from tests.support.publishers import Publishers, Reply
-from tests.support.servers import eventually
-from tests.support.service import Rehearsal
 
 
 def entries(preset):

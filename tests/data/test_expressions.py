@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tailcast.core.specs import Sample
 from tailcast.data.calendars import labels
 from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.expressions import columns_used, evaluate
 from tailcast.errors import InputError, LimitError
-from tailcast.numerics.design import build_design
-from tailcast.specs import Sample
+from tailcast.forecasting.design import build_design
+from tailcast.forecasting.series import Series
 
 NAN = np.nan
 
@@ -152,8 +153,10 @@ def test_one_missing_month_is_named_and_points_to_fill():
     data = {"m": monthly("2025-07", r=[1, 2, 3, 4, 5, 6], cpi=[1, 2, 3, NAN, 5, 6])}
     target = evaluate("m.r", data)
     with pytest.raises(InputError, match=r"no value for 2025-10.*fill\(x, n\)"):
-        build_design(target, {"cpi": evaluate("m.cpi", data)}, Sample())
-    assert len(build_design(target, {"cpi": evaluate("fill(m.cpi, 1)", data)}, Sample())) == 5
+        build_design(Series(target), {"cpi": evaluate("m.cpi", data)}, Sample())
+    assert (
+        len(build_design(Series(target), {"cpi": evaluate("fill(m.cpi, 1)", data)}, Sample())) == 5
+    )
 
 
 @pytest.mark.parametrize(

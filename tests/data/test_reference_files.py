@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import tailcast
-from benchmarks.reference_data import reference_file
 from tailcast.data.calendars import labels
 from tailcast.data.scale_checks import suspicions
 from tailcast.errors import InputError
+from testbed.reference_data import reference_file
 from tests.support.files import read
 
 pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")  # From pandas.

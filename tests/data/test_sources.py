@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailcast.limits import limits
-from tailcast_store.source_settings import Source, source_settings
-from tailcast_workers.sources import FetchError, fetch
+from tailcast.data.limits import limits
+from tailcast_workers.sources.downloads import FetchError
+from tailcast_workers.sources.publishers import fetch
+from tailcast_workers.sources.settings import Source, source_settings
+from testbed.service import Deployment, ok, refusal
 from tests.support.publishers import FRED_API, FRED_KEY, Publishers, Reply
-from tests.support.service import Deployment, ok, refusal
 
 MONTHS = pd.period_range("2020-01", periods=24, freq="M")
 YIELD = pd.Series(3 + np.arange(24) / 8, MONTHS)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from testbed.service import ok, refusal
 from tests.support.files import workbook
-from tests.support.service import ok, refusal
 
 FIRST = "date,x,y\n2024-01,1.5,10\n2024-02,2.5,20\n2024-03,3.5,30\n"
 SECOND = "date,x,y\n2024-02,2.25,20\n2024-03,3.5,30\n2024-04,4.5,40\n2024-05,5.5,\n"

@@ -7,12 +7,12 @@ import statsmodels.api as sm
 from scipy import stats
 from scipy.linalg import toeplitz
 
-from benchmarks.peers.predictive_regressions import best_t_ratios
-from tailcast.numerics import mining
-from tailcast.numerics import mining_kernels as kernels
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.histogram import Histogram
-from tailcast.numerics.mining import Null, Search, mine
+from tailcast.numerics.mining import kernels
+from tailcast.numerics.mining import search as mining
+from tailcast.numerics.mining.histogram import Histogram
+from tailcast.numerics.mining.search import Null, Search, mine
+from testbed.peers.predictive_regressions import best_t_ratios
 
 SEARCH = Search(observations=200, pool=(0.95,), trials=4000)
 PERSISTENT = Null(0.95, 0.1)

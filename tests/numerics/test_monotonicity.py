@@ -3,7 +3,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import binom, ttest_1samp
 
-from tailcast.numerics.monotonicity import Outcome, Wolak, compare_means, judge, wolak
+from tailcast.numerics import bootstrap
+from tailcast.numerics.monotonicity import Wolak, compare_means, judge, wolak
 
 
 def test_wolaks_distance_is_that_of_a_general_optimiser():
@@ -70,7 +71,10 @@ def test_each_pattern_gets_its_verdict(means, verdict):
 
 
 def test_a_flat_estimate_establishes_no_direction_when_mr_would_pass_both():
-    assert judge({"mr": Outcome(0, 0.01), "mr_decreasing": Outcome(0, 0.01)}, 0.05) == "cannot_tell"
+    assert (
+        judge({"mr": bootstrap.Tested(0, 0.01), "mr_decreasing": bootstrap.Tested(0, 0.01)}, 0.05)
+        == "cannot_tell"
+    )
 
 
 def test_a_panel_without_variance_is_still_judged():

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from benchmarks.peers.news import four_state_chain
 from tailcast.numerics.news_model import (
     expected_staying,
     forecast_variance,
@@ -10,6 +9,7 @@ from tailcast.numerics.news_model import (
     recession_share,
     simulate_states,
 )
+from testbed.peers.news import four_state_chain
 
 
 def transition_matrix(q11, q22, chi):

@@ -4,15 +4,15 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.peers.quantile_programme import highs_loss
-from benchmarks.quantile_cases import COLUMN_KINDS, awkward_column
-from tailcast.numerics.quantile_kernels import fit_windows
-from tailcast.numerics.quantile_regression import (
+from tailcast.numerics.quantiles.kernels import fit_windows
+from tailcast.numerics.quantiles.regression import (
     densities_at_quantile,
     quantile_regression,
     sample_quantiles,
     sandwich_covariance,
 )
+from testbed.cases.quantile_fits import COLUMN_KINDS, awkward_column
+from testbed.peers.quantile_programme import highs_loss
 
 LEVELS = st.sampled_from([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
 

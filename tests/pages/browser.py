@@ -5,7 +5,7 @@ import shutil
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.servers import ProgramMissingError
+from testbed.servers import ProgramMissingError
 
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 740}
 _PATIENCE_MS = 120_000

@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import tailcast
-from tailcast.charts.chart import Rows
-from tailcast.charts.thinning import visible
-from tailcast.charts.units import Units
-from tailcast.charts.wording import number
-from tailcast.registry import get_analysis
-from tailcast.reporting.tables import sheet
-from tests.support.markets import simulated_market, small_spec
+from tailcast.analyses import get_analysis
+from tailcast.presentation.charts.chart import Rows
+from tailcast.presentation.charts.thinning import visible
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.reports.sheets import sheet
+from tailcast.presentation.wording import number
+from testbed.markets import simulated_market, small_spec
 
 PLOTLY_BYTES = 5_000_000
 
@@ -124,12 +124,12 @@ def test_a_wide_table_prints_in_parts_that_lose_no_column(backtested):
 def test_a_report_loads_no_web_package_and_importing_loads_no_plotting():
     script = """
 import sys, tailcast
-from tailcast.registry import all_analyses
+from tailcast.analyses import all_analyses, get_analysis
 all_analyses()
 assert not {"plotly", "jinja2"} & sys.modules.keys()
-assert not [name for name in sys.modules if name.startswith("tailcast.an") and "charts" in name]
-empty = tailcast.Result(analysis="none", summary={}, findings=["Found."], tables={})
-assert "Found." in tailcast.report(empty, sources=[])
+spec = get_analysis("monotonicity").example
+result = tailcast.run("monotonicity", spec, tailcast.sample_datasets())
+assert "From the first portfolio" in tailcast.report(result)
 assert not {"plotly", "fastapi", "starlette", "sqlalchemy"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -11,10 +11,10 @@ from playwright.sync_api import expect
 
 import tailcast
 from tailcast_store import keys
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment, ok
 from tests.pages.browser import PHONE, Visitor, chromium
 from tests.pages.keys import change_keys
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment, ok
 
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)><b>bold</b>"
 MARKET = simulated_market()

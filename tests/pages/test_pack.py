@@ -6,9 +6,9 @@ import re
 import pytest
 
 from tailcast_store import keys
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment, ok, refusal
 from tests.pages.keys import change_keys
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment, ok, refusal
 
 MARKET = simulated_market()
 BROWSER = {"Accept": "text/html,*/*"}

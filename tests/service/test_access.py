@@ -8,10 +8,10 @@ from fastapi.routing import iter_route_contexts
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.datastructures import QueryParams
 
-from tailcast_app.api.application import create_api
 from tailcast_app.api.table_replies import table_reply
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment, ok, refusal
+from tailcast_app.server.application import create_api
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment, ok, refusal
 
 
 def every_route():

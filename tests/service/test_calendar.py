@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Rehearsal
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Rehearsal
 
 MARKET = simulated_market()
 DAYS = MARKET.set_axis(pd.bdate_range(end="2019-12-24", periods=len(MARKET)).to_period("D"))

@@ -7,10 +7,10 @@ import sys
 
 import yaml
 
-from benchmarks.reference_data import ROOT
-from tests.support.markets import simulated_market, small_spec
-from tests.support.servers import Redis, eventually
-from tests.support.service import Deployment
+from testbed.markets import simulated_market, small_spec
+from testbed.reference_data import ROOT
+from testbed.servers import Redis, eventually
+from testbed.service import Deployment
 
 COMPOSE = (ROOT / "docker-compose.yml").read_text()
 PASSWORDS = {"POSTGRES_PASSWORD": "first", "REDIS_PASSWORD": "second"}

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import tailcast
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import ok, refusal
+from testbed.markets import simulated_market, small_spec
+from testbed.service import ok, refusal
 
 MARKET = simulated_market()
 

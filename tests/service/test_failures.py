@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import tailcast
-from tests.support.markets import simulated_market, small_spec
-from tests.support.servers import Postgres, eventually
-from tests.support.service import Deployment, kill_group, ok, refusal
+from testbed.markets import simulated_market, small_spec
+from testbed.servers import Postgres, eventually
+from testbed.service import Deployment, kill_group, ok, refusal
 
 MARKET = simulated_market(600, "1960-01")
 QUICK = {"lease_seconds": 4, "heartbeat_seconds": 0.2, "sweep_seconds": 0.2}

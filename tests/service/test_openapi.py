@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"

@@ -7,8 +7,8 @@ from scipy.stats import binom
 from sqlalchemy.exc import DBAPIError
 
 import tailcast
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import ok, refusal
+from testbed.markets import simulated_market, small_spec
+from testbed.service import ok, refusal
 
 MARKET = simulated_market()
 KEY = ["method", "level"]
@@ -79,8 +79,10 @@ def test_skipped_origins_are_backfilled_once_and_scored_apart(client, name):
         np.maximum(0.05 * error, -0.95 * error).mean()
     )
     assert scores.loc["backfill", "breaches"] == breaches
-    tail = min(binom.cdf(breaches, 95, 0.05), binom.sf(breaches - 1, 95, 0.05))
-    assert scores.loc["backfill", "coverage_p"] == pytest.approx(min(1, 2 * tail))
+    counts = np.arange(96)
+    ratios = binom.logpmf(counts, 95, counts / 95) - binom.logpmf(counts, 95, 0.05)
+    as_extreme = binom.pmf(counts[ratios >= ratios[breaches]], 95, 0.05).sum()
+    assert scores.loc["backfill", "coverage_p"] == pytest.approx(as_extreme)
 
 
 def test_a_new_version_leaves_history_to_the_version_then_in_force(client, name):

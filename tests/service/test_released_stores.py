@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from testbed.service import Rehearsal, ok
 from tests.service.stores.write import LAST_INSTANT, MARKET
-from tests.support.service import Rehearsal
 
 STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
@@ -45,3 +45,39 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         for model in ("tails", "states"):
             client.settle(model)
             assert client.read(f"/v1/models/{model}/changes")[0]["previous_origin"] == "2019-11"
+        assert client.save_model("states", {"target": "market.r"}, "regime")["version"] == 1
+        for job in json.loads(replies)["/v1/jobs"]:
+            replay = client.wait(ok(client.post(f"/v1/jobs/{job['id']}/replay"))["id"])
+            assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"], job
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
+    release, backend, tmp_path
+):
+    """A spec's field that is renamed, dropped or given another default fails here until a
+    migration rewrites the stored specs."""
+    (tmp_path / "kept.db").write_bytes(
+        lzma.decompress((STORES / "examples" / f"{release}.db.xz").read_bytes())
+    )
+    requests = json.loads((STORES / "examples" / f"{release}.json").read_text())
+    service = Rehearsal(tmp_path, backend, LAST_INSTANT, workers=1)
+    service.cli("import", tmp_path / "kept.db")
+    with service:
+        client = service.client
+        for name, body in requests["jobs"].items():
+            reply = client.post(
+                f"/v1/analyses/{name}", json=body, headers={"Idempotency-Key": name}
+            )
+            assert ok(reply)["status"] == "succeeded"
+        for name, body in requests["models"].items():
+            saved = ok(client.put(f"/v1/models/{name}", json=body))
+            assert (saved["version"], saved["job"]["status"]) == (1, "succeeded")
+            held = client.frame(f"/v1/models/{name}/scenario", method="prevailing")
+            served = client.frame(f"/v1/models/{name}/forecast", method="prevailing")
+            assert served.empty or held["value"].tolist() == served["value"].tolist()
+        client.upload("market", MARKET.iloc[-1:], mode="append")
+        for name in requests["models"]:
+            client.wait(ok(client.post(f"/v1/models/{name}/refit"))["id"])
+            assert client.read(f"/v1/models/{name}/changes")
+            assert client.frame(f"/v1/models/{name}/tables/scores", method="prevailing")["n"].all()

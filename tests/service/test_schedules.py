@@ -11,10 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pandas as pd
 import pytest
 
-from tailcast_workers.schedules import Schedule, expected_origin
-from tests.support.markets import simulated_market, small_spec
-from tests.support.servers import eventually, free_port
-from tests.support.service import Client, Rehearsal, kill_group, refusal
+from tailcast_workers.operations.schedules import Schedule, expected_origin
+from testbed.markets import simulated_market, small_spec
+from testbed.servers import eventually, free_port
+from testbed.service import Client, Rehearsal, kill_group, refusal
 
 MARKET = simulated_market()
 

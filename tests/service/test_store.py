@@ -7,8 +7,8 @@ import pytest
 from alembic import command
 
 from tailcast_store.migrate import alembic_config, migrate
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment, ok
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Deployment, ok
 
 MARKET = simulated_market()
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.reference_data import ROOT
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Deployment
+from testbed.markets import simulated_market, small_spec
+from testbed.reference_data import ROOT
+from testbed.service import Deployment
 
 
 def run(*command):

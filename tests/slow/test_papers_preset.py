@@ -1,7 +1,7 @@
 """The `papers` preset in full, against a local server that holds the publishers' files."""
 
+from testbed.service import Rehearsal
 from tests.support.publishers import Publishers
-from tests.support.service import Rehearsal
 
 
 def test_papers_reruns_the_five_studies(tmp_path):

@@ -17,7 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 
-from benchmarks.reference_data import FOLDER, reference_file
+from testbed.reference_data import FOLDER, reference_file
 from tests.support.files import workbook, zipped
 
 FRED_KEY = "0123456789abcdef0123456789abcdef"

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy.orm import Session
 
 from tailcast.data.calendars import labels, periods_of
 from tailcast.data.dataset import ColumnNote
 from tailcast.data.revisions import Changes
 from tailcast_store import datasets
+from tailcast_store.database import Session
 from tailcast_store.schema import StoredDataset, Vintage
-from tailcast_store.source_settings import Source
-from tailcast_store.uploads import Proposal
+from tailcast_workers.operations.uploads import Proposal
+from tailcast_workers.sources.settings import Source
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 5, 100
 

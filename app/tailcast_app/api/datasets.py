@@ -5,11 +5,10 @@ from typing import Annotated, Any
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from sqlalchemy import select
 
+from tailcast.core.specs import Fields
 from tailcast.data.reading.values import DecimalMark
 from tailcast.errors import InputError
-from tailcast.specs import Fields
 from tailcast_app.api.dataset_replies import DatasetReply, UploadReply, VintageReply
 from tailcast_app.api.dependencies import PathName, Service
 from tailcast_app.api.jobs import JobReply, accepted
@@ -17,12 +16,11 @@ from tailcast_app.api.moments import parse_moment
 from tailcast_app.api.paging import Page
 from tailcast_store import datasets
 from tailcast_store.database import database
-from tailcast_store.dataset_admin import DatasetDefinition, define_dataset
-from tailcast_store.errors import NotFoundError
-from tailcast_store.schema import StoredDataset, Vintage
+from tailcast_store.schema import Vintage
 from tailcast_store.settings import settings
-from tailcast_store.uploads import Mode, UploadOptions, store_upload
-from tailcast_workers.refresh import submit_refresh
+from tailcast_workers.operations.dataset_admin import DatasetDefinition, define_dataset
+from tailcast_workers.operations.refresh import submit_refresh
+from tailcast_workers.operations.uploads import Mode, UploadOptions, store_upload
 
 router = APIRouter(prefix="/v1/datasets", tags=["data"])
 
@@ -106,8 +104,7 @@ async def upload_vintage(
 @router.get("")
 def list_datasets() -> list[DatasetReply]:
     with database().read() as session:
-        stored = session.scalars(select(StoredDataset).order_by(StoredDataset.name)).all()
-        return [DatasetReply.of(session, dataset) for dataset in stored]
+        return [DatasetReply.of(session, dataset) for dataset in datasets.list_all(session)]
 
 
 @router.get("/{name}")
@@ -128,7 +125,7 @@ def put_dataset(name: PathName, definition: DatasetDefinition, service: Service)
 def list_vintages(name: PathName, page: Page) -> list[VintageReply]:
     with database().read() as session:
         datasets.get(session, name)
-    vintages = page.fetch(select(Vintage), dataset=name)
+    vintages = page.fetch(Vintage, {"dataset": name})
     return [VintageReply.of(vintage) for vintage in vintages]
 
 
@@ -140,9 +137,7 @@ def list_vintages(name: PathName, page: Page) -> list[VintageReply]:
 def get_original(name: PathName, vintage: str) -> Response:
     """The bytes that were uploaded or fetched."""
     with database().read() as session:
-        content = session.scalar(select(Vintage.original).filter_by(dataset=name, id=vintage))
-    if content is None:
-        raise NotFoundError(f"The dataset {name} has no vintage {vintage[:63]!r}.")
+        content = datasets.original(session, name, vintage)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type="application/octet-stream")
 

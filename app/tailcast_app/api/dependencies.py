@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from tailcast.specs import NAME_PATTERN
-from tailcast_workers.background import Background
+from tailcast.core.specs import NAME_PATTERN
+from tailcast_workers.runtime.background import Background
 
 
 async def _background(request: Request) -> Background:

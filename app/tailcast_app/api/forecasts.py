@@ -1,24 +1,22 @@
 """Read a saved model's forecasts and what explains them."""
 
 import math
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from sqlalchemy import ColumnElement
 from starlette.datastructures import QueryParams
 
+from tailcast.data.calendars import LONGEST_CLOSURE_DAYS
 from tailcast.errors import InputError
-from tailcast.numerics.design import LONGEST_CLOSURE_DAYS
-from tailcast.track_record import track_record_table
 from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.moments import parse_as_of, parse_moment
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
-from tailcast_store import clock, model_views, results, saved_models
+from tailcast_store import clock, saved_models
 from tailcast_store.database import database
-from tailcast_store.schema import Forecast
+from tailcast_store.record import Wanted
+from tailcast_workers.operations import explanations, record_views
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["forecasts"])
 
@@ -26,13 +24,13 @@ router = APIRouter(prefix="/v1/models/{name}", tags=["forecasts"])
 def _read_forecast(name: str, as_of: str | None, request: Request) -> Response:
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = model_views.current_forecast(session, model, parse_as_of(as_of))
+        rows = record_views.current_forecast(session, model, parse_as_of(as_of))
     return table_reply(rows, request.query_params, {"as_of"})
 
 
 @router.get("/forecast", **TABLE_ROUTE)
 async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Response:
-    """The newest rows for the latest origin. `stale` is true once the period forecast has ended."""
+    """Each series' newest rows. `stale` is true once the period forecast has ended."""
     # Dashboards poll this. The day is part of the key because it decides `stale`.
     replies = request.scope["snapshot"].replies
     key = (name, request.scope["query_string"], clock.now().date())
@@ -42,17 +40,17 @@ async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Respo
     return reply
 
 
-def _narrowing(query: QueryParams) -> Iterator[ColumnElement[bool]]:
-    """Conditions that spare reading rows which the table's filters would drop anyway."""
-    for column in ("series", "method", "origin", "measure"):
-        if column in query:
-            yield getattr(Forecast, column).in_(query.getlist(column))
+def _narrowed(query: QueryParams, *, first_issues: bool) -> Wanted:
+    """Spare reading rows that the table's filters would drop anyway."""
+    among = {c: query.getlist(c) for c in ("series", "method", "origin", "measure") if c in query}
+    first = last = None
     if "from" in query:
         # A market closure can move a daily forecast to a later date than the one stored.
         day = np.datetime64(parse_moment("from", query["from"], "start").date())
-        yield Forecast.date >= str(day - LONGEST_CLOSURE_DAYS)
+        first = str(day - LONGEST_CLOSURE_DAYS)
     if "to" in query:
-        yield Forecast.date <= parse_moment("to", query["to"], "end").date().isoformat()
+        last = parse_moment("to", query["to"], "end").date().isoformat()
+    return Wanted(among=among, from_day=first, to_day=last, first_issues=first_issues)
 
 
 @router.get("/forecasts", **TABLE_ROUTE)
@@ -63,16 +61,10 @@ def get_record(
     as_of: AsOf = None,
 ) -> Response:
     """Each forecast as first issued by the version then in force; `kind=all` gives every row."""
-    every_row = not {"all", "restated"}.isdisjoint(kind)
+    wanted = _narrowed(request.query_params, first_issues={"all", "restated"}.isdisjoint(kind))
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = model_views.issued_forecasts(
-            session,
-            model,
-            *_narrowing(request.query_params),
-            every_row=every_row,
-            as_of=parse_as_of(as_of),
-        )
+        rows = record_views.issued_forecasts(session, model, wanted, parse_as_of(as_of))
     return table_reply(
         rows, request.query_params, {"as_of", "kind"} if "all" in kind else {"as_of"}
     )
@@ -83,8 +75,8 @@ def get_track_record(name: PathName, request: Request, as_of: AsOf = None) -> Re
     """Scores of first issues, with live, late and backfilled forecasts in separate rows."""
     with database().read() as session:
         model = saved_models.get(session, name)
-        record = model_views.issued_forecasts(session, model, as_of=parse_as_of(as_of))
-    return table_reply(track_record_table(record), request.query_params, {"as_of"})
+        rows = record_views.track_record(session, model, parse_as_of(as_of))
+    return table_reply(rows, request.query_params, {"as_of"})
 
 
 @router.get("/changes", **TABLE_ROUTE)
@@ -97,7 +89,7 @@ def get_changes(
     """The move since the previous origin: data revisions, the new observation, re-estimation."""
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = model_views.changes(session, model, since=since, as_of=parse_as_of(as_of))
+        rows = explanations.changes(session, model, since=since, as_of=parse_as_of(as_of))
     return table_reply(rows, request.query_params, {"since", "as_of"})
 
 
@@ -116,15 +108,14 @@ def get_scenario(name: PathName, request: Request) -> Response:
     given = {key: text for key, text in request.query_params.items() if key.startswith("set.")}
     values = {key.removeprefix("set."): _number(key, text) for key, text in given.items()}
     with database().read() as session:
-        rows = model_views.scenario(session, saved_models.get(session, name), values)
+        rows = explanations.scenario(session, saved_models.get(session, name), values)
     return table_reply(rows, request.query_params, given)
 
 
 @router.get("/tables/{table}", **TABLE_ROUTE)
 def get_model_table(name: PathName, table: str, request: Request, as_of: AsOf = None) -> Response:
-    """A table of the latest successful run."""
+    """The backtest or a score table from the record, or another of the latest run's tables."""
     with database().read() as session:
         model = saved_models.get(session, name)
-        run = saved_models.require_success(session, model, parse_as_of(as_of))
-        rows = results.table(session, run.id, table)
+        rows = record_views.model_table(session, model, table, parse_as_of(as_of))
     return table_reply(rows, request.query_params, {"as_of"})

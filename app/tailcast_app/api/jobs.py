@@ -8,18 +8,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import select
 
-from tailcast.analysis import Analysis, Forecasting
-from tailcast.registry import all_analyses
+from tailcast.analyses import all_analyses
+from tailcast.engine.analysis import Analysis, Forecasting
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store import jobs, results
 from tailcast_store.database import database
 from tailcast_store.schema import Job, JobKind, JobStatus, Trigger
-from tailcast_workers.background import Background
-from tailcast_workers.submission import submit_analysis, submit_replay
+from tailcast_workers.operations.submission import submit_analysis, submit_replay
+from tailcast_workers.runtime.background import Background
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
 
@@ -112,7 +111,7 @@ async def list_analyses() -> list[AnalysisReply]:
 def list_jobs(
     page: Page, status: JobStatus | None = None, analysis: str | None = None
 ) -> list[JobReply]:
-    found = page.fetch(select(Job), status=status, analysis=analysis)
+    found = page.fetch(Job, status=status, analysis=analysis)
     return [JobReply.model_validate(job) for job in found]
 
 

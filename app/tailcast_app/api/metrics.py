@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
 from starlette.types import Scope
 
+from tailcast_store import jobs
 from tailcast_store.database import database
-from tailcast_store.monitors import Monitor
-from tailcast_store.schema import Job
+from tailcast_workers.operations.monitors import Monitor
 
 _PROCESS = CollectorRegistry()
 ProcessCollector(registry=_PROCESS)
@@ -35,14 +34,13 @@ class _Stored(Collector):
         self._monitors = monitors
 
     def collect(self) -> Iterator[Metric]:
-        jobs = GaugeMetricFamily(
+        gauge = GaugeMetricFamily(
             "tailcast_jobs", "Jobs in the store", labels=["analysis", "status"]
         )
-        counts = select(Job.analysis, Job.status, func.count()).group_by(Job.analysis, Job.status)
         with database().read() as session:
-            for analysis, status, count in session.execute(counts):
-                jobs.add_metric([analysis, status], count)
-        yield jobs
+            for analysis, status, count in jobs.counts(session):
+                gauge.add_metric([analysis, status], count)
+        yield gauge
         families: dict[str, GaugeMetricFamily] = {}
         for row in self._monitors:
             name = f"tailcast_model_{row.monitor}" if row.model else f"tailcast_{row.monitor}"

@@ -5,17 +5,18 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
-from sqlalchemy import select
 
+from tailcast.engine.statuses import Status
 from tailcast_app.api.dependencies import PathName, Service
 from tailcast_app.api.jobs import JobReply, accepted
 from tailcast_app.api.paging import Page
 from tailcast_store import clock, saved_models
 from tailcast_store.database import database
-from tailcast_store.model_views import waiting_for
-from tailcast_store.schema import ModelVersion, SavedModel
-from tailcast_workers.model_admin import ModelDefinition, request_refit, save_model
-from tailcast_workers.schedules import Schedule, schedule_of
+from tailcast_store.schema import Job, ModelVersion, SavedModel
+from tailcast_workers.operations import model_admin
+from tailcast_workers.operations.model_admin import ModelDefinition, request_refit, save_model
+from tailcast_workers.operations.monitors import waiting_for
+from tailcast_workers.operations.schedules import Schedule, schedule_of
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -24,6 +25,15 @@ class WaitingInput(BaseModel):
     field: str
     expression: str
     through: str
+
+
+class SeriesReply(BaseModel):
+    """Where one series stands."""
+
+    series: str
+    origin: str | None
+    status: Status
+    detail: str | None
 
 
 class VersionReply(BaseModel):
@@ -40,6 +50,7 @@ class ModelReply(VersionReply):
     schedule: Schedule | None
     refit_on_data: bool
     origin: str | None
+    series: list[SeriesReply]
     stale: bool
     waiting_for: list[WaitingInput]
     waiting_since: dt.datetime | None
@@ -64,6 +75,15 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
         schedule=schedule_of(model),
         refit_on_data=model.refit_on_data,
         origin=model.origin,
+        series=[
+            SeriesReply(
+                series=name,
+                origin=state["issued"]["origin"] if state["issued"] else None,
+                status=state["status"],
+                detail=state["detail"],
+            )
+            for name, state in model.series.items()
+        ],
         stale=saved_models.is_stale(model.current_through, clock.now()),
         waiting_for=[WaitingInput(**entry) for entry in waiting_for(model)],
         waiting_since=model.waiting_since,
@@ -77,9 +97,8 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
 
 @router.get("")
 def list_models(archived: bool = False) -> list[ModelReply]:
-    query = saved_models.with_versions().where(SavedModel.archived_at.is_not(None) == archived)
     with database().read() as session:
-        return [describe(*row) for row in session.execute(query.order_by(SavedModel.name))]
+        return [describe(*row) for row in saved_models.list_all(session, archived=archived)]
 
 
 @router.put("/{name}", responses={201: {"model": SavedModelReply}})
@@ -105,8 +124,7 @@ def get_model(name: PathName) -> ModelReply:
 @router.delete("/{name}", status_code=204)
 def archive_model(name: PathName) -> None:
     """Stop refitting. The record stays readable, and a later PUT revives the model."""
-    with database().write() as session:
-        saved_models.archive(session, name)
+    model_admin.archive_model(name)
 
 
 @router.post("/{name}/refit", status_code=202)
@@ -117,8 +135,7 @@ def refit_model(name: PathName, response: Response, service: Service) -> JobRepl
 @router.get("/{name}/versions")
 def list_versions(name: PathName) -> list[VersionReply]:
     with database().read() as session:
-        query = select(ModelVersion).filter_by(model_id=saved_models.get(session, name).id)
-        versions = session.scalars(query.order_by(ModelVersion.version.desc()))
+        versions = saved_models.versions(session, saved_models.get(session, name))
         return [VersionReply.model_validate(version, from_attributes=True) for version in versions]
 
 
@@ -126,4 +143,5 @@ def list_versions(name: PathName) -> list[VersionReply]:
 def list_runs(name: PathName, page: Page) -> list[JobReply]:
     with database().read() as session:
         model = saved_models.get(session, name)
-    return [JobReply.model_validate(job) for job in page.fetch(saved_models.runs(model))]
+    runs = page.fetch(Job, {"model_id": model.id, "kind": "refit"})
+    return [JobReply.model_validate(job) for job in runs]

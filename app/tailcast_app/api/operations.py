@@ -7,17 +7,16 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
-from sqlalchemy import select
 
-from tailcast.tables import from_rows
+from tailcast.core.tables import from_rows
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.metrics import exposition
 from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store.database import database
-from tailcast_store.monitors import Monitor, all_monitors
 from tailcast_store.schema import AuditEntry, Event
-from tailcast_workers.background import Background
+from tailcast_workers.operations.monitors import Monitor, all_monitors
+from tailcast_workers.runtime.background import Background
 
 router = APIRouter(tags=["operations"])
 
@@ -81,12 +80,12 @@ def monitors(request: Request, service: Service) -> Response:
 
 @router.get("/v1/events")
 def list_events(page: Page, model: str | None = None, type: str | None = None) -> list[EventReply]:
-    return [EventReply.model_validate(e) for e in page.fetch(select(Event), model=model, type=type)]
+    return [EventReply.model_validate(e) for e in page.fetch(Event, model=model, type=type)]
 
 
 @router.get("/v1/audit")
 def list_audit(
     page: Page, actor: str | None = None, action: str | None = None, subject: str | None = None
 ) -> list[AuditReply]:
-    entries = page.fetch(select(AuditEntry), actor=actor, action=action, subject=subject)
+    entries = page.fetch(AuditEntry, actor=actor, action=action, subject=subject)
     return [AuditReply.model_validate(entry) for entry in entries]

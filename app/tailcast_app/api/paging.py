@@ -1,16 +1,12 @@
 """Lists of resources: newest first, with `limit` and a `Link` header."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request, Response
-from sqlalchemy import BigInteger, Select, literal
 
 from tailcast.errors import InputError
-from tailcast_store.database import database
-from tailcast_store.schema import AuditEntry, Event, Job, Vintage
-
-Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage)
+from tailcast_store.database import Numbered, database, newest_first
 
 
 class Pager:
@@ -23,17 +19,17 @@ class Pager:
     ) -> None:
         self._request, self._response, self._limit, self._before = request, response, limit, before
 
-    def fetch(self, query: Select[Numbered], **equal_if_given: Any) -> Sequence[Numbered]:
+    def fetch(
+        self, table: type[Numbered], own: Mapping[str, Any] = {}, **equal_if_given: Any
+    ) -> Sequence[Numbered]:
+        """One page, linked to the next. `own` holds the route's filters, the rest the query's."""
         known = ["limit", "before", *equal_if_given]
         if unknown := [name for name in self._request.query_params if name not in known]:
             raise InputError(f"{unknown[0][:63]!r} is not an option. Use {', '.join(known)}.")
-        number = query.selected_columns["number"]
-        query = query.filter_by(**{k: v for k, v in equal_if_given.items() if v is not None})
-        if self._before:
-            query = query.where(number < literal(self._before, BigInteger))
-        query = query.order_by(None).order_by(number.desc()).limit(self._limit + 1)
         with database().read() as session:
-            rows = session.scalars(query).all()
+            rows = newest_first(
+                session, table, self._limit + 1, self._before, **own, **equal_if_given
+            )
         if len(rows) > self._limit:
             following = self._request.url.include_query_params(before=rows[-2].number)
             self._response.headers["Link"] = f'<{following}>; rel="next"'

@@ -7,14 +7,13 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
-from sqlalchemy.exc import IntegrityError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
+from tailcast.core.specs import explain_invalid
 from tailcast.errors import InputError
-from tailcast.specs import explain_invalid
 from tailcast_store.audit import request_id
-from tailcast_store.database import UNAVAILABLE
+from tailcast_store.database import CLASH, UNAVAILABLE
 from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
 from tailcast_workers.logs import log
 
@@ -77,7 +76,7 @@ def problem_for(error: Exception) -> Response:
             return problem(404, str(error))
         case ConflictError():
             return problem(409, str(error))
-        case IntegrityError():
+        case _ if isinstance(error, CLASH):
             return problem(409, "Another request changed the same thing just now. Try again.")
         case QueueFullError():
             return problem(429, str(error), {"Retry-After": "30"})
@@ -99,5 +98,5 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     expected = (RequestValidationError, HTTPException, InputError, NotFoundError, ConflictError)
-    for kind in (*expected, IntegrityError, QueueFullError, *UNAVAILABLE, Exception):
+    for kind in (*expected, CLASH, QueueFullError, *UNAVAILABLE, Exception):
         app.add_exception_handler(kind, _handle)

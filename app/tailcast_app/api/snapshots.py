@@ -36,7 +36,7 @@ class Snapshots:
         self._watch = GenerationWatch(database())
 
     async def current(self) -> Snapshot:
-        if database().is_sqlite and self._watch.still_at(self._snapshot.generation):
+        if self._watch.is_instant and self._watch.still_at(self._snapshot.generation):
             return self._snapshot
         waiter = asyncio.get_running_loop().create_future()
         self._waiting.append(waiter)
@@ -61,7 +61,7 @@ class Snapshots:
         loop.run_in_executor(self._thread, self._refreshed).add_done_callback(answer)
 
     def _refreshed(self) -> Snapshot:
-        if not database().is_sqlite and self._watch.still_at(self._snapshot.generation):
+        if not self._watch.is_instant and self._watch.still_at(self._snapshot.generation):
             return self._snapshot
         if (generation := database().generation()) != self._snapshot.generation:
             with database().read() as session:

@@ -11,8 +11,8 @@ from starlette.datastructures import QueryParams
 
 from tailcast.data.calendars import parse_period
 from tailcast.errors import InputError
-from tailcast.table_text import arrow_table, csv_text, json_bytes
-from tailcast.wide import widen
+from tailcast.presentation.table_text import arrow_table, csv_text, json_bytes
+from tailcast.presentation.wide import widen
 from tailcast_app.api.moments import parse_moment
 
 _OPTIONS = {

@@ -21,8 +21,8 @@ app.add_typer(keys.commands, name="keys")
 def _explain(error: Exception) -> str | None:
     from pydantic import ValidationError
 
+    from tailcast.core.specs import explain_invalid
     from tailcast.errors import FitError, InputError
-    from tailcast.specs import explain_invalid
     from tailcast_store.database import UNAVAILABLE
     from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
 

@@ -33,8 +33,8 @@ def apply(
 ) -> None:
     """Set up datasets, sources, models and jobs from one file. Applying it again adds nothing."""
     from tailcast_app.cli.applying import Applier
-    from tailcast_app.setups import Setup, read_document
-    from tailcast_workers.background import configured_workers
+    from tailcast_app.cli.setups import Setup, read_document
+    from tailcast_workers.runtime.background import configured_workers
 
     path = PRESETS[file] if file in PRESETS and not Path(file).is_file() else Path(file)
     setup = Setup.model_validate(read_document(path))
@@ -91,10 +91,10 @@ def run(
 ) -> None:
     """Run one analysis on files, with no server, and print its findings."""
     import tailcast
-    from tailcast.inputs import datasets_used
-    from tailcast.registry import get_analysis
-    from tailcast.table_text import arrow_table, csv_text
-    from tailcast_app.setups import JobEntry, read_document
+    from tailcast.analyses import get_analysis
+    from tailcast.core.inputs import datasets_used
+    from tailcast.presentation.table_text import arrow_table, csv_text
+    from tailcast_app.cli.setups import JobEntry, read_document
 
     document = read_document(spec)
     entry = JobEntry.model_validate(

@@ -1,40 +1,34 @@
 """Bring the store in line with a set-up, and wait for the jobs that this takes."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import orjson
 from pydantic import ValidationError
 from rich.progress import Progress
-from sqlalchemy import select
 
+from tailcast.analyses import get_analysis
+from tailcast.core.specs import explain_invalid
 from tailcast.errors import InputError
-from tailcast.inputs import datasets_used
-from tailcast.registry import get_analysis
-from tailcast.specs import explain_invalid
-from tailcast_app.setups import DatasetEntry, JobEntry, Setup, read_document
+from tailcast_app.cli.setups import DatasetEntry, JobEntry, Setup, read_document
 from tailcast_store import datasets, jobs
 from tailcast_store.database import database
-from tailcast_store.dataset_admin import define_dataset
 from tailcast_store.errors import ConflictError
-from tailcast_store.pins import pin_all
-from tailcast_store.schema import Job, Vintage
-from tailcast_store.uploads import UploadOptions, store_upload
-from tailcast_workers.model_admin import save_model
-from tailcast_workers.refresh import submit_refresh
-from tailcast_workers.submission import submit_analysis
+from tailcast_store.schema import Job
+from tailcast_workers.operations.dataset_admin import define_dataset
+from tailcast_workers.operations.model_admin import save_model
+from tailcast_workers.operations.refresh import submit_refresh
+from tailcast_workers.operations.submission import submit_once
+from tailcast_workers.operations.uploads import UploadOptions, store_upload
 
 
 def _upload(name: str, entry: DatasetEntry, content: bytes) -> None:
     """Store the file, unless that would undo what was uploaded or appended after it."""
     with database().read() as session:
         latest = datasets.latest_vintage(session, name)
-        same_file = select(Vintage.id).filter_by(dataset=name, original=content)
-        stored_as = session.scalars(same_file).all()
+        stored_as = datasets.read_from(session, name, content)
     if latest is None or not stored_as or latest.id in stored_as:
         options = UploadOptions("replace", entry.table, entry.date_format, entry.decimal)
         store_upload(name, content, options)
@@ -47,24 +41,6 @@ def _with_job_ids(value: Any, find: Callable[[str], str]) -> Any:
         key: find(item) if key == "job" and isinstance(item, str) else _with_job_ids(item, find)
         for key, item in value.items()
     }
-
-
-def _submit_once(analysis_name: str, fields: dict[str, Any]) -> Job:
-    """The same spec on the same data is the same job, unless that one came to nothing."""
-    analysis = get_analysis(analysis_name)
-    spec = analysis.spec.model_validate(fields)
-    with database().read() as session:
-        identity = [
-            analysis_name,
-            spec.model_dump(mode="json"),
-            pin_all(session, datasets_used(spec)),
-        ]
-    key = f"apply:{hashlib.sha256(orjson.dumps(identity)).hexdigest()}"
-    while True:
-        job = submit_analysis(analysis, spec, key)
-        if job.status not in ("failed", "cancelled"):
-            return job
-        key = f"apply:after:{job.id}"
 
 
 class Applier:
@@ -129,6 +105,7 @@ class Applier:
             with self._entry(label := f"job {name}"):
                 content = read_document(folder / given) if isinstance(given, Path) else given
                 entry = JobEntry.model_validate(content)
-                spec = _with_job_ids(entry.spec, self._finished_job)
-                self._follow(label, _submit_once(entry.analysis, spec))
+                analysis = get_analysis(entry.analysis)
+                spec = analysis.spec.model_validate(_with_job_ids(entry.spec, self._finished_job))
+                self._follow(label, submit_once(analysis, spec))
         self.wait()

@@ -6,14 +6,15 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from tailcast.analysis import Forecasting
-from tailcast.registry import all_analyses
+from tailcast.analyses import all_analyses
+from tailcast.engine.analysis import Forecasting
 from tailcast_app.cli.applying import Applier
-from tailcast_app.setups import JobEntry, Setup
-from tailcast_store import model_views, saved_models
+from tailcast_app.cli.setups import JobEntry, Setup
+from tailcast_store import saved_models
 from tailcast_store.database import database
-from tailcast_store.samples import load_samples
-from tailcast_workers.model_admin import ModelDefinition
+from tailcast_workers.operations import record_views
+from tailcast_workers.operations.model_admin import ModelDefinition
+from tailcast_workers.operations.samples import load_samples
 
 FIRST_MODEL = "sample_quantile"
 
@@ -34,7 +35,7 @@ def _examples() -> Setup:
 
 def _print_forecast(console: Console, address: str) -> None:
     with database().read() as session:
-        rows = model_views.current_forecast(session, saved_models.get(session, FIRST_MODEL))
+        rows = record_views.current_forecast(session, saved_models.get(session, FIRST_MODEL))
     rows = rows[rows["level"].isin([0.05, 0.1, 0.5, 0.9, 0.95])]
     console.print(
         f"\nForecast of the US market's excess return for {rows['period'].iloc[0]}, from sample "

@@ -20,7 +20,7 @@ Port = Annotated[int | None, typer.Option(help="8000 by default.")]
 
 @contextmanager
 def _compiling_meanwhile(wanted: bool) -> Iterator[None]:
-    from tailcast_workers.warm_up import compile_in_background
+    from tailcast_workers.runtime.warm_up import compile_in_background
 
     compiler = compile_in_background() if wanted else None
     try:
@@ -33,7 +33,7 @@ def _compiling_meanwhile(wanted: bool) -> Iterator[None]:
 def _serve(once_listening: Callable[[str], None] | None = None) -> None:
     import uvicorn
 
-    from tailcast_app.api.application import create_app
+    from tailcast_app.server.application import create_app
     from tailcast_store.settings import settings
     from tailcast_workers.logs import log
 
@@ -86,7 +86,7 @@ def worker(
 
     if settings().broker_url is None:
         raise InputError("A worker needs TAILCAST_BROKER_URL. Without one, serve runs the jobs.")
-    from tailcast_workers.celery_app import run_worker
+    from tailcast_workers.runtime.celery_app import run_worker
 
     open_store()
     with _compiling_meanwhile(settings().compile_at_start):
@@ -107,7 +107,7 @@ def demo(port: Port = None) -> None:
 @commands.command("compile")
 def compile_now() -> None:
     """Compile the numerical kernels, so that no job has to wait for it."""
-    from tailcast_workers.warm_up import compile_kernels, is_compiled
+    from tailcast_workers.runtime.warm_up import compile_kernels, is_compiled
 
     for name in () if is_compiled() else compile_kernels():
         print(f"Compiling {name}", flush=True)

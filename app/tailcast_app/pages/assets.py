@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from tailcast.reporting.rendering import package_file, shared_files
+from tailcast.presentation.reports.rendering import package_file, shared_files
 from tailcast_store.errors import NotFoundError
 
 router = APIRouter(include_in_schema=False)

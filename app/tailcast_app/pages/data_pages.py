@@ -3,21 +3,20 @@
 from typing import Any
 
 from fastapi import Request, Response
-from sqlalchemy import select
 
-from tailcast.charts.chart import Rows
-from tailcast.charts.drawing import Axis, Plot, time_axis
-from tailcast.charts.wording import count, number
 from tailcast.data.calendars import labels, periods_of
 from tailcast.errors import InputError
-from tailcast.reporting.tables import sheet
+from tailcast.presentation.charts.chart import Rows
+from tailcast.presentation.charts.drawing import Axis, Plot, time_axis
+from tailcast.presentation.reports.sheets import sheet
+from tailcast.presentation.wording import count, number
 from tailcast_app.api.dataset_replies import DatasetReply
 from tailcast_app.api.series import series_rows
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets
-from tailcast_store.database import database
-from tailcast_store.samples import load_samples
-from tailcast_store.schema import StoredDataset, Vintage
+from tailcast_store.database import database, newest_first
+from tailcast_store.schema import Vintage
+from tailcast_workers.operations.samples import load_samples
 
 router = page_router()
 
@@ -49,7 +48,7 @@ def _plotted(expression: str, as_of: str = "", use_release_lags: bool = False) -
 @router.get("/data")
 def dataset_list(request: Request) -> Response:
     with database().read() as session:
-        stored = session.scalars(select(StoredDataset).order_by(StoredDataset.name)).all()
+        stored = datasets.list_all(session)
         rows = [(dataset, datasets.latest_vintage(session, dataset.name)) for dataset in stored]
     return page(request, "data.html", rows=rows)
 
@@ -58,8 +57,7 @@ def dataset_list(request: Request) -> Response:
 def dataset_page(name: str, request: Request) -> Response:
     with database().read() as session:
         dataset = DatasetReply.of(session, datasets.get(session, name))
-        newest_first = select(Vintage).filter_by(dataset=name).order_by(Vintage.number.desc())
-        vintages = session.scalars(newest_first.limit(_MOST_VINTAGES)).all()
+        vintages = newest_first(session, Vintage, _MOST_VINTAGES, dataset=name)
         latest = None
         if dataset.vintage:
             frame = datasets.load(session, dataset.vintage).frame.tail(_LATEST_ROWS)

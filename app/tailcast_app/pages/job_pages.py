@@ -3,16 +3,15 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from sqlalchemy import select
 
-from tailcast.analysis import Forecasting
+from tailcast.analyses import all_analyses, get_analysis
 from tailcast.data.samples import SAMPLE_CREDITS
-from tailcast.registry import all_analyses, get_analysis
+from tailcast.engine.analysis import Forecasting
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_app.pages.runs import job_contents
-from tailcast_store import jobs
-from tailcast_store.database import database
-from tailcast_store.schema import Job, JobStatus, SavedModel, StoredDataset
+from tailcast_store import datasets, jobs, saved_models
+from tailcast_store.database import database, newest_first
+from tailcast_store.schema import Job, JobStatus
 
 router = page_router()
 
@@ -25,16 +24,14 @@ def job_list(
     status: JobStatus | None = None,
     before: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
 ) -> Response:
-    query = select(Job, SavedModel.name).outerjoin(SavedModel).order_by(Job.number.desc())
-    query = query.where(Job.status == status) if status else query
-    query = query.where(Job.number < before) if before else query
     with database().read() as session:
-        found = session.execute(query.limit(_PAGE_SIZE + 1)).all()
+        found = newest_first(session, Job, _PAGE_SIZE + 1, before, status=status)
+        rows = [(job, saved_models.of_job(session, job)) for job in found[:_PAGE_SIZE]]
     return page(
         request,
         "jobs.html",
-        rows=found[:_PAGE_SIZE],
-        older=found[-2][0].number if len(found) > _PAGE_SIZE else None,
+        rows=[(job, model and model.name) for job, model in rows],
+        older=found[-2].number if len(found) > _PAGE_SIZE else None,
         chosen=status,
     )
 
@@ -43,7 +40,7 @@ def job_list(
 def new_job(request: Request, analysis: str = "quantile", like: str | None = None) -> Response:
     with database().read() as session:
         earlier = jobs.get(session, like) if like else None
-        datasets = session.scalars(select(StoredDataset.name).order_by(StoredDataset.name)).all()
+        names = [dataset.name for dataset in datasets.list_all(session)]
     chosen = get_analysis(earlier.analysis if earlier else analysis)
     return page(
         request,
@@ -53,8 +50,8 @@ def new_job(request: Request, analysis: str = "quantile", like: str | None = Non
         forecasts=isinstance(chosen, Forecasting),
         spec=earlier.spec if earlier else dict(chosen.example),
         like=like,
-        datasets=datasets,
-        missing_samples=[name for name in SAMPLE_CREDITS if name not in datasets],
+        datasets=names,
+        missing_samples=[name for name in SAMPLE_CREDITS if name not in names],
     )
 
 
@@ -66,6 +63,6 @@ def job_page(job_id: str, request: Request) -> Response:
             request,
             "job.html",
             job=job,
-            model=session.get(SavedModel, job.model_id) if job.model_id else None,
+            model=saved_models.of_job(session, job),
             contents=job_contents(session, job) if job.status == "succeeded" else None,
         )

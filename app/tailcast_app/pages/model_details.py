@@ -6,22 +6,24 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sqlalchemy.orm import Session
 
-from tailcast.charts import Chart
-from tailcast.charts.chart import Rows
-from tailcast.charts.fan import horizon_fan
-from tailcast.charts.forecasts import record_charts, what_moved
-from tailcast.charts.units import Units
-from tailcast.charts.view import leading_method, method_styles
-from tailcast.charts.wording import BENCHMARK, MISSING, output_name, p_value, percent, sentence
+from tailcast.core.specs import BENCHMARK
 from tailcast.errors import FitError
-from tailcast.reporting.tables import Column, Sheet, forecast_sheet, headline_outputs
-from tailcast.track_record import track_record_table
+from tailcast.evaluation.breaches import FEW_BREACHES, expected_breaches
+from tailcast.evaluation.track_record import track_record_table
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.fan import horizon_fan
+from tailcast.presentation.charts.forecasts import record_charts, what_moved
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.view import leading_method, method_styles
+from tailcast.presentation.reports.sheets import Column, Sheet, forecast_sheet, headline_outputs
+from tailcast.presentation.wording import MISSING, output_name, p_value, percent, sentence
 from tailcast_app.pages.standings import Standing, headline_keys
-from tailcast_store import model_views
+from tailcast_store.database import Session
 from tailcast_store.errors import ConflictError
-from tailcast_store.schema import Forecast, SavedModel
+from tailcast_store.record import Wanted
+from tailcast_store.schema import SavedModel
+from tailcast_workers.operations import explanations, record_views
 
 _FEWEST_FOR_SKILL = 12
 
@@ -43,6 +45,8 @@ class Details:
     track_record: Sheet
     moves: Sheet
     move_charts: Sequence[Chart]
+    notices: Sequence[str]
+    """Outcomes that cannot be read."""
 
 
 def output_sheet(rows: pd.DataFrame, units: Units, columns: Mapping[str, str]) -> Sheet:
@@ -75,13 +79,13 @@ def _record(
     as_of: dt.datetime | None,
 ) -> Rows:
     """First issues of the method and the benchmark. Reading all rows takes far longer."""
-    wanted = (
-        Forecast.series == focus.series,
-        Forecast.horizon == focus.horizon,
-        Forecast.method.in_((focus.method, BENCHMARK)),
-        Forecast.level.not_in(unshown_levels),
-    )
-    rows = model_views.issued_forecasts(session, model, *wanted, as_of=as_of)
+    among: dict[str, list[Any]] = {
+        "series": [focus.series],
+        "horizon": [focus.horizon],
+        "method": [focus.method, BENCHMARK],
+    }
+    wanted = Wanted(among=among, without_levels=unshown_levels)
+    rows = record_views.issued_forecasts(session, model, wanted, as_of)
     return Rows("forecasts", rows).where(series=focus.series, horizon=focus.horizon)
 
 
@@ -92,7 +96,7 @@ def _kind(row: Mapping[Any, Any]) -> str:
 def _breaches(row: Mapping[Any, Any]) -> str:
     if pd.isna(row["breaches"]) or row["level"] == 0.5:
         return MISSING
-    expected = min(row["level"], 1 - row["level"]) * row["n"]
+    expected = expected_breaches(row["level"], row["n"])
     return f"{row['breaches']:,} ({expected:,.{1 if expected >= 1 else 2}f})"
 
 
@@ -119,7 +123,10 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
     if scored["breaches"].notna().any():
         columns.append(Column("Breaches (expected)", [_breaches(row) for row in rows], True))
         columns.append(Column("Coverage p", [p_value(row["coverage_p"]) for row in rows], True))
-        note += " A small coverage p means too many breaches, or too few."
+        note += (
+            " A small coverage p means too many breaches, or too few. A large one says nothing "
+            f"until {FEW_BREACHES} are expected."
+        )
     if not (scored["kind"] == "live").any():
         note += " No live forecast has an outcome yet."
     return Sheet(columns, len(rows), note)
@@ -129,7 +136,7 @@ def _moves(
     session: Session, model: SavedModel, focus: Focus, units: Units, as_of: dt.datetime | None
 ) -> tuple[Sheet, list[Chart]]:
     try:
-        table = model_views.changes(session, model, as_of=as_of)
+        table = explanations.changes(session, model, as_of=as_of)
     except (ConflictError, FitError) as error:
         return Sheet([], 0, str(error)), []
     if not (rows := Rows("changes", table).where(**focus._asdict())):
@@ -159,7 +166,7 @@ def details(
     session: Session, model: SavedModel, now: Standing, wanted: Focus, as_of: dt.datetime | None
 ) -> Details:
     units = now.run.units
-    current = Rows("forecast", model_views.current_forecast(session, model, as_of))
+    current = Rows("forecast", record_views.current_forecast(session, model, as_of))
     focus, choices = _settle(wanted, current, now)
     quantiles = current.where(**focus._asdict(), measure="quantile").frame
     latest = headline_outputs(quantiles)
@@ -176,4 +183,5 @@ def details(
         [*(charts if has_history else ()), *horizon_fan(ahead, units)],
         _track_record(past, method),
         *_moves(session, model, focus, units, as_of),
+        notices=current["outcome_error"].dropna().unique().tolist(),
     )

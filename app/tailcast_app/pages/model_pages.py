@@ -5,8 +5,6 @@ from typing import Annotated
 
 from cachetools import LRUCache, cached
 from fastapi import Query, Request, Response
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.models import describe
@@ -15,9 +13,9 @@ from tailcast_app.pages import scenarios
 from tailcast_app.pages.model_details import Details, Focus, details
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_app.pages.standings import Standing, alerts_by_model, standing
-from tailcast_store import saved_models
-from tailcast_store.database import database
-from tailcast_store.schema import Event, SavedModel, StoredDataset
+from tailcast_store import datasets, saved_models
+from tailcast_store.database import Session, database, newest_first
+from tailcast_store.schema import Event, Job, SavedModel
 
 router = page_router()
 
@@ -34,7 +32,7 @@ def home(
     monitors = read_monitors(service)
     with database().read() as session:
         alerts = alerts_by_model(session, monitors)
-        models = session.scalars(select(SavedModel).where(SavedModel.archived_at.is_(None))).all()
+        models = [model for model, _ in saved_models.list_all(session)]
         wanted = search.strip().casefold()
         found = [m for m in models if wanted in f"{m.name} {m.description}".casefold()]
         found.sort(key=lambda model: (model.name not in alerts, model.name))
@@ -48,7 +46,7 @@ def home(
             alerts=alerts,
             service_alerts=[row for row in monitors if row.model is None and row.alert],
             total=len(models),
-            datasets=session.scalar(select(func.count()).select_from(StoredDataset)),
+            datasets=len(datasets.list_all(session)),
             search=search,
             number=number,
             pages=pages,
@@ -90,7 +88,6 @@ def model_page(
             shown = _details(session, model, now, Focus(series, horizon, method), generation)
             if given:
                 answer = scenarios.answer(session, model, given, shown.focus, now.run.units)
-        events = select(Event).filter_by(model=name).order_by(Event.number.desc())
         return page(
             request,
             "model.html",
@@ -101,7 +98,7 @@ def model_page(
             levers=scenarios.levers(session, model) if now else [],
             given=given,
             answer=answer,
-            latest_success=session.scalar(saved_models.successes(model).limit(1)),
-            runs=session.scalars(saved_models.runs(model).limit(_RECENT)).all(),
-            events=session.scalars(events.limit(_RECENT)).all(),
+            latest_success=saved_models.last_success(session, model),
+            runs=newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),
+            events=newest_first(session, Event, _RECENT, model=name),
         )

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from starlette.requests import HTTPConnection
 
-from tailcast.reporting.rendering import LOADER, new_environment, standalone_policy
+from tailcast.presentation.reports.rendering import LOADER, new_environment, standalone_policy
 from tailcast_app.api.access import KEY_COOKIE
 from tailcast_app.api.problems import problem_for
 from tailcast_app.pages import assets

@@ -7,18 +7,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
-from sqlalchemy import or_, select
-from sqlalchemy.orm import Session
 
-from tailcast.reporting.rendering import instant
+from tailcast.presentation.reports.rendering import instant
 from tailcast_app.api.dependencies import AsOf
 from tailcast_app.api.moments import parse_as_of
 from tailcast_app.pages.model_details import Focus, details
 from tailcast_app.pages.rendering import standalone
 from tailcast_app.pages.runs import job_contents
 from tailcast_app.pages.standings import standing
-from tailcast_store import clock, jobs, results, saved_models
-from tailcast_store.database import database
+from tailcast_store import clock, events, jobs, results, saved_models
+from tailcast_store.database import Session, database
 from tailcast_store.schema import Event, SavedModel
 
 router = APIRouter(prefix="/v1", tags=["reports"], default_response_class=HTMLResponse)
@@ -32,7 +30,7 @@ def get_report(job_id: str) -> Response:
     with database().read() as session:
         job = jobs.get(session, job_id)
         contents = job_contents(session, job)
-        model = session.get(SavedModel, job.model_id) if job.model_id else None
+        model = saved_models.of_job(session, job)
     return standalone(
         "report.html",
         filename=f"{job.id}.html",
@@ -45,16 +43,12 @@ def get_report(job_id: str) -> Response:
 def _models(session: Session, names: Sequence[str], at: dt.datetime) -> Sequence[SavedModel]:
     if names:
         return [saved_models.get(session, name) for name in dict.fromkeys(names)]
-    active = or_(SavedModel.archived_at.is_(None), SavedModel.archived_at > at)
-    query = select(SavedModel).where(SavedModel.created_at <= at, active)
-    return session.scalars(query.order_by(SavedModel.name)).all()
+    return saved_models.active_at(session, at)
 
 
 def _recent_alerts(session: Session, at: dt.datetime) -> dict[str | None, list[Event]]:
-    recent = Event.created_at.between(at - dt.timedelta(days=_ALERT_DAYS), at)
-    query = select(Event).where(recent, Event.type != "forecast.issued")
     by_model = defaultdict(list)
-    for event in session.scalars(query.order_by(Event.number.desc())):
+    for event in events.alerts_between(session, at - dt.timedelta(days=_ALERT_DAYS), at):
         by_model[event.model].append(event)
     return dict(by_model)
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache, cached
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from tailcast.charts.units import Units
-from tailcast.reporting.contents import Contents, DataSource, contents_of
-from tailcast_store import jobs, results
-from tailcast_store.schema import Job, StoredDataset, Vintage
+from tailcast.analyses import get_analysis
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.view import View
+from tailcast.presentation.reports.contents import Contents, DataSource, contents_of
+from tailcast_store import jobs, pins, results
+from tailcast_store.database import Session
+from tailcast_store.schema import Job
 
 
 class Run(NamedTuple):
@@ -27,12 +28,7 @@ class Run(NamedTuple):
 
 
 def _sources(session: Session, job: Job) -> list[DataSource]:
-    query = (
-        select(Vintage.dataset, Vintage.id, Vintage.last_period, StoredDataset.is_sample)
-        .join(StoredDataset)
-        .where(Vintage.id.in_([pin["vintage"] for pin in job.pins.values()]))
-    )
-    return [DataSource(*row) for row in session.execute(query.order_by(Vintage.dataset))]
+    return [DataSource(*row) for row in pins.described(session, job.pins)]
 
 
 @cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())
@@ -44,4 +40,9 @@ def model_run(session: Session, job_id: str) -> Run:
 
 
 def job_contents(session: Session, job: Job) -> Contents:
-    return contents_of(results.load(session, job.id), _sources(session, job))
+    """What a finished job's page and report show."""
+    view, sources = View(results.load(session, job.id)), _sources(session, job)
+    if job.kind == "refresh":
+        return contents_of(view, "", (), sources)
+    analysis = get_analysis(job.analysis)
+    return contents_of(view, analysis.question, analysis.charts(view), sources)

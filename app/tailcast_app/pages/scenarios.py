@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
-from sqlalchemy.orm import Session
 
-from tailcast.charts import Chart
-from tailcast.charts.chart import Rows
-from tailcast.charts.drawing import AMBER, BLUE, LEVELS, Plot
-from tailcast.charts.units import Units
+from tailcast.core.needs import Role
+from tailcast.core.specs import explain_invalid
 from tailcast.data.calendars import frequency_of, parse_period
 from tailcast.errors import InputError
-from tailcast.reporting.tables import Sheet
-from tailcast.specs import explain_invalid
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import AMBER, BLUE, LEVELS, Plot
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.reports.sheets import Sheet
 from tailcast_app.pages.model_details import Focus, output_sheet
-from tailcast_store import model_views, results, saved_models
+from tailcast_store import results, saved_models
+from tailcast_store.database import Session
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import SavedModel
+from tailcast_workers.operations import explanations
+from tailcast_workers.operations.stored_specs import evaluated
 
 _VALUES = TypeAdapter(dict[str, FiniteFloat])
 _COLUMNS = {"baseline": "As it stands", "value": "In the scenario", "change": "Change"}
@@ -44,14 +46,15 @@ class Answer:
 def levers(session: Session, model: SavedModel) -> list[Lever]:
     job = saved_models.require_success(session, model)
     origin = results.get(session, job.id).summary["origin"]
-    _, spec, inputs, _ = model_views.evaluated(session, job, job.pins)
+    _, spec, inputs, _ = evaluated(session, job)
     found = {}
     for need in spec.needs():
-        group, _, name = need.field.rpartition(".")
-        if need.is_predictor and group:
+        if need.role is Role.PREDICTOR:
             series = inputs.series[need.field]
             known = series[series.index <= parse_period(origin, frequency_of(series.index), "end")]
-            found[name] = Lever(name, need.expression, known.iloc[-1], known.min(), known.max())
+            found[need.name] = Lever(
+                need.name, need.expression, known.iloc[-1], known.min(), known.max()
+            )
     return list(found.values())
 
 
@@ -67,7 +70,7 @@ def answer(
     session: Session, model: SavedModel, given: Mapping[str, str], focus: Focus, units: Units
 ) -> Answer:
     try:
-        table = model_views.scenario(session, model, _VALUES.validate_python(given))
+        table = explanations.scenario(session, model, _VALUES.validate_python(given))
     except ValidationError as invalid:
         return Answer(explain_invalid(invalid.errors()))
     except (InputError, ConflictError) as error:

@@ -6,19 +6,17 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
-from tailcast.charts.fan import nearest
-from tailcast.charts.forecasts import watched_measures
-from tailcast.charts.view import leading_method
-from tailcast.charts.wording import BENCHMARK, MISSING, count, output_name, sentence, words
+from tailcast.core.specs import BENCHMARK
+from tailcast.presentation.charts.fan import nearest
+from tailcast.presentation.charts.forecasts import watched_measures
+from tailcast.presentation.charts.view import leading_method
+from tailcast.presentation.wording import MISSING, count, output_name, sentence, words
 from tailcast_app.pages.runs import Run, model_run
-from tailcast_store import clock, record, saved_models
-from tailcast_store.monitors import Monitor
-from tailcast_store.schema import Forecast, ModelVersion, SavedModel, StoredDataset
+from tailcast_store import clock, datasets, record, saved_models
+from tailcast_store.database import Session
+from tailcast_store.schema import SavedModel
+from tailcast_workers.operations.monitors import Monitor
 
-_KEY = (Forecast.series, Forecast.method, Forecast.horizon, Forecast.measure, Forecast.level)
 _ALERTS = {
     "stale": ("Stale", "warn"),
     "waiting": ("Waiting for data", "warn"),
@@ -57,11 +55,9 @@ class Standing:
 
 def alerts_by_model(session: Session, monitors: Iterable[Monitor]) -> dict[str, list[Badge]]:
     """A model on sample data is stale for good, which needs nobody's attention."""
-    samples = set(session.scalars(select(StoredDataset.name).where(StoredDataset.is_sample)))
-    datasets = saved_models.with_versions().with_only_columns(
-        SavedModel.name, ModelVersion.datasets
-    )
-    on_samples = {name for name, used in session.execute(datasets) if samples.intersection(used)}
+    samples = {dataset.name for dataset in datasets.list_all(session) if dataset.is_sample}
+    models = saved_models.list_all(session)
+    on_samples = {model.name for model, version in models if samples.intersection(version.datasets)}
     alerts = defaultdict(list)
     for model, monitor, _, alert, _ in monitors:
         expected = model in on_samples and monitor in ("stale", "waiting")
@@ -90,47 +86,29 @@ def _freshness(run: Run, ends: str, at: dt.datetime) -> Badge:
     return Badge("Current", "good")
 
 
-def _previous(session: Session, model: SavedModel, row: Any, at: dt.datetime) -> float | None:
-    """The same output at the origin before, as this version first issued it."""
-    same = [column == getattr(row, column.key) for column in _KEY if column is not Forecast.level]
-    earlier = (
-        select(Forecast.value)
-        .where(Forecast.model_id == model.id, Forecast.version == row.version, *same)
-        .where(Forecast.origin < row.origin, Forecast.issued_at <= at)
-        .order_by(Forecast.origin.desc(), Forecast.id)
-    )
-    earlier = earlier if row.level is None else earlier.where(Forecast.level == row.level)
-    return session.scalar(earlier.limit(1))
-
-
 def standing(
     session: Session, model: SavedModel, as_of: dt.datetime | None = None
 ) -> Standing | None:
     """None until the model has issued a forecast. It avoids pandas, as lists call it often."""
-    at, origin = as_of or clock.now(), record.newest_origin(session, model, as_of)
-    details = (Forecast.value, Forecast.origin, Forecast.period, Forecast.version)
-    query = (
-        select(*_KEY, *details, Forecast.job_id, Forecast.issued_at, Forecast.late)
-        .where(Forecast.model_id == model.id, Forecast.origin == origin)
-        .where(Forecast.kind != "backfill", Forecast.issued_at <= at)
-    )
-    if not (issued := session.execute(query.order_by(Forecast.id)).all()):
+    if not (issued := record.current(session, model, as_of)):
         return None
-    version = max(row.version for row in issued)
-    newest = {tuple(row[: len(_KEY)]): row for row in issued if row.version == version}
-    run = model_run(session, max(newest.values(), key=lambda row: row.issued_at).job_id)
-    series, horizon = (
-        next(iter(newest.values())).series,
-        min(row.horizon for row in newest.values()),
+    at, run = (
+        as_of or clock.now(),
+        model_run(session, max(issued, key=lambda row: row.issued_at).job_id),
     )
-    rows = [row for row in newest.values() if (row.series, row.horizon) == (series, horizon)]
+    series, horizon = (
+        max(issued, key=lambda row: row.origin).series,
+        min(row.horizon for row in issued),
+    )
+    rows = [row for row in issued if (row.series, row.horizon) == (series, horizon)]
     method = leading_method(run.summary, [row.method for row in rows])
     own = {(row.measure, row.level): row for row in rows if row.method == method}
+    naive = {(row.measure, row.level): row for row in rows if row.method == BENCHMARK}
     figures = []
     for measure, level in headline_keys(own):
         row, units = own[measure, level], run.units.for_measure(measure)
-        previous = _previous(session, model, row, at)
-        benchmark = newest.get((series, BENCHMARK, horizon, measure, level))
+        previous = record.previous_value(session, model, row, at)
+        benchmark = naive.get((measure, level))
         figures.append(
             Figure(
                 sentence(output_name(measure, level)),

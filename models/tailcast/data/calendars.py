@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Ints
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Ints
 
 Frequency = Literal["daily", "weekly", "monthly", "quarterly"]
 
@@ -25,6 +25,7 @@ PERIODS_PER_YEAR: dict[Frequency, int] = {
     "monthly": 12,
     "quarterly": 4,
 }
+LONGEST_CLOSURE_DAYS = 45
 FIRST_YEAR, LAST_YEAR = 1000, 9000
 PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
 
@@ -73,7 +74,30 @@ def labels(periods: pd.PeriodIndex) -> list[str]:
 
 
 def label(period: pd.Period) -> str:
-    return str(period.asfreq("D", how="end") if frequency_of(period) == "weekly" else period)
+    """One period's entry in `labels`."""
+    return last_day(period) if frequency_of(period) == "weekly" else str(period)
+
+
+def last_day(period: pd.Period) -> str:
+    """The period's last day as an ISO date."""
+    return str(period.asfreq("D", how="end"))
+
+
+def labelled_frequency(texts: pd.Series) -> Frequency:
+    """The frequency of a column of `labels`. Days that are all Sundays are weeks."""
+    if "Q" in texts.iloc[0]:
+        return "quarterly"
+    if len(texts.iloc[0]) == len("2008-10"):
+        return "monthly"
+    return "weekly" if (pd.DatetimeIndex(texts.unique()).day_of_week == 6).all() else "daily"
+
+
+def parse_labels(texts: pd.Series, frequency: Frequency) -> Ints:
+    """The ordinals of a column of `labels`, each distinct one parsed once."""
+    positions, distinct = pd.factorize(texts)
+    days = [f"{t[:4]}-{3 * int(t[5]):02}" if "Q" in t else t for t in distinct.tolist()]
+    index = pd.DatetimeIndex(np.array(days, "datetime64[D]"))
+    return ordinals(index.to_period(PANDAS_CODES[frequency]))[positions]
 
 
 @lru_cache(maxsize=256)
@@ -89,19 +113,18 @@ def parse_period(text: str, frequency: Frequency, edge: Literal["start", "end"])
         ) from None
 
 
-def step_ahead(rows: pd.PeriodIndex, origins: pd.PeriodIndex, horizon: int) -> pd.PeriodIndex:
-    """The period `horizon` after each origin.
+def step_ahead(rows: pd.PeriodIndex, origins: Ints, horizon: int | Ints) -> Ints:
+    """The ordinal of the period `horizon` after each origin.
 
     Daily data count their own `rows`. Past the last row they count weekdays, or every day if the
     latest rows hold a Sunday.
     """
-    frequency = frequency_of(origins)
-    if frequency != "daily":
-        return from_ordinals(ordinals(origins) + horizon, frequency)
+    if frequency_of(rows) != "daily":
+        return origins + horizon
     days = ordinals(rows)
-    wanted = np.searchsorted(days, ordinals(origins), side="right") - 1 + horizon
+    wanted = np.searchsorted(days, origins, side="right") - 1 + horizon
     beyond = np.maximum(wanted - (len(days) - 1), 0)
     week = "1111111" if (rows[-14:].day_of_week == 6).any() else "1111100"
-    last_day = days[-1:].astype("datetime64[D]")
-    projected = np.busday_offset(last_day, beyond, roll="backward", weekmask=week).astype(np.int64)
-    return from_ordinals(np.where(beyond > 0, projected, days[wanted - beyond]), frequency)
+    last = days[-1:].astype("datetime64[D]")
+    projected = np.busday_offset(last, beyond, roll="backward", weekmask=week).astype(np.int64)
+    return np.where(beyond > 0, projected, days[wanted - beyond])

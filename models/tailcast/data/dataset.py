@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of
+from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of, last_day
 from tailcast.errors import InputError
 
 
@@ -57,7 +57,7 @@ class Dataset:
         if self.as_of is None or self.frequency == "daily":
             return False
         last = self.frame.index[-1]
-        last_weekday = np.busday_offset(str(last.asfreq("D", how="E")), 0, roll="backward")
+        last_weekday = np.busday_offset(last_day(last), 0, roll="backward")
         known = max(self.as_of, self.complete_through or self.as_of)
         return bool(
             last == pd.Period(self.as_of, last.freq) and np.datetime64(known) < last_weekday

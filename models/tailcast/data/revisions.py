@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Floats
 from tailcast.data.calendars import label
 from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.publishers import goyal_welch
 from tailcast.data.reading.grid import require_size
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Floats
 
 
 class Aligned(NamedTuple):

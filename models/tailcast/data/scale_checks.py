@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Bools, Floats
 from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.data.revisions import align
+from tailcast.numerics.arrays import Bools, Floats
 
 # New base years move an index by less; an annualised monthly rate moves by more.
 _RESCALED = 5

@@ -1,1 +1,1 @@
-"""Numerical methods that two or more analyses share."""
+"""Arrays in, arrays out: regression, resampling, solvers and support for kernels."""

@@ -4,10 +4,11 @@ arch yields one resample per Python step; these give many at once, as `draws` by
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 _CELLS_PER_BATCH = 2**20
 
@@ -55,3 +56,10 @@ def resampled_means(
 def upper_tail_p(observed: float, simulated: Floats) -> float:
     """The Monte Carlo p-value, which counts the observed statistic among the draws."""
     return (1 + int(np.count_nonzero(simulated >= observed))) / (1 + len(simulated))
+
+
+class Tested(NamedTuple):
+    """A test's outcome. Both are NaN where it cannot be made."""
+
+    statistic: float = np.nan
+    p_value: float = np.nan

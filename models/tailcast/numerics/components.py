@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 class Components(NamedTuple):

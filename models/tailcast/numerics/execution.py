@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -28,6 +29,12 @@ class Execution:
     def part(self, start: float, end: float) -> "Execution":
         """The execution of a stage that takes progress from `start` to `end`."""
         return replace(self, progress=lambda done: self.progress(start + done * (end - start)))
+
+    def stages(self, sizes: Sequence[float]) -> list["Execution"]:
+        """One execution per stage, each with a share of the progress in proportion to its size."""
+        total = sum(sizes) or 1.0
+        edges = pairwise(accumulate(sizes, initial=0.0))
+        return [self.part(start / total, end / total) for start, end in edges]
 
     def map(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         """Do independent pieces of work, in order, counting each as equal progress."""

@@ -18,8 +18,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtr
 
-from tailcast.arrays import Floats
-from tailcast.numerics.bootstrap import resampled_means, upper_tail_p
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.bootstrap import Tested, resampled_means, upper_tail_p
 from tailcast.numerics.regression import default_lags, long_run_covariance
 
 Verdict = Literal[
@@ -37,11 +37,6 @@ VERDICT_WORDS: dict[Verdict, str] = {
 # Parts of a step function have no variance at all, which no test can divide by.
 _SMALLEST_SHARE = 1e-6
 _RIDGE = 1e-9
-
-
-class Outcome(NamedTuple):
-    statistic: float
-    p_value: float
 
 
 def _floored(deviations: Floats, differences: Floats) -> Floats:
@@ -70,9 +65,9 @@ class Wolak(NamedTuple):
         ratios = statistic * left / (degrees_of_freedom * binding)
         return float(self.weights[1:] @ fdtrc(binding, left, ratios))
 
-    def outcomes(self, degrees_of_freedom: float | None = None) -> dict[str, Outcome]:
+    def outcomes(self, degrees_of_freedom: float | None = None) -> dict[str, Tested]:
         statistics = {"wolak": self.increasing, "wolak_decreasing": self.decreasing}
-        return {k: Outcome(s, self.p_value(s, degrees_of_freedom)) for k, s in statistics.items()}
+        return {k: Tested(s, self.p_value(s, degrees_of_freedom)) for k, s in statistics.items()}
 
 
 def wolak(
@@ -97,13 +92,13 @@ def wolak(
 
 def against_errors(
     statistic: Callable[[Floats], Floats], estimate: Floats, errors: Floats
-) -> Outcome:
+) -> Tested:
     """Compare a statistic of the estimate with the same of its resampled errors, one row a draw.
 
     The errors stand for estimates of a flat relation, the edge of every null hypothesis here.
     """
     observed = float(statistic(estimate[None])[0])
-    return Outcome(observed, upper_tail_p(observed, statistic(errors)))
+    return Tested(observed, upper_tail_p(observed, statistic(errors)))
 
 
 def _normal_scores(ratios: Floats, rows: int, block_length: float) -> Floats:
@@ -122,7 +117,7 @@ def _normal_scores(ratios: Floats, rows: int, block_length: float) -> Floats:
 
 def studentised_tests(
     differences: Floats, errors: Floats, adjust: Callable[[Floats], Floats] | None = None
-) -> dict[str, Outcome]:
+) -> dict[str, Tested]:
     """MR in both directions, Up and Down, with each difference divided by its standard error."""
     deviations = _floored(np.sqrt((errors**2).mean(axis=0)), differences)
     ratios = adjust(differences / deviations) if adjust else differences / deviations
@@ -144,9 +139,9 @@ class OrderedMeans(NamedTuple):
     differences: Floats
     covariance: Floats
     """Newey and West's, of the differences."""
-    plain: dict[str, Outcome]
+    plain: dict[str, Tested]
     """The tests as published."""
-    adjusted: dict[str, Outcome]
+    adjusted: dict[str, Tested]
     """Allowing for the estimated variances, which matters in short samples."""
 
 
@@ -174,7 +169,7 @@ def comparison_seconds(rows: float, columns: float, draws: int) -> float:
     return draws * (1e-5 + 2e-8 * rows + 2e-8 * columns**2 + 1e-10 * columns * (rows + columns**2))
 
 
-def judge(tests: Mapping[str, Outcome], level: float) -> Verdict:
+def judge(tests: Mapping[str, Tested], level: float) -> Verdict:
     """Only MR can establish a direction, and only if Wolak's test has not ruled it out."""
     rejected = {name for name, outcome in tests.items() if outcome.p_value <= level}
     falls, rises = "wolak" in rejected, "wolak_decreasing" in rejected

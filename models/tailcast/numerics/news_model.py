@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 Numbers = Floats | float
 

@@ -6,10 +6,17 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtr
 
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 
 StandardErrors = Literal["newey_west", "ols", "white"]
+
+
+def autocorrelation(values: Floats) -> float:
+    """The first-order sample autocorrelation; 0 for a constant."""
+    centred = values - values.mean()
+    total = centred @ centred
+    return float(centred[1:] @ centred[:-1] / total) if total > 0 else 0.0
 
 
 def default_lags(rows: int) -> int:
@@ -77,20 +84,36 @@ class Regression:
         return 2 * tails
 
 
-def regress(target: Floats, regressors: Floats, *, constant: bool = True) -> Regression:
-    """Regress `target` on one series or on rows by k. Raises `FitError` if they are collinear."""
-    rows = len(target)
-    columns = np.column_stack([np.ones(rows), regressors] if constant else [regressors])
+def regress(
+    target: Floats, regressors: Floats, *, constant: bool = True, allow_collinear: bool = False
+) -> Regression:
+    """Regress `target` on one series or on rows by k.
+
+    Collinear regressors raise `FitError`, or with `allow_collinear` get the shortest solution in
+    standardised units.
+    """
+    columns = np.column_stack([regressors])
+    rows, count = columns.shape
+    # Centred and of unit length, a large mean cannot pass for the constant, whatever the units.
+    means = np.zeros(count)
+    if constant:
+        shifted = columns - columns[0]
+        means, columns = columns[0] + shifted.mean(axis=0), shifted - shifted.mean(axis=0)
     lengths = np.linalg.norm(columns, axis=0)
-    if rows <= columns.shape[1] or not lengths.all():
-        raise FitError("The regression has too few rows, or a regressor that is always zero.")
-    # Columns of unit length make the rank decision the same in any units.
-    basis, triangle = np.linalg.qr(columns / lengths)
-    if not np.abs(np.diag(triangle)).min() > 1e-12:
-        raise FitError("The regressors are constant or collinear.")
-    influence = basis @ np.linalg.inv(triangle).T / lengths
-    residuals = target - basis @ (target @ basis)
+    is_flat = np.ptp(columns, axis=0) <= 1e-12 * np.abs(means) if constant else lengths == 0
+    lengths[is_flat] = np.inf
+    basis, sizes, directions = np.linalg.svd(columns / lengths, full_matrices=False)
+    kept = sizes > (1e-7 if allow_collinear else 1e-11) * sizes.max(initial=0)
+    if not allow_collinear and (rows <= count + constant or not kept.all()):
+        raise FitError("The regression has too few rows, or constant or collinear regressors.")
+    basis = basis[:, kept]
+    influence = basis / sizes[kept] @ directions[kept] / lengths
     centred = target - target.mean()
+    explained = centred if constant else target
+    coefficients, residuals = explained @ influence, explained - basis @ (explained @ basis)
+    if constant:
+        coefficients = np.append(target.mean() - means @ coefficients, coefficients)
+        influence = np.column_stack([1 / rows - influence @ means, influence])
     total = centred @ centred
     r2 = float(1 - residuals @ residuals / total) if total > 0 else np.nan
-    return Regression(target @ influence, residuals, r2, influence)
+    return Regression(coefficients, residuals, r2, influence)

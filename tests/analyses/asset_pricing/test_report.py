@@ -7,9 +7,9 @@ import pytest
 from pydantic import ValidationError
 
 import tailcast
-from benchmarks.peers.news import four_state_chain
 from tailcast.analyses.asset_pricing.histories import filtered_histories, observed_histories
 from tailcast.errors import InputError
+from testbed.peers.news import four_state_chain
 from tests.analyses.asset_pricing.test_solutions import US, run
 from tests.analyses.news.economy import economy, run_news
 

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 import tailcast
-from benchmarks.peers.asset_pricing import Taste, known_prices, lattice_prices
 from tailcast.analyses.asset_pricing.economy import Economy
 from tailcast.analyses.asset_pricing.finite_region import FiniteRegion
 from tailcast.analyses.asset_pricing.known import solve_known
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec
+from testbed.peers.asset_pricing import Taste, known_prices, lattice_prices
 
 US = {"mu1": 0.85, "mu2": -0.3, "sigma1": 0.65, "sigma2": 0.9, "q11": 0.93, "q22": 0.7, "chi": 0.8}
 COMPARED = ["risk_free", "equity_premium", "log_price_dividend"]

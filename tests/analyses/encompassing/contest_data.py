@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 import tailcast
-from benchmarks.forecast_contests import autoregression
-from tailcast.analyses.encompassing.contests import Pair
+from tailcast.analyses.encompassing.contests import Pair, output_at
+from tailcast.core.results import Result
 from tailcast.data.calendars import labels, last_days
-from tailcast.results import Result
+from testbed.cases.forecast_contests import autoregression
 
 
 def market(n=432, seed=0, freq="M"):
@@ -64,10 +64,9 @@ def job(data, **columns):
 def pair(data, candidate="right", benchmark="noisy", level=0.05, horizon=1):
     outcomes, own, theirs = data[["r", candidate, benchmark]].to_numpy().T
     return Pair(
-        level=level,
-        horizon=horizon,
+        output=output_at(level, horizon),
         outcomes=outcomes,
-        candidate=own,
+        forecast=own,
         benchmark=theirs,
         instruments=(np.roll(outcomes, 1),),
     )

@@ -145,7 +145,7 @@ def test_a_lead_that_no_breach_has_tested_is_not_called_real():
     assert found["scores"]["hits"].tolist() == [0, 0]
     assert found["comparisons"]["better"].item() == "cannot_tell"
     assert found["confidence_set"]["included"].all()
-    assert "too few breaches" in found.findings[1]
+    assert "too few forecasts or breaches" in found.findings[1]
 
 
 def test_an_outcome_that_equals_its_forecast_is_no_hit_in_any_units():

@@ -2,8 +2,8 @@
 
 import pytest
 
+from testbed.service import refusal
 from tests.analyses.encompassing.contest_data import market
-from tests.support.service import refusal
 
 
 def test_a_notebook_meets_a_saved_model_and_a_job(client, name):

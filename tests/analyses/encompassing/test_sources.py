@@ -6,12 +6,12 @@ import pytest
 from pydantic import ValidationError
 
 import tailcast
-from tailcast.analyses.encompassing import EncompassingSpec
 from tailcast.analyses.encompassing.contests import line_up
+from tailcast.analyses.encompassing.spec import EncompassingSpec
+from tailcast.core.inputs import evaluate_inputs
+from tailcast.core.needs import Reference
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import InputError
-from tailcast.inputs import evaluate_inputs
-from tailcast.specs import Reference
 from tests.analyses.encompassing.contest_data import job, market, outside, result, rows, run
 
 MINE = {"levels": {"0.05": "d.right"}}

@@ -7,16 +7,18 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from benchmarks import encompassing_sizes as sizes
-from benchmarks.peers.giacomini_komunjer import iterated_gmm
+from benchmarks.validation.encompassing import sizes
 from tailcast.analyses.encompassing import confidence_set, kernels
 from tailcast.analyses.encompassing.combination import identified_terms
-from tailcast.analyses.encompassing.draws import Draws
 from tailcast.analyses.encompassing.encompass import quantile_weights
+from tailcast.analyses.encompassing.fluctuation import fluctuation_test
 from tailcast.analyses.encompassing.gmm import fit_gmm
 from tailcast.analyses.encompassing.hit_test import hit_covariance, hit_tests
-from tailcast.analyses.encompassing.loss_tests import equal_loss_p, fluctuation_test
 from tailcast.analyses.encompassing.sources import MEAN
+from tailcast.evaluation.draws import Draws
+from tailcast.evaluation.loss_tests import diebold_mariano
+from tailcast.forecasting.measures import Output
+from testbed.peers.giacomini_komunjer import iterated_gmm
 from tests.analyses.encompassing.contest_data import market, outside, pair, run
 
 
@@ -50,7 +52,7 @@ def test_the_hit_statistic_is_the_hits_explained_sum_of_squares():
     terms = identified_terms(contest)
     for tested, forecast in zip(
         hit_tests(contest, terms, Draws(0, 199)),
-        (contest.candidate, contest.benchmark),
+        (contest.forecast, contest.benchmark),
         strict=True,
     ):
         ranks = stats.rankdata(contest.outcomes - forecast)
@@ -106,7 +108,9 @@ def test_flipping_signs_agrees_with_counting_every_pattern():
     sums = gains.reshape(12, 10).sum(axis=1)
     every = np.abs(np.array(list(product((-1, 1), repeat=12))) @ sums)
     exact = np.mean(every >= abs(sums.sum()) - 1e-9)
-    assert equal_loss_p(gains, 10, Draws(0, 19_999)) == pytest.approx(exact, abs=0.011)
+    # A gap that lasts gives the longest blocks allowed, a twelfth of the sample.
+    test = diebold_mariano(gains, np.arange(120.0), gains, Output("mean"), Draws(0, 19_999))
+    assert test.p_value == pytest.approx(exact, abs=0.011)
 
 
 def test_window_sums_agree_with_convolution():

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 import tailcast
-from benchmarks.risk_return_claims import beta_deciles
+from benchmarks.validation.risk_return.claims import beta_deciles
 
 
 def sorts(rows=240, frequency="M"):

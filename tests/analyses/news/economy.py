@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import tailcast
-from benchmarks.peers.news import NAMES, simulate
+from testbed.peers.news import NAMES, simulate
 
 TRUTH = dict(zip(NAMES, (0.85, -0.4, 0.6, 0.9, 0.92, 0.7, 0.8, -0.1, 0.3), strict=True))
 SPEC = {"growth": "us.growth", "survey": "us.survey", "particles": 500, "compare": False}

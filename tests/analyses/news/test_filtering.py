@@ -3,10 +3,10 @@ import pytest
 from scipy import optimize, stats
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
-from benchmarks.peers.news import PRIORS, enumerate_paths, numpy_log_likelihood
 from tailcast.analyses.news.filtering import Filters, Observations
 from tailcast.analyses.news.kernels import exp_of_negative, mixture_quantile
 from tailcast.numerics.news_model import STATE_NAMES
+from testbed.peers.news import PRIORS, enumerate_paths, numpy_log_likelihood
 from tests.analyses.news.economy import FIXED, TRUTH, economy, run_news
 
 

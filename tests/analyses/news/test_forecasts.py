@@ -8,8 +8,8 @@ from scipy import stats
 from tailcast.analyses.news import ANALYSIS
 from tailcast.analyses.news.learning import Learner
 from tailcast.data.frames import as_dataset
-from tailcast.engine import prepare
-from tailcast.numerics.forecaster import Window
+from tailcast.engine.running import prepare
+from tailcast.forecasting.forecaster import Window
 from tests.analyses.news.economy import FIXED, SPEC, TRUTH, economy, run_news
 
 BACKTEST = {"start": "2001Q1"}
@@ -17,7 +17,7 @@ BACKTEST = {"start": "2001Q1"}
 
 def lead_forecaster(frame, **fields):
     spec = ANALYSIS.spec.model_validate(SPEC | fields)
-    return prepare(ANALYSIS, spec, {"us": as_dataset(frame)}).plan.methods.forecasters[0]
+    return prepare(ANALYSIS, spec, {"us": as_dataset(frame)}).plan.roster.forecasters[0]
 
 
 def values(result, table="forecast", method="news"):

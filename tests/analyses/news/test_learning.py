@@ -6,10 +6,10 @@ import pytest
 from scipy.special import logsumexp
 
 import tailcast
-from benchmarks.paper_data import paper_datasets
-from benchmarks.peers.news import NAMES, PRIORS, Posterior, numpy_log_likelihood
-from benchmarks.reference_data import ROOT
 from tailcast.analyses.news.filtering import Observations
+from testbed.paper_data import paper_datasets
+from testbed.peers.news import NAMES, PRIORS, Posterior, numpy_log_likelihood
+from testbed.reference_data import ROOT
 from tests.analyses.news.economy import FIXED, TRUTH, economy, run_news
 
 

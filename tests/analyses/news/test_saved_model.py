@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
+from testbed.service import refusal
 from tests.analyses.news.economy import SPEC, economy
-from tests.support.service import refusal
 
 
 def test_a_quarters_survey_is_issued_live_and_its_growth_restates_it(client, name):

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
-from benchmarks import outlook_processes as processes
 from tailcast.analyses.outlook import shape
-from tailcast.analyses.outlook.comparisons import fissler_ziegel_loss
 from tailcast.analyses.outlook.memory import (
     Memory,
     averaged_slopes,
@@ -16,9 +14,12 @@ from tailcast.analyses.outlook.memory import (
 from tailcast.analyses.outlook.recipe import Prior, Recipe
 from tailcast.analyses.outlook.signals import read_signals
 from tailcast.analyses.outlook.volatility import learn_volatility
-from tailcast.numerics.design import build_design
-from tailcast.numerics.forecaster import Output
-from tailcast.specs import Sample
+from tailcast.core.specs import Sample
+from tailcast.evaluation.losses import fissler_ziegel_loss
+from tailcast.forecasting.design import build_design
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.series import Series
+from testbed.cases import outlook_processes as processes
 
 FOREVER = Memory(np.inf)
 
@@ -66,7 +67,9 @@ def test_predictors_are_averaged_by_their_marginal_likelihoods():
 
 
 def signals_of(returns, recipe):
-    return read_signals(build_design(processes.monthly(returns), {}, Sample()), None, None, recipe)
+    return read_signals(
+        build_design(Series(processes.monthly(returns)), {}, Sample()), None, None, recipe
+    )
 
 
 def gjr_returns(rng, n):

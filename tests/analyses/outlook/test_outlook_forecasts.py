@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from scipy import stats
 
 import tailcast
-from benchmarks import outlook_processes as processes
-from benchmarks.outlook_study import TAILS_ONLY, as_data, planned, scored, track_of
-from tailcast.held_fits import forecast_from
-from tailcast.numerics.tracks import FORECAST_KEY
+from tailcast.forecasting.held_fits import forecast_from
+from tailcast.forecasting.tracks import FORECAST_KEY
+from testbed.cases import outlook_processes as processes
+from testbed.cases.outlook_study import TAILS_ONLY, as_data, planned, scored, track_of
 
 PLAIN = {"target": "target.x", "benchmarks": ["prevailing"]}
 BACKTEST = PLAIN | {"backtest": {"start": "1910-01"}}
@@ -96,10 +96,10 @@ def test_a_forecast_does_not_depend_on_what_else_is_asked(result):
 def test_a_stored_fit_moves_on_as_held_parameters_do():
     spec = PLAIN | EVERYTHING | {"estimation": {"refit_every": 12}}
     fits = run(spec, market_data("1919-01")).fits
-    moved = forecast_from(planned(spec, market_data()).methods, fits, "1919-09")
+    moved = forecast_from(planned(spec, market_data()).roster, fits, {"target": "1919-09"})
     assert values(moved).equals(values(run(spec, market_data("1919-09"))["forecast"]))
     revised = market_data(returns=MARKET.returns.mask(MARKET.returns.index == "1919-09", -0.3))
-    shaken = values(forecast_from(planned(spec, revised).methods, fits, "1919-09"))
+    shaken = values(forecast_from(planned(spec, revised).roster, fits, {"target": "1919-09"}))
     assert (shaken / values(moved)).xs("volatility", level="measure").min() > 1
 
 
@@ -122,27 +122,31 @@ def test_drivers_make_up_the_forecast(result):
     assert effects["volatility"].prod() == pytest.approx(forecast["value"]["volatility"])
 
 
-def test_comparisons_follow_from_the_backtest_and_allow_for_overlap(result):
+@pytest.mark.parametrize("score", ["tail_tick", "mean_tick"])
+def test_comparisons_follow_from_the_backtest_and_allow_for_overlap(result, score):
     rows = result["backtest"].query("measure == 'quantile' and horizon == 3").dropna()
-    rows = rows[rows["level"].isin([0.05, 0.1, 0.9, 0.95])]
+    rows = rows[rows["level"].isin([0.05, 0.1, 0.9, 0.95]) | (score == "mean_tick")]
     errors = rows["realized"] - rows["value"]
     rows = rows.assign(loss=np.maximum(rows["level"] * errors, (rows["level"] - 1) * errors))
     losses = rows.pivot_table("loss", "period", "method")
     for table, span in (("comparisons", losses), ("subperiod_comparisons", losses[:"1911-12"])):
-        found, n = result[table].query("horizon == 3 and score == 'tail_tick'").iloc[0], len(span)
+        found, n = result[table].query("horizon == 3 and score == @score").iloc[0], len(span)
         options = {"maxlags": 2, "kernel": "uniform"}
         gaps = (span["prevailing"] - span["outlook"]).to_numpy()
         t = sm.OLS(gaps, np.ones(n)).fit(cov_type="HAC", cov_kwds=options).tvalues[0]
         assert found["n"] == n
         assert found["saved"] == pytest.approx(gaps.sum() / span["prevailing"].sum())
-        assert found["statistic"] == pytest.approx(t * np.sqrt((n - 5 + 6 / n) / n))
+        has_breaches = n * (0.5 if score == "mean_tick" else 0.1) >= 15
+        expected = t * np.sqrt((n - 5 + 6 / n) / n) if has_breaches else np.nan
+        assert found["statistic"] == pytest.approx(expected, nan_ok=True)
+        assert has_breaches or (table, score) != ("comparisons", "mean_tick")
 
 
 def test_compounded_forecasts_match_a_lognormal_market():
     logs = np.random.default_rng(2).normal(0.008, 0.04, 6000)
     # A forecast can only know the drift of the sample before it.
     returns, drift = np.expm1(logs), pd.Series(logs).expanding(120).mean().mean()
-    track = track_of(planned(BACKTEST, as_data(processes.monthly(returns))), 0)
+    track = track_of(planned(BACKTEST, as_data(processes.monthly(returns))))
     average = dict(zip(track.outputs, track.values.mean(axis=0), strict=True))
     for horizon in (1, 3, 12):
         truth = stats.lognorm(0.04 * np.sqrt(horizon), -1, np.exp(drift * horizon))
@@ -157,7 +161,7 @@ def test_compounded_forecasts_match_a_lognormal_market():
 def test_data_that_contradict_the_priors_prevail():
     shocks = processes.autoregression(np.random.default_rng(3).standard_normal(480), 0.5)
     returns = processes.monthly(0.004 + 0.003 * shocks)
-    track = track_of(planned(BACKTEST, as_data(returns)), 0)
+    track = track_of(planned(BACKTEST, as_data(returns)))
     means = track.values[:, track.outputs.index(("mean", None, 1))]
     slope, constant = np.polyfit(0.003 * shocks[119:], means, 1)
     # Each is within about two standard errors; the priors alone give 0.05 and 0.0003.
@@ -178,7 +182,7 @@ def test_informative_inputs_lower_the_loss_and_useless_ones_cost_little():
 
     def saved(returns, other, **fields):
         data = as_data(returns, other=other)
-        return scored(*(track_of(planned(s, data), 0) for s in (spec | fields, spec))).saved
+        return scored(*(track_of(planned(s, data)) for s in (spec | fields, spec))).saved
 
     # The gains average 2 to 4%, with a standard error of about 0.5%.
     assert saved(market.returns, market.daily, daily="other.x") > 0.01
@@ -188,7 +192,7 @@ def test_informative_inputs_lower_the_loss_and_useless_ones_cost_little():
     assert saved(*processes.driven(rng, 3000, 0.3, 0), **one) > 0.01
     assert saved(*processes.driven(rng, 3000, 0, 0), **one) > -0.003
     alone = planned(spec, as_data(market.returns))
-    assert scored(track_of(alone, 0), track_of(alone, 1)).saved > 0.01
+    assert scored(track_of(alone), track_of(alone, "prevailing")).saved > 0.01
 
 
 def test_a_month_waits_for_its_daily_returns():
@@ -196,7 +200,7 @@ def test_a_month_waits_for_its_daily_returns():
     data["daily"] = replace(data["daily"], frame=data["daily"].frame.iloc[:-1])
     waiting = run(spec, data)
     assert waiting.summary["origin"] == "1919-11"
-    assert any("as far as daily reaches" in warning for warning in waiting.warnings)
+    assert any("because daily ends in" in warning for warning in waiting.warnings)
     data["daily"] = replace(data["daily"], complete_through=pd.Timestamp("1919-12-31").date())
     assert run(spec, data).summary["origin"] == "1919-12"
 
@@ -221,7 +225,7 @@ def test_a_constant_stretch_fails_its_own_origins_only():
         ({"implied_volatility": "20 + daily.x"}, "implied_volatility is daily"),
         ({"predictors": {"daily": "other.x"}}, "a field of its own"),
         ({"predictors": {"flat": "0 * other.x"}}, "flat is constant"),
-        ({"benchmarks": ["gjr_garch"]}, "prevailing"),
+        ({"benchmarks": ["gjr_garch", "gjr_garch"]}, "listed twice"),
         ({"sample": {"end": "1901-06"}}, "at least 24"),
         ({"horizons": [240]}, "at least 252"),
     ],

@@ -7,19 +7,19 @@ import statsmodels.api as sm
 from statsmodels.stats.multitest import multipletests
 
 import tailcast
-from benchmarks.peers.predictive_regressions import autoregressions, slope_t_ratios
-from benchmarks.published_predictability import ivx_figures
-from benchmarks.simulated_predictors import Process
+from tailcast.analyses import all_analyses
 from tailcast.analyses.predictability.bias import amihud_hurvich
 from tailcast.analyses.predictability.ivx import instrument_decay, ivx
 from tailcast.analyses.predictability.kernels import bootstrap_walds
 from tailcast.analyses.predictability.multiple_testing import holm_sidak, romano_wolf
 from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.core.specs import PredictiveSpec
 from tailcast.data.samples import sample_datasets
-from tailcast.engine import prepare
+from tailcast.engine.running import prepare
 from tailcast.errors import InputError
-from tailcast.registry import all_analyses
-from tailcast.specs import PredictiveSpec
+from testbed.cases.predictability_study import ivx_figures
+from testbed.cases.predictor_processes import Process
+from testbed.peers.predictive_regressions import autoregressions, slope_t_ratios
 
 SMALL = Process(rows=300, predictors=3)
 

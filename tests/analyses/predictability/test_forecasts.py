@@ -7,9 +7,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import tailcast
-from benchmarks.peers.predictive_regressions import statsmodels_backtest
-from benchmarks.published_predictability import rapach_zhou_figures
-from benchmarks.simulated_predictors import Process
+from testbed.cases.predictability_study import rapach_zhou_figures
+from testbed.cases.predictor_processes import Process
+from testbed.peers.predictive_regressions import statsmodels_backtest
 
 PROCESS = Process(rows=240, predictors=4, persistence=0.9, correlation=-0.6, planted_r2=0.05)
 FRAME = PROCESS.frame(0).assign(r=lambda frame: frame["r"] + 0.004)
@@ -68,10 +68,10 @@ def test_utility_is_that_of_a_ledger_kept_month_by_month():
     result = run(investor={"risk_aversion": 5, "cost": 0.005, "min_weight": -0.5})
 
     def utility(values, cost):
-        earned, held = [], None
+        earned, held = [], 0.0
         for row, forecast in zip(ROWS, values, strict=True):
             weight = min(max(forecast / 5 / TARGET[row - 60 : row].var(ddof=1), -0.5), 1.5)
-            earned.append(weight * TARGET[row] - (0 if held is None else cost * abs(weight - held)))
+            earned.append(weight * TARGET[row] - cost * abs(weight - held))
             risky, cash = weight * (1 + TARGET[row]), 1 - weight
             held = risky / (risky + cash)
         return 12 * (np.mean(earned) - 2.5 * np.var(earned, ddof=1))
@@ -87,7 +87,7 @@ def test_a_subperiod_is_scored_like_a_backtest_of_its_own():
     table = run([{"start": "1917-01"}, {"start": "1800-01", "end": "1800-12"}])["subperiod_scores"]
     alone = run(backtest={"start": "1917-01"})["scores"]
     assert table[table["start"] == "1917-01"].drop(columns=["start", "end"]).equals(alone)
-    assert set(table[table["start"] == "1800-01"]["n"]) == {0}
+    assert set(table["start"]) == {"1917-01"}
 
 
 def test_a_predictor_that_was_never_scored_is_not_counted_as_beaten():

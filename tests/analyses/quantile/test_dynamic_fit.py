@@ -6,19 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from benchmarks.peers.quantile_multistart import mean_loss, multistart_loss
-from benchmarks.peers.quantile_programme import highs_loss
-from benchmarks.quantile_cases import ENGLE_MANGANELLI, awkward_column, engle_manganelli
-from benchmarks.quantile_processes import Process, monthly
 from tailcast.analyses.quantile.kernels import profile_at
 from tailcast.analyses.quantile.model import quantile_model
+from tailcast.core.specs import Estimation, Sample
 from tailcast.data.samples import sample_datasets
+from tailcast.forecasting.forecaster import Forecaster, Window
+from tailcast.forecasting.plan import steps_for
+from tailcast.forecasting.series import Series
 from tailcast.library import series
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Forecaster, Window
-from tailcast.numerics.quantile_regression import sample_quantiles, tick_loss
-from tailcast.numerics.windows import steps_for
-from tailcast.specs import Estimation, Sample
+from tailcast.numerics.quantiles.regression import sample_quantiles, tick_loss
+from testbed.cases.quantile_fits import ENGLE_MANGANELLI, awkward_column, engle_manganelli
+from testbed.cases.quantile_processes import Process, monthly
+from testbed.peers.quantile_multistart import mean_loss, multistart_loss
+from testbed.peers.quantile_programme import highs_loss
 
 LEVELS = (0.05, 0.3, 0.5, 0.9)
 
@@ -26,7 +27,7 @@ LEVELS = (0.05, 0.3, 0.5, 0.9)
 def market_model(levels=LEVELS, **options):
     target = series("sample_factors.mkt_rf / 100", sample_datasets())
     spread = series("sample_yields.baa - sample_yields.aaa", sample_datasets())
-    return quantile_model("spread", target, {"spread": spread}, Sample(), levels, **options)
+    return quantile_model("spread", Series(target), {"spread": spread}, Sample(), levels, **options)
 
 
 def losses(model, window, state):
@@ -71,7 +72,7 @@ def awkward_models(draw):
     def build(unit=1.0, predictor_unit=1.0):
         predictors = {"x": monthly(predictor * predictor_unit)}
         return quantile_model(
-            "x", monthly(target * unit), predictors, Sample(), LEVELS, dynamics=dynamics
+            "x", Series(monthly(target * unit)), predictors, Sample(), LEVELS, dynamics=dynamics
         )
 
     return build, Window(1, rows - 1)
@@ -132,7 +133,9 @@ def test_the_initial_quantile_is_the_samples_given_or_iterated():
 def test_a_long_sample_recovers_its_parameters():
     process = Process(0.8, 0.12, -0.05, 0.3, 0.5)
     returns, predictor, *_ = (path[0] for path in process.simulate(1, 40_000, seed=0))
-    model = quantile_model("x", monthly(returns), {"x": monthly(predictor)}, Sample(), (0.05,))
+    model = quantile_model(
+        "x", Series(monthly(returns)), {"x": monthly(predictor)}, Sample(), (0.05,)
+    )
     state = model.fit(Window(0, len(model.design))).state
     found = np.append(state["coefficients"], state["persistence"])
     # About three standard errors at this length.
@@ -141,7 +144,7 @@ def test_a_long_sample_recovers_its_parameters():
 
 def test_a_quantile_on_a_run_of_zeros_is_exactly_zero():
     returns = awkward_column("stale", 3000, np.random.default_rng(0))
-    model = quantile_model("base", monthly(returns), {}, Sample(), (0.5,))
+    model = quantile_model("base", Series(monthly(returns)), {}, Sample(), (0.5,))
     state = model.fit(Window(0, 2999)).state
     assert not any(array.any() for array in state.values())
 

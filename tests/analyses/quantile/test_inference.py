@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.peers.quantreg import has_quantreg, run_quantreg
-from benchmarks.quantile_processes import Process, monthly, simulated_coefficients
 from tailcast.analyses.quantile.inference import chance_of_exceeding, gradient, level_fits
 from tailcast.analyses.quantile.kernels import profile_at
 from tailcast.analyses.quantile.model import quantile_model
 from tailcast.analyses.quantile.score_kernels import normal_scores, rank_scores
-from tailcast.analyses.quantile.significance import least_squares, score_p_values
-from tailcast.numerics.forecaster import Window
-from tailcast.specs import Sample
+from tailcast.analyses.quantile.significance import score_p_values
+from tailcast.core.specs import Sample
+from tailcast.forecasting.forecaster import Window
+from tailcast.forecasting.series import Series
+from tailcast.numerics.regression import regress
+from testbed.cases.quantile_processes import Process, monthly, simulated_coefficients
+from testbed.peers.quantreg import has_quantreg, run_quantreg
 
 LEVELS, SAMPLES = (0.05, 0.5), 400
 IDENTIFIED = Process(0.7, 0.2, 0.0, 0.6, 0.5)
@@ -23,7 +25,9 @@ def rejections(table, term, column="p_value"):
 
 def test_the_gradient_is_the_paths_derivative():
     returns, predictor, *_ = (path[0] for path in IDENTIFIED.simulate(1, 400, seed=0))
-    model = quantile_model("x", monthly(returns), {"x": monthly(predictor)}, Sample(), (0.1,))
+    model = quantile_model(
+        "x", Series(monthly(returns)), {"x": monthly(predictor)}, Sample(), (0.1,)
+    )
     state = model.fit(Window(0, 399)).state
     (fit,) = level_fits(model, state)
     for column, step in enumerate(1e-7 * np.eye(4)):
@@ -100,14 +104,14 @@ def test_least_squares_holds_its_size_where_the_plain_t_test_does_not(case):
         predictors = returns**2
     if case == "autocorrelated returns":
         returns = returns + 0.3 * np.roll(returns, 1, axis=1)
-    fits = [least_squares(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True)]
+    fits = [regress(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True)]
     assert (np.array([[*score_p_values(fit)] for fit in fits]) <= 0.05).mean(axis=0).max() <= 0.08
     assert np.mean([fit.p_values("ols")[1] <= 0.05 for fit in fits]) > 0.08
 
 
 def test_least_squares_finds_a_real_slope():
     returns, predictor, *_ = Process(location_on_predictor=0.3).simulate(1, 433, seed=0)
-    _, slope_p = score_p_values(least_squares(returns[0, 1:], predictor[0, :-1, None]))
+    _, slope_p = score_p_values(regress(returns[0, 1:], predictor[0, :-1, None]))
     assert slope_p < 1e-4
 
 

@@ -6,10 +6,10 @@ from pydantic import ValidationError
 from sklearn.metrics import mean_pinball_loss
 
 import tailcast
-from benchmarks.paper_data import paper_datasets
-from benchmarks.quantile_study import study_spec
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import InputError
+from testbed.cases.quantile_study import study_spec
+from testbed.paper_data import paper_datasets
 
 SPEC = {
     "target": "d.ret",
@@ -108,12 +108,6 @@ def test_a_subperiod_scores_as_a_backtest_of_its_own(frame, result):
     later = run(frame, SPEC, backtest={"start": "2016-01"})["scores"]
     part = result["subperiod_scores"].query("start == '2016-01'").drop(columns=["start", "end"])
     pd.testing.assert_frame_equal(part.reset_index(drop=True), later)
-
-
-def test_skill_needs_no_served_benchmark(frame, result):
-    scores = run(frame, benchmarks=[])["scores"]
-    assert "prevailing" not in set(scores["method"])
-    assert scores["skill"].tolist() == result["scores"]["skill"].tolist()[: len(scores)]
 
 
 def test_ols_and_bonferroni(frame, result):

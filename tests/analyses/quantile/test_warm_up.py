@@ -4,7 +4,7 @@ import sys
 SCRIPT = """
 import sys, tailcast
 from numba.core.dispatcher import Dispatcher
-from tailcast.registry import get_analysis
+from tailcast.analyses import get_analysis
 
 def compiled():
     modules = [module for name, module in sys.modules.items() if name.startswith("tailcast.")]

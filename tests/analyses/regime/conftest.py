@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.regime_simulation import Truth, simulate
+from testbed.cases.regime_processes import Truth, simulate
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import tailcast
-from benchmarks.regime_cases import SIMULATED, by_term
-from benchmarks.regime_simulation import Truth, simulate
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import FitError, InputError
+from testbed.cases.regime_processes import Truth, simulate
+from testbed.cases.regime_specs import SIMULATED, by_term
 
 
 def run(frame, **fields):

@@ -7,8 +7,11 @@ from scipy import optimize, stats
 from scipy.special import log_expit
 
 import tailcast
-from benchmarks.peers.markov_regression import peer_model, peer_parameters
-from benchmarks.regime_cases import (
+from tailcast.analyses.regime.forecaster import parameters_of
+from tailcast.analyses.regime.hypotheses import resimulate
+from tailcast.forecasting.forecaster import Window
+from testbed.cases.regime_processes import Truth, simulate, true_coefficients
+from testbed.cases.regime_specs import (
     LIKE_STATSMODELS,
     SIMULATED,
     by_term,
@@ -16,10 +19,7 @@ from benchmarks.regime_cases import (
     paper_data,
     paper_spec,
 )
-from benchmarks.regime_simulation import Truth, simulate, true_coefficients
-from tailcast.analyses.regime.forecaster import parameters_of
-from tailcast.analyses.regime.hypotheses import resimulate
-from tailcast.numerics.forecaster import Window
+from testbed.peers.markov_regression import peer_model, peer_parameters
 
 
 def run(frame, **fields):

@@ -6,11 +6,11 @@ import pytest
 from scipy import integrate, stats
 
 import tailcast
-from benchmarks.regime_cases import SIMULATED, by_term
 from tailcast.analyses.regime.compounding import Path
 from tailcast.analyses.regime.mixture import Errors, Mixture
 from tailcast.data.dataset import Dataset
 from tailcast.errors import InputError
+from testbed.cases.regime_specs import SIMULATED, by_term
 
 LEVELS = np.array([0.01, 0.05, 0.5, 0.95])
 

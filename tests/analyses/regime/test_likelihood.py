@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from benchmarks.peers.markov_regression import peer_model, peer_parameters
 from tailcast.analyses.regime import filter_kernels, function_kernels
 from tailcast.analyses.regime.model import UNKNOWN, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.search_kernels import objective
 from tailcast.analyses.regime.workspace import Workspace
+from testbed.peers.markov_regression import peer_model, peer_parameters
 
 # Regimes, equations, probit, Student-t.
 VARIANTS = [(1, 1, True, True), (2, 1, True, False), (2, 1, False, True), (2, 2, True, True)]

@@ -8,10 +8,10 @@ from scipy import stats
 from statsmodels.stats.diagnostic import acorr_ljungbox
 
 import tailcast
-from benchmarks.regime_cases import SIMULATED, by_term
-from tailcast.analyses.regime import RegimeSpec
+from tailcast.analyses.regime.spec import RegimeSpec
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import InputError
+from testbed.cases.regime_specs import SIMULATED, by_term
 
 
 def run(frame, **fields):
@@ -150,9 +150,14 @@ def test_contradictory_specs_are_refused(fields, message):
         ({"observed_states": "sim.state * 2"}, "whole number from 0 to 1"),
         ({"observed_states": "sim.z > 2.5"}, "each state needs at least 30"),
         ({"recessions": "sim.z"}, "whole number from 0 to 1"),
-        ({"spread": {"long": "target", "short": "sim.r / 2"}}, "collinear"),
     ],
 )
 def test_unusable_inputs_are_refused_before_fitting(frame, fields, message):
     with pytest.raises(InputError, match=message):
         run(frame, **fields)
+
+
+def test_a_spread_that_cannot_be_fitted_is_left_out_by_name(frame):
+    result = run(frame, spread={"long": "target", "short": "sim.r / 2"})
+    assert result["series"]["status"].tolist() == ["ok", "ok", "refused"]
+    assert any("spread is left out" in text and "collinear" in text for text in result.warnings)

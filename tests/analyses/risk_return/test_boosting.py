@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn._loss.loss import AbsoluteError
 
-from benchmarks.peers.boosting import fit_lightgbm, fit_scikit_learn
 from tailcast.analyses.risk_return import kernels
 from tailcast.analyses.risk_return.boosting import BINS, Stumps, bin_columns
 from tailcast.analyses.risk_return.spec import Boosting
 from tailcast.errors import FitError
+from testbed.peers.boosting import fit_lightgbm, fit_scikit_learn
 
 
 def problem(rows, predictors=5, seed=0):

@@ -6,8 +6,9 @@ import pytest
 import statsmodels.api as sm
 
 import tailcast
-from benchmarks.risk_return_processes import PREDICTORS, market_spec, simulate_market
-from tailcast.numerics.tracks import FORECAST_KEY
+from tailcast.forecasting.held_fits import origins_of
+from tailcast.forecasting.tracks import FORECAST_KEY
+from testbed.cases.risk_return_processes import PREDICTORS, market_spec, simulate_market
 
 SPEC = {
     "covariance": "market.covariance",
@@ -109,11 +110,14 @@ def test_factors_and_tree_counts_use_nothing_after_the_origin(estimation):
     assert not before.equals(after)
 
 
-def test_a_risk_that_ends_early_moves_the_origin_or_is_left_out():
+def test_a_risk_that_ends_early_moves_its_own_origin():
     frame = market()
     frame.loc["2020-11":, "covariance"] = np.nan
     result = run(frame, backtest=None)
-    assert set(result["forecast"]["series"]) == {"target"}
-    assert any("covariance has no current forecast" in warning for warning in result.warnings)
+    assert origins_of(result["forecast"]) == {
+        "target": str(frame.index[-1]),
+        "covariance": "2020-10",
+    }
+    assert any("covariance stops in 2020-10" in warning for warning in result.warnings)
     frame["ended"] = frame["last_volatility"][:"2020-06"]
     assert run(frame, backtest=None, volatility="market.ended").summary["origin"] == "2020-06"

@@ -7,9 +7,8 @@ import statsmodels.api as sm
 from pydantic import ValidationError
 
 import tailcast
-from benchmarks.risk_return_claims import run_preset
-from benchmarks.risk_return_processes import market_spec, simulate_market
-from benchmarks.risk_return_sizes import GROUPING, experiment, permutation_rejections
+from benchmarks.validation.risk_return.claims import run_preset
+from benchmarks.validation.risk_return.sizes import GROUPING, experiment, permutation_rejections
 from tailcast.analyses.risk_return.influence import _significance
 from tailcast.analyses.risk_return.refits import refit, strata
 from tailcast.analyses.risk_return.shape import bootstrap_tests, dummy_panel, sort_into_groups
@@ -17,6 +16,7 @@ from tailcast.analyses.risk_return.spec import Boosting, RiskReturnSpec
 from tailcast.analyses.risk_return.system import Observations, fit_system
 from tailcast.numerics.execution import random_stream
 from tailcast.numerics.monotonicity import compare_means
+from testbed.cases.risk_return_processes import market_spec, simulate_market
 
 QUICK = {"trees": 200, "learning_rate": 0.05}
 BARE = {"boosting": QUICK, "permutations": 0, "bootstraps": 0, "horizons": [1], "group_sizes": [65]}

@@ -6,8 +6,8 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.support.markets import simulated_market, small_spec
-from tests.support.service import Rehearsal
+from testbed.markets import simulated_market, small_spec
+from testbed.service import Rehearsal
 
 MARKET = simulated_market()
 LAST_INSTANT = "2019-12-02T09:00"

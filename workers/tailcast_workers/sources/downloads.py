@@ -9,8 +9,8 @@ import httpx
 import orjson
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
-from tailcast.limits import limits
-from tailcast_store.source_settings import source_settings
+from tailcast.data.limits import limits
+from tailcast_workers.sources.settings import source_settings
 
 _MAX_REDIRECTS = 5
 _LONGEST_PAUSE_SECONDS = 90

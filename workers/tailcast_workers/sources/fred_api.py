@@ -5,9 +5,9 @@ import time
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from tailcast.limits import limits
-from tailcast_store.source_settings import source_settings
+from tailcast.data.limits import limits
 from tailcast_workers.sources.downloads import FetchError, download
+from tailcast_workers.sources.settings import source_settings
 
 _LARGEST_PAGE = 100_000
 _SECONDS_BETWEEN_REQUESTS = 0.5

@@ -11,9 +11,9 @@ from tailcast.data.reading.files import Reading, read_file
 from tailcast.data.reading.tables import ReadOptions
 from tailcast.errors import InputError
 from tailcast_store import clock
-from tailcast_store.source_settings import Source, source_settings
 from tailcast_workers.sources import fred_api
 from tailcast_workers.sources.downloads import FetchError, NotPublishedError, download, new_client
+from tailcast_workers.sources.settings import Source, source_settings
 
 _SPF = "survey-of-professional-forecasters"
 _FRED_MD_MONTHS_BACK = 4

@@ -1,9 +1,10 @@
 """Epstein-Zin asset prices with news and learning (Song and Tang, 2017, section 4)."""
 
 from tailcast.analyses.asset_pricing.cases import check
+from tailcast.analyses.asset_pricing.charts import charts
 from tailcast.analyses.asset_pricing.report import report
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec
-from tailcast.analysis import Study
+from tailcast.engine.analysis import Study
 
 ANALYSIS = Study(
     name="asset_pricing",
@@ -26,4 +27,5 @@ ANALYSIS = Study(
     warns_of_persistence=False,
     check=check,
     report=report,
+    charts=charts,
 )

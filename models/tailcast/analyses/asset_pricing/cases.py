@@ -11,12 +11,12 @@ from pydantic import ValidationError
 from tailcast.analyses.asset_pricing.economy import Economy
 from tailcast.analyses.asset_pricing.solutions import Counts, KnownSolution
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec, Parameters
-from tailcast.arrays import Floats
+from tailcast.core.inputs import Inputs
+from tailcast.core.needs import Reference
+from tailcast.core.results import Result
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.news_model import STATE_NAMES, recession_share
-from tailcast.results import Result
-from tailcast.specs import Reference
 
 PAPER_QUARTERS = 191
 PRIOR_QUARTERS = 40

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import BLUE, GREY, Axis, Plot, names_axis, time_axis
-from tailcast.charts.view import View
-from tailcast.charts.wording import sentence, words
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import BLUE, GREY, Axis, Plot, names_axis, time_axis
+from tailcast.presentation.charts.view import View
+from tailcast.presentation.wording import sentence, words
 
 _MEASURES = {"risk_free": "Risk-free rate", "equity_premium": "Equity premium"}
 _ECONOMIES = {"learning": ("Learning", BLUE), "known": ("Known probabilities", GREY)}

@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec, Parameters
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.news_model import news_chain, recession_share
 
 

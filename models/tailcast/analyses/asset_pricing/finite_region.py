@@ -10,7 +10,7 @@ from scipy.special import betaincinv, expit, logit
 
 from tailcast.analyses.asset_pricing.economy import Economy
 from tailcast.analyses.asset_pricing.known import solve_known
-from tailcast.arrays import Bools, Floats
+from tailcast.numerics.arrays import Bools, Floats
 
 LOWEST_LOG_ODDS, HIGHEST_LOG_ODDS = -4.0, 12.0
 ANGLES = np.linspace(-np.pi, np.pi, 257)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.news_model import news_chain
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel
 
 POINTS = 4

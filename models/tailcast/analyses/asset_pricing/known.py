@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.asset_pricing.economy import Economy, Outlook, value_quarter
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 NEWTON_STEPS = 60
 TOLERANCE = 1e-13

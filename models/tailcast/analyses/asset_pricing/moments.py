@@ -18,7 +18,7 @@ from tailcast.analyses.asset_pricing.prices import (
     sharpe_ratio,
 )
 from tailcast.analyses.asset_pricing.solutions import Solution
-from tailcast.arrays import Bools, Floats, Ints
+from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.execution import random_stream
 from tailcast.numerics.news_model import simulate_states
 

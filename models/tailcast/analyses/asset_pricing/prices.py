@@ -7,7 +7,7 @@ import numpy as np
 from tailcast.analyses.asset_pricing.economy import Outlook, value_quarter
 from tailcast.analyses.asset_pricing.histories import Histories, Seen, joined
 from tailcast.analyses.asset_pricing.solutions import Solution
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 PERCENT_A_YEAR = 400
 SITUATIONS_PER_BATCH = 8192

@@ -20,8 +20,8 @@ from tailcast.analyses.asset_pricing.moments import (
 )
 from tailcast.analyses.asset_pricing.prices import Prices, prices_at
 from tailcast.analyses.asset_pricing.solutions import Counts, LearningSolution, Solution
+from tailcast.core.tables import from_columns, texts
 from tailcast.numerics.news_model import STATE_NAMES, expected_staying
-from tailcast.tables import from_columns, texts
 
 
 class MomentRow(NamedTuple):

@@ -15,11 +15,11 @@ from tailcast.analyses.asset_pricing.pricing import (
     price,
 )
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report
+from tailcast.core.tables import from_rows, stack
 from tailcast.errors import FitError
-from tailcast.inputs import Inputs
 from tailcast.numerics.execution import Execution
-from tailcast.results import Report
-from tailcast.tables import from_rows, stack
 
 LARGEST_MEAN_EULER_ERROR = 1e-3
 # In percentage points a year.

@@ -12,8 +12,8 @@ from tailcast.analyses.asset_pricing.finite_region import (
 )
 from tailcast.analyses.asset_pricing.histories import Seen
 from tailcast.analyses.asset_pricing.known import solve_known
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 
 # The grid is densest around these log odds, where values bend most and the cut falls.
 GRID_CENTRE, GRID_WIDTH = 2.5, 0.8

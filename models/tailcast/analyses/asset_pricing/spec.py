@@ -5,7 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.specs import Fields, Reference, Spec
+from tailcast.core.needs import Reference
+from tailcast.core.specs import Fields, Spec
 
 Staying = Annotated[float, Field(ge=0.02, le=0.999)]
 Growth = Annotated[float, Field(ge=-10, le=10)]

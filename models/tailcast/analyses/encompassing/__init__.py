@@ -1,8 +1,9 @@
 """Does one forecast contain all that another knows? After Giacomini and Komunjer (2005)."""
 
+from tailcast.analyses.encompassing.charts import charts
 from tailcast.analyses.encompassing.report import check, report
 from tailcast.analyses.encompassing.spec import EncompassingSpec
-from tailcast.analysis import Study
+from tailcast.engine.analysis import Study
 
 
 def _normal_forecasts(months: int) -> dict[str, object]:
@@ -30,4 +31,5 @@ ANALYSIS = Study(
     warns_of_persistence=False,
     check=check,
     report=report,
+    charts=charts,
 )

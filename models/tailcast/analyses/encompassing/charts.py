@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import (
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import (
     BLUE,
     GREY,
     PALETTE,
@@ -16,9 +16,9 @@ from tailcast.charts.drawing import (
     percent_axis,
     time_axis,
 )
-from tailcast.charts.fan import nearest
-from tailcast.charts.view import View, leading_method, left_out
-from tailcast.charts.wording import level_name, output_name
+from tailcast.presentation.charts.fan import nearest
+from tailcast.presentation.charts.view import View, leading_method, left_out
+from tailcast.presentation.wording import level_name, output_name
 
 _MOST_CANDIDATES = 6
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcast.analyses.encompassing.contests import Pair
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 # A forecast is nearly constant when both its standard deviation and that of its changes are under
 # these shares of the outcomes'. A prevailing quantile is. Beside a constant, its weight would rest
@@ -47,10 +47,10 @@ def _is_flat(forecast: Floats, spread: float) -> bool:
 
 def identified_terms(pair: Pair, keep_constant: bool = False) -> Terms:
     spread = float(pair.outcomes.std())
-    both = {"candidate": pair.candidate, "benchmark": pair.benchmark}
+    both = {"candidate": pair.forecast, "benchmark": pair.benchmark}
     kept = {name: values for name, values in both.items() if np.abs(values).max() > 1e-9 * spread}
     notes = [f"The {name} is always zero, so it has no weight." for name in both.keys() - kept]
-    if len(kept) == 2 and unexplained_share(pair.benchmark, pair.candidate[:, None]) < PROPORTIONAL:
+    if len(kept) == 2 and unexplained_share(pair.benchmark, pair.forecast[:, None]) < PROPORTIONAL:
         del kept["benchmark"]
         notes.append("The benchmark is a multiple of the candidate, so they share one weight.")
 

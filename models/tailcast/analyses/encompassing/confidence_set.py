@@ -4,15 +4,15 @@ from itertools import combinations
 
 import numpy as np
 
-from tailcast.analyses.encompassing.contests import are_identical
-from tailcast.analyses.encompassing.draws import Draws
-from tailcast.analyses.encompassing.loss_tests import (
+from tailcast.evaluation.draws import Draws
+from tailcast.evaluation.loss_tests import (
     FEWEST_BLOCKS,
     TIE,
+    are_identical,
     block_numbers,
     memory_length,
 )
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.bootstrap import default_block_length, upper_tail_p
 from tailcast.numerics.execution import random_stream
 
@@ -28,7 +28,7 @@ def distinct_forecasts(forecasts: Floats, outcomes: Floats) -> tuple[list[int], 
         twins = (
             at
             for at, first in enumerate(firsts)
-            if are_identical(values, forecasts[first], outcomes)
+            if are_identical(values - forecasts[first], outcomes)
         )
         places[row] = next(twins, len(firsts))
         if places[row] == len(firsts):

@@ -14,59 +14,43 @@ from tailcast.analyses.encompassing.sources import (
     Entrant,
     level_key,
     level_text,
-    listed,
     read_entrants,
 )
 from tailcast.analyses.encompassing.spec import EncompassingSpec
-from tailcast.arrays import Bools, Floats, Ints
+from tailcast.core.inputs import Inputs
 from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, labels, ordinals
+from tailcast.data.checks import require_variation
+from tailcast.data.names import listing
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import autocorrelation, require_variation
-from tailcast.numerics.quantile_regression import tick_loss
-
-IDENTICAL = 1e-4
-"""Forecasts that differ by less than this many standard deviations of the outcomes are one."""
+from tailcast.evaluation.loss_tests import are_identical
+from tailcast.evaluation.pairing import Paired
+from tailcast.forecasting.measures import Output
+from tailcast.numerics.arrays import Bools, Floats, Ints
+from tailcast.numerics.regression import autocorrelation
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pair:
+class Pair(Paired):
     """A candidate and the benchmark over the periods that both forecast."""
 
-    level: float
-    horizon: int
-    outcomes: Floats
-    candidate: Floats
-    benchmark: Floats
     instruments: tuple[Floats, ...] = ()
     """Other variables known at each origin; NaN where they are missing."""
 
-    def __len__(self) -> int:
-        return len(self.outcomes)
+    @property
+    def level(self) -> float:
+        """That of a quantile."""
+        assert self.output.level is not None
+        return self.output.level
 
     @property
     def is_identical(self) -> bool:
-        return are_identical(self.candidate, self.benchmark, self.outcomes)
-
-    @property
-    def quantile_level(self) -> float | None:
-        return None if self.level == MEAN else self.level
-
-    def losses(self) -> tuple[Floats, Floats]:
-        """The candidate's and the benchmark's, period by period."""
-        return (
-            losses(self.outcomes, self.candidate, self.level),
-            losses(self.outcomes, self.benchmark, self.level),
-        )
+        """Whether the two are one forecast."""
+        return are_identical(self.forecast - self.benchmark, self.outcomes)
 
 
-def losses(outcomes: Floats, forecasts: Floats, level: float) -> Floats:
-    errors = outcomes - forecasts
-    return errors**2 if level == MEAN else tick_loss(errors, level)
-
-
-def are_identical(first: Floats, second: Floats, outcomes: Floats) -> bool:
-    return bool(np.abs(first - second).max() <= IDENTICAL * outcomes.std())
+def output_at(level: float, horizon: int) -> Output:
+    """What a contest is about."""
+    return Output("mean", None, horizon) if level == MEAN else Output("quantile", level, horizon)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,10 +85,9 @@ class Lineup:
         if (predictor := self.entrants[name].predictor) is not None:
             instruments.append(self._at_origins(predictor)[rows])
         return Pair(
-            level=level,
-            horizon=self.horizon,
+            output=output_at(level, self.horizon),
             outcomes=self.outcomes[rows],
-            candidate=self.contests[level][name][rows],
+            forecast=self.contests[level][name][rows],
             benchmark=self.contests[level][self.benchmark.name][rows],
             instruments=tuple(instruments),
         )
@@ -135,7 +118,7 @@ def _one_frequency(entrants: Sequence[Entrant], inputs: Inputs) -> Frequency:
 
 
 def _offers(entrant: Entrant) -> str:
-    return listed(map(level_text, sorted(entrant.forecasts)))
+    return listing(map(level_text, sorted(entrant.forecasts)))
 
 
 def _levels(spec: EncompassingSpec, benchmark: Entrant) -> list[float]:
@@ -163,7 +146,7 @@ def _why_left_out(
     if not shared:
         return (
             f"{entrant.name} has {_offers(entrant)}, but {benchmark.name} is compared at "
-            f"{listed(map(level_text, levels))}. Forecast one of those."
+            f"{listing(map(level_text, levels))}. Forecast one of those."
         )
     own, theirs, known = (
         _span(dated.periods, entrant.frequency)
@@ -185,7 +168,7 @@ def _cautions(lineup: Lineup) -> Iterator[str]:
                 holed.add(name)
     if holed:
         yield (
-            f"Some periods inside the span are left out for {listed(sorted(holed))}, because "
+            f"Some periods inside the span are left out for {listing(sorted(holed))}, because "
             "that forecast or the benchmark is missing there. See n in the tables."
         )
     persistence = autocorrelation(lineup.outcomes)
@@ -202,7 +185,7 @@ def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
     if spec.benchmark not in entrants:
         raise InputError(
             f"No forecast is named {spec.benchmark}. "
-            f'Set "benchmark" to one of {listed(entrants, 30)}.'
+            f'Set "benchmark" to one of {listing(entrants, 30)}.'
         )
     frequency = _one_frequency(list(entrants.values()), inputs)
     settled, warnings = settle_outcomes(
@@ -230,7 +213,7 @@ def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
         unmatched = [level for level in spec.levels or entrant.forecasts if level not in usable]
         if unmatched and name in spec.forecasts:
             warnings.append(
-                f"{name} is not compared at {listed(map(level_text, unmatched))}, where it and "
+                f"{name} is not compared at {listing(map(level_text, unmatched))}, where it and "
                 f"{benchmark.name} have fewer than {minimum} forecasts in common."
             )
     if not entered:

@@ -7,14 +7,16 @@ from scipy.special import ndtr, ndtri, stdtr
 
 from tailcast.analyses.encompassing.combination import Terms, identified_terms
 from tailcast.analyses.encompassing.contests import Pair
-from tailcast.analyses.encompassing.draws import Draws
 from tailcast.analyses.encompassing.gmm import GmmFit, fit_gmm
-from tailcast.analyses.encompassing.hit_test import Tested, hit_covariance, hit_tests
-from tailcast.analyses.encompassing.rows import SIZE, EncompassingRow, Verdict, WeightRow
+from tailcast.analyses.encompassing.hit_test import hit_covariance, hit_tests
+from tailcast.analyses.encompassing.rows import EncompassingRow, Verdict, WeightRow
 from tailcast.analyses.encompassing.spec import EncompassingSpec
-from tailcast.arrays import Floats
-from tailcast.numerics.mean_scores import clark_west, diebold_mariano
-from tailcast.numerics.quantile_regression import densities_at_quantile, quantile_regression
+from tailcast.evaluation.breaches import SIZE
+from tailcast.evaluation.draws import Draws
+from tailcast.evaluation.loss_tests import corrected_t_ratio
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.bootstrap import Tested
+from tailcast.numerics.quantiles.regression import densities_at_quantile, quantile_regression
 from tailcast.numerics.regression import regress
 
 
@@ -44,21 +46,21 @@ def quantile_weights(pair: Pair, terms: Terms) -> Weights:
     std_errors = np.full(len(terms.names), np.nan)
     if np.isfinite(curvature).all() and np.linalg.cond(curvature) < 1e10:
         influence = basis @ np.linalg.inv(triangle.T @ curvature)
-        std_errors = np.sqrt(np.diag(hit_covariance(influence, pair.level, pair.horizon)))
+        std_errors = np.sqrt(np.diag(hit_covariance(influence, pair.level, pair.output.horizon)))
     return Weights(terms.names, fit.coefficients, std_errors)
 
 
 def mean_weights(pair: Pair) -> Weights:
     """The least-squares weights that sum to one."""
-    fit = regress(pair.outcomes - pair.benchmark, pair.candidate - pair.benchmark, constant=False)
+    fit = regress(pair.outcomes - pair.benchmark, pair.forecast - pair.benchmark, constant=False)
     share = fit.coefficients[0]
-    error = fit.std_errors("newey_west", 3 * (pair.horizon - 1))[0]
+    error = fit.std_errors("newey_west", 3 * (pair.output.horizon - 1))[0]
     return Weights(("candidate", "benchmark"), np.array([share, 1 - share]), np.full(2, error))
 
 
 def harvey_leybourne_newbold(outcomes: Floats, own: Floats, rival: Floats, horizon: int) -> Tested:
     """Their 1998 one-sided test that `own` encompasses `rival`: E[e1 (e1 - e2)] is not positive."""
-    statistic = diebold_mariano((outcomes - own) * (rival - own), horizon).statistic
+    statistic = corrected_t_ratio((outcomes - own) * (rival - own), horizon)
     return Tested(statistic, float(stdtr(len(outcomes) - 1, -statistic)))
 
 
@@ -94,28 +96,31 @@ def _decided(row: EncompassingRow, candidate: Tested, benchmark: Tested) -> Enco
 def encompass(
     name: str, pair: Pair, spec: EncompassingSpec, draws: Draws, is_nested: bool = False
 ) -> tuple[EncompassingRow, list[WeightRow]]:
-    row = EncompassingRow(name, spec.benchmark, pair.quantile_level, len(pair))
+    row = EncompassingRow(name, spec.benchmark, pair.output.level, len(pair))
     if pair.is_identical:
         return row._replace(note="The two forecasts are the same."), []
 
-    if pair.quantile_level is None:
-        outcomes, horizon = pair.outcomes, pair.horizon
-        candidate = harvey_leybourne_newbold(outcomes, pair.candidate, pair.benchmark, horizon)
+    if pair.output.level is None:
+        outcomes, horizon = pair.outcomes, pair.output.horizon
+        candidate = harvey_leybourne_newbold(outcomes, pair.forecast, pair.benchmark, horizon)
         if is_nested:
-            benchmark = Tested(*clark_west(outcomes, pair.candidate, pair.benchmark, horizon))
+            benchmark = pair.clark_west()
         else:
-            benchmark = harvey_leybourne_newbold(outcomes, pair.benchmark, pair.candidate, horizon)
+            benchmark = harvey_leybourne_newbold(outcomes, pair.benchmark, pair.forecast, horizon)
         row = row._replace(test="clark_west" if is_nested else "harvey_leybourne_newbold", df=1)
         return _decided(row, candidate, benchmark), _weight_rows(name, None, mean_weights(pair))
 
     terms = identified_terms(pair, spec.keep_constant)
     weights = quantile_weights(pair, terms)
     row = row._replace(test="giacomini_komunjer", df=terms.forecasts.shape[1], note=terms.note)
-    if gmm := fit_gmm(pair, terms, weights.estimates, spec.smoothing):
+    gmm = fit_gmm(pair, terms, weights.estimates, spec.smoothing)
+    row = row._replace(gmm_converged=gmm is not None and gmm.converged)
+    rows = _weight_rows(name, pair.level, weights, gmm)
+    if pair.has_few_breaches:
+        return row, rows
+    if gmm:
         row = row._replace(
             gmm_candidate_encompasses_p=gmm.candidate_encompasses_p,
             gmm_benchmark_encompasses_p=gmm.benchmark_encompasses_p,
         )
-    row = row._replace(gmm_converged=gmm is not None and gmm.converged)
-    rows = _weight_rows(name, pair.level, weights, gmm)
     return _decided(row, *hit_tests(pair, terms, draws)), rows

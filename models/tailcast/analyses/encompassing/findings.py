@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 from tailcast.analyses.encompassing.rows import (
-    FEW_BREACHES,
-    SIZE,
     ComparisonRow,
     ConfidenceRow,
     EncompassingRow,
@@ -14,11 +12,14 @@ from tailcast.analyses.encompassing.rows import (
     SourceRow,
     Verdict,
     WeightRow,
-    has_few_breaches,
 )
-from tailcast.analyses.encompassing.sources import MEAN, level_text, listed
+from tailcast.analyses.encompassing.sources import level_text
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.data.calendars import label
+from tailcast.data.names import listing
+from tailcast.evaluation.breaches import SIZE, has_few_breaches
+from tailcast.forecasting.measures import Output
+from tailcast.presentation.wording import chance_text, few_breaches_text
 
 _VERDICTS = {
     "candidate": "{names} alone is enough: {benchmark} falls short and adds nothing detectable",
@@ -38,10 +39,6 @@ def _where(level: float | None) -> str:
     return "for the mean" if level is None else f"at {level_text(level)}"
 
 
-def _levels_text(rows: Sequence[EncompassingRow]) -> str:
-    return listed(dict.fromkeys(level_text(row.level or MEAN) for row in rows))
-
-
 def summary(
     spec: EncompassingSpec, tests: Sequence[EncompassingRow], sources: Sequence[SourceRow]
 ) -> dict[str, Any]:
@@ -56,21 +53,18 @@ def summary(
     }
 
 
-def _one_candidate(test: EncompassingRow, comparison: ComparisonRow, horizon: int) -> str:
+def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
     opening = _where(test.level).capitalize()
     if test.test is None:
         return f"{opening}, {test.candidate} and {test.benchmark} are the same forecast."
     text = _VERDICTS[test.verdict].format(names=test.candidate, benchmark=test.benchmark)
-    if not comparison.benchmark_loss or comparison.diebold_mariano_p is None:
+    if not comparison.benchmark_loss:
         return f"{opening}, {text}."
     change = comparison.loss / comparison.benchmark_loss - 1
-    chance = "within" if comparison.better == "cannot_tell" else "beyond"
-    judged = f"which is {chance} chance (p = {comparison.diebold_mariano_p:.2g})"
-    if has_few_breaches(test.level, test.n, horizon):
-        judged = "but too few breaches are expected to tell that from chance"
+
     return (
         f"{opening}, {text}. The loss of {test.candidate} is {abs(change):.1%} "
-        f"{'lower' if change < 0 else 'higher'}, {judged}."
+        f"{'lower' if change < 0 else 'higher'}, {chance_text(comparison.diebold_mariano_p)}."
     )
 
 
@@ -81,12 +75,12 @@ def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[Confide
         if names := [row.candidate for row in tests if row.verdict == verdict]:
             if not clauses:
                 wording = wording.replace("it ", "{benchmark} ", 1)
-            clauses.append(wording.format(names=listed(names, 4), benchmark=benchmark))
+            clauses.append(wording.format(names=listing(names, 4), benchmark=benchmark))
     text = f"{_where(tests[0].level).capitalize()}, {'; '.join(clauses)}."
     if members:
         best = min(members, key=lambda row: row.loss).method
         dropped = [row.method for row in members if not row.included]
-        kept = f"leaves out {listed(dropped, 4)}" if dropped else "keeps every method"
+        kept = f"leaves out {listing(dropped, 4)}" if dropped else "keeps every method"
         text += f" The lowest loss is that of {best}, and the 95% confidence set {kept}."
     return text
 
@@ -111,7 +105,7 @@ def off_level(
     ]:
         yield (
             "Some forecasts encompass another only once a constant is added, being breached at the "
-            f"wrong rate as they stand: {listed(named, 4)}. See coverage in the scores table."
+            f"wrong rate as they stand: {listing(named, 4)}. See coverage in the scores table."
         )
 
 
@@ -120,32 +114,29 @@ def sentences(
     comparisons: Sequence[ComparisonRow],
     sets: Sequence[Sequence[ConfidenceRow]],
     sources: Sequence[SourceRow],
-    horizon: int,
 ) -> Iterator[str]:
     *candidates, benchmark = sources
     yield (
-        f"Compared {listed([row.method for row in candidates], 4)} with {benchmark.method} over up "
-        f"to {benchmark.n} periods, {label(benchmark.first)} to {label(benchmark.last)}."
+        f"Compared {listing([row.method for row in candidates], 4)} with {benchmark.method} over "
+        f"up to {benchmark.n} periods, {label(benchmark.first)} to {label(benchmark.last)}."
     )
     contests = defaultdict(list)
     for test, comparison in zip(tests, comparisons, strict=True):
         contests[test.level].append((test, comparison))
     for rows, members in zip(contests.values(), sets, strict=True):
         if len(rows) == 1:
-            yield _one_candidate(*rows[0], horizon)
+            yield _one_candidate(*rows[0])
         else:
             yield _many_candidates([test for test, _ in rows], members)
     unsteady = [
         f"{row.candidate} {_where(row.level)}"
         for row in comparisons
-        if row.better == "cannot_tell"
-        and (row.fluctuation_p or 1) <= SIZE
-        and not has_few_breaches(row.level, row.n, horizon)
+        if row.better == "cannot_tell" and (row.fluctuation_p or 1) <= SIZE
     ]
     if unsteady:
         yield (
             f"Losses are level with those of {benchmark.method} on average, but not at all times, "
-            f"for {listed(unsteady, 4)}. See the fluctuation table."
+            f"for {listing(unsteady, 4)}. See the fluctuation table."
         )
     if len(tests) >= 10:
         rejected = sum(row.verdict in ("candidate", "combine") for row in tests)
@@ -163,13 +154,8 @@ def warnings(
     tests: Sequence[EncompassingRow],
     sets: Sequence[Sequence[ConfidenceRow]],
 ) -> Iterator[str]:
-    thin = [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]
-    if thin:
-        yield (
-            f"Fewer than {FEW_BREACHES} separate breaches are expected at {_levels_text(thin)}. "
-            "The encompassing tests have little power there, and the weights, their intervals and "
-            "the loss tests' p-values are unreliable, so no loss is called better."
-        )
+    if thin := [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]:
+        yield few_breaches_text(Output("quantile", row.level, spec.horizon) for row in thin)
     if unsettled := [row for row in tests if row.gmm_converged is False]:
         yield (
             f"The GMM iteration did not settle in {len(unsettled)} of {len(tests)} comparisons; "

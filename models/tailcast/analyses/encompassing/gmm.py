@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from tailcast.analyses.encompassing.combination import Terms
 from tailcast.analyses.encompassing.contests import Pair
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import default_lags, long_run_covariance
 
 MOST_ROUNDS = 30
@@ -74,7 +74,7 @@ def fit_gmm(pair: Pair, terms: Terms, start: Floats, smoothing: float) -> GmmFit
     outcomes = _on_grid(pair.outcomes / spread - smoothing)
     weights = _on_grid(triangle @ start / spread)
     columns, instruments = _on_grid(basis.T), _on_grid(instrument_basis(pair, terms))
-    lags = max(default_lags(n), 2 * (pair.horizon - 1))
+    lags = max(default_lags(n), 2 * (pair.output.horizon - 1))
     hits, slopes = np.empty(n), np.empty(n)
     moved = np.full(len(weights), np.inf)
     try:
@@ -98,7 +98,7 @@ def fit_gmm(pair: Pair, terms: Terms, start: Floats, smoothing: float) -> GmmFit
             estimates,
             covariance,
             converged,
-            _wald_p(estimates, covariance, terms, pair.candidate),
+            _wald_p(estimates, covariance, terms, pair.forecast),
             _wald_p(estimates, covariance, terms, pair.benchmark),
         )
     except np.linalg.LinAlgError:

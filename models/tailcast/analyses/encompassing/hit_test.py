@@ -5,29 +5,23 @@ level - 1{r < const + q} are unrelated to both forecasts. Testing that directly 
 weights, density or smoothing, and the hits' distribution is known.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import chdtrc, ndtri, owens_t
 
 from tailcast.analyses.encompassing.combination import Terms
 from tailcast.analyses.encompassing.contests import Pair
-from tailcast.analyses.encompassing.draws import Draws
-from tailcast.arrays import Floats
-from tailcast.numerics.bootstrap import upper_tail_p
-from tailcast.numerics.quantile_regression import sample_quantiles
+from tailcast.evaluation.breaches import expected_breaches
+from tailcast.evaluation.draws import Draws
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.bootstrap import Tested, upper_tail_p
+from tailcast.numerics.quantiles.regression import sample_quantiles
 
 MANY_BREACHES = 100
 """From this many expected breaches that do not overlap, the chi-squared p-value is used."""
 
 
-class Tested(NamedTuple):
-    statistic: float
-    p_value: float
-
-
 def is_simulated(periods: int, level: float, horizon: int) -> bool:
-    return periods * min(level, 1 - level) < MANY_BREACHES * horizon
+    return expected_breaches(level, periods) < MANY_BREACHES * horizon
 
 
 def hit_covariance(multipliers: Floats, level: float, horizon: int) -> Floats:
@@ -64,11 +58,11 @@ def _hits(pair: Pair, forecast: Floats, free_constant: bool) -> Floats:
 
 def hit_tests(pair: Pair, terms: Terms, draws: Draws) -> tuple[Tested, Tested]:
     """The tests that the candidate encompasses the benchmark, and the reverse."""
-    instruments = _whitened_instruments(terms, pair.level, pair.horizon)
+    instruments = _whitened_instruments(terms, pair.level, pair.output.horizon)
     simulated = None
-    if is_simulated(len(pair), pair.level, pair.horizon):
+    if is_simulated(len(pair), pair.level, pair.output.horizon):
         rate = min(pair.level, 1 - pair.level)
-        breaches = draws.breaches(len(pair), rate, pair.horizon)
+        breaches = draws.breaches(len(pair), rate, pair.output.horizon)
         simulated = ((breaches @ instruments - rate * instruments.sum(axis=0)) ** 2).sum(axis=1)
 
     def test(forecast: Floats) -> Tested:
@@ -77,4 +71,4 @@ def hit_tests(pair: Pair, terms: Terms, draws: Draws) -> tuple[Tested, Tested]:
             return Tested(statistic, float(chdtrc(instruments.shape[1], statistic)))
         return Tested(statistic, upper_tail_p(statistic - 1e-9, simulated))
 
-    return test(pair.candidate), test(pair.benchmark)
+    return test(pair.forecast), test(pair.benchmark)

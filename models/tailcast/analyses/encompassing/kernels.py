@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel, kernel_with
 
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tailcast.analyses.encompassing.sources import Dated, Entrant, dated_series
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, labels
+from tailcast.data.checks import require_returns, require_unit
+from tailcast.data.units import UNIT_SCALES
 from tailcast.errors import InputError
-from tailcast.numerics.checks import UNIT_SCALES, autocorrelation, require_returns, require_unit
-from tailcast.numerics.design import sample_bounds
+from tailcast.numerics.compounding import trailing_returns
+from tailcast.numerics.regression import autocorrelation
 
 # Mean absolute differences, in standard deviations of the outcomes. Rounding and revisions stay
 # under the second; total for excess returns, or log for simple monthly returns, pass it.
@@ -33,8 +34,7 @@ def _target_outcomes(spec: EncompassingSpec, target: pd.Series) -> Dated:
             "return: it is compounded over the horizon."
         )
     require_unit("target", values, spec.unit, frequency)
-    scale = UNIT_SCALES[spec.unit]
-    returns = (sliding_window_view(1 + values / scale, horizon).prod(axis=1) - 1) * scale
+    returns = trailing_returns(values, horizon, UNIT_SCALES[spec.unit])[horizon - 1 :]
     ends = periods[horizon - 1 :]
     if frequency != "daily":
         returns[ends - periods[: len(ends)] >= horizon] = np.nan
@@ -85,11 +85,10 @@ def settle_outcomes(
     for entrant in sorted(entrants, key=lambda entrant: entrant.name != spec.benchmark):
         if entrant.reference is not None and entrant.outcomes is not None:
             claims.append((" ".join(entrant.reference), entrant.outcomes))
-    first, last = sample_bounds(spec.sample, frequency)
     lead, settled = claims[0][0], Dated(np.empty(0, np.int64), np.empty(0))
     warnings: dict[str, str] = {}
     for name, (periods, values) in claims:
-        kept = (periods >= first) & (periods <= last)
+        kept = spec.sample.holds(periods, frequency)
         outcomes = Dated(periods[kept], values[kept])
         if warning := _disagreement(name, outcomes, lead, settled, frequency):
             warnings.setdefault(name, warning)

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from tailcast.analyses.encompassing.sources import MEAN, level_text
-from tailcast.arrays import Floats
 from tailcast.errors import InputError
+from tailcast.evaluation.breaches import is_hit
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.regression import regress
 
 
 def _size(values: Floats) -> float:
@@ -15,9 +17,7 @@ def _size(values: Floats) -> float:
 
 def _correlation(values: Floats, *others: Floats) -> float:
     """The multiple correlation."""
-    centred, columns = values - values.mean(), np.column_stack(others)
-    columns -= columns.mean(axis=0)
-    return _size(columns @ np.linalg.lstsq(columns, centred)[0]) / _size(centred)
+    return float(np.sqrt(max(regress(values, np.column_stack(others), allow_collinear=True).r2, 0)))
 
 
 def _require_same_unit(what: str, level: float, forecast: Floats, outcomes: Floats) -> None:
@@ -36,7 +36,7 @@ def _require_same_unit(what: str, level: float, forecast: Floats, outcomes: Floa
 
 
 def _require_right_tail(what: str, level: float, forecast: Floats, outcomes: Floats) -> None:
-    below = float(np.mean(outcomes < forecast))
+    below = float(is_hit(outcomes, forecast).mean())
     if level != MEAN and ((level <= 0.25 and below > 0.65) or (level >= 0.75 and below < 0.35)):
         raise InputError(
             f"{what} is in the wrong tail: {below:.0%} of the outcomes fall below it, not "

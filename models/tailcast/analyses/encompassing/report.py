@@ -1,6 +1,5 @@
 """Run every contest and gather the tables."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -16,19 +15,17 @@ from tailcast.analyses.encompassing.confidence_set import (
     set_block_length,
     sign_flip_p_values,
 )
-from tailcast.analyses.encompassing.contests import Lineup, Pair, line_up, losses, minimum_periods
-from tailcast.analyses.encompassing.draws import Draws
-from tailcast.analyses.encompassing.encompass import encompass
-from tailcast.analyses.encompassing.hit_test import is_simulated
-from tailcast.analyses.encompassing.loss_tests import (
-    Fluctuation,
-    equal_loss_p,
-    fluctuation_test,
-    memory_length,
-    without_break,
+from tailcast.analyses.encompassing.contests import (
+    Lineup,
+    Pair,
+    line_up,
+    minimum_periods,
+    output_at,
 )
+from tailcast.analyses.encompassing.encompass import encompass
+from tailcast.analyses.encompassing.fluctuation import Fluctuation, fluctuation_test, without_break
+from tailcast.analyses.encompassing.hit_test import is_simulated
 from tailcast.analyses.encompassing.rows import (
-    SIZE,
     ComparisonRow,
     ConfidenceRow,
     EncompassingRow,
@@ -36,19 +33,22 @@ from tailcast.analyses.encompassing.rows import (
     ScoreRow,
     SourceRow,
     WeightRow,
-    has_few_breaches,
 )
 from tailcast.analyses.encompassing.sources import MEAN
 from tailcast.analyses.encompassing.spec import EncompassingSpec
-from tailcast.arrays import Floats, Ints
-from tailcast.data.calendars import ordinals
-from tailcast.inputs import Inputs
-from tailcast.numerics.coverage import coverage_tests, is_hit
-from tailcast.numerics.design import DesignRow
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report
+from tailcast.core.specs import BENCHMARK
+from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
+from tailcast.data.calendars import frequency_of, ordinals
+from tailcast.evaluation.breaches import SIZE, has_few_breaches
+from tailcast.evaluation.draws import Draws
+from tailcast.evaluation.loss_tests import memory_length
+from tailcast.evaluation.losses import loss_of
+from tailcast.evaluation.scores import coverage_of
+from tailcast.forecasting.design import DesignRow
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.mean_scores import clark_west, diebold_mariano
-from tailcast.results import Report
-from tailcast.tables import from_columns, from_rows, texts
 
 
 class _Path(NamedTuple):
@@ -75,26 +75,23 @@ class _Judged:
 def compare_losses(
     name: str, pair: Pair, window_share: float, draws: Draws
 ) -> tuple[ComparisonRow, Fluctuation | None]:
-    own, theirs = pair.losses()
-    row = ComparisonRow(name, pair.quantile_level, len(pair), own.mean(), theirs.mean())
-    gains = theirs - own
-    if pair.is_identical or np.abs(gains).max() <= 1e-12 * theirs.mean():
+    """Whose loss is lower, on average and over time. With no test, there is no path either."""
+    _, level, horizon = pair.output
+    row = ComparisonRow(name, level, len(pair), pair.losses.mean(), pair.benchmark_losses.mean())
+    test = pair.diebold_mariano(draws)
+    if np.isnan(test.p_value):
         return row, None
-    gap = pair.candidate - pair.benchmark
-    p_value = equal_loss_p(gains, memory_length(gap, pair.outcomes, pair.horizon), draws)
-    if p_value <= SIZE and not has_few_breaches(pair.quantile_level, len(pair), pair.horizon):
-        row = row._replace(better="candidate" if gains.mean() > 0 else "benchmark")
-    if np.ptp(gains) > 1e-9 * theirs.mean():
-        statistic, asymptotic_p = diebold_mariano(gains, pair.horizon)
-        row = row._replace(diebold_mariano=statistic, diebold_mariano_asymptotic_p=asymptotic_p)
-    if pair.level == MEAN:
-        nested = clark_west(pair.outcomes, pair.candidate, pair.benchmark, pair.horizon)
-        row = row._replace(clark_west_p=nested.p_value)
+    if test.p_value <= SIZE:
+        row = row._replace(better="candidate" if pair.gains.mean() > 0 else "benchmark")
     # A window holds only a share of the blocks, so they are kept shorter than for the mean.
-    memory = memory_length(without_break(gap), pair.outcomes, pair.horizon, brevity=0.75)
-    rolling = fluctuation_test(gains, window_share, memory, pair.horizon, draws)
+    gap = without_break(pair.forecast - pair.benchmark)
+    memory = memory_length(gap, pair.outcomes, horizon, brevity=0.75)
+    rolling = fluctuation_test(pair.gains, window_share, memory, horizon, draws)
     row = row._replace(
-        diebold_mariano_p=p_value,
+        diebold_mariano=test.statistic,
+        diebold_mariano_p=test.p_value,
+        diebold_mariano_asymptotic_p=test.asymptotic_p,
+        clark_west_p=pair.clark_west().p_value if level is None else None,
         fluctuation=np.abs(rolling.path).max(),
         fluctuation_p=rolling.p_value,
         window=rolling.window,
@@ -104,31 +101,27 @@ def compare_losses(
 
 def _scores(lineup: Lineup, level: float, seed: int) -> list[ScoreRow]:
     pairs = {name: lineup.pair(level, name) for name in lineup.contests[level]}
-    rows, by_length = {}, defaultdict(list)
-    for name, pair in pairs.items():
-        own, theirs = (values.mean() for values in pair.losses())
-        measure, skill = (
-            "mean" if level == MEAN else "quantile",
-            1 - own / theirs if theirs else None,
+    rows = [
+        ScoreRow(
+            name, pair.output.measure, pair.output.level, len(pair), pair.losses.mean(), pair.skill
         )
-        rows[name] = ScoreRow(name, measure, pair.quantile_level, len(pair), own, skill)
-        if level != MEAN:
-            by_length[len(pair)].append(name)
-    for n, names in by_length.items():
-        outcomes = np.column_stack([pairs[name].outcomes for name in names])
-        forecasts = np.column_stack([pairs[name].candidate for name in names])
-        apart = slice(None, None, lineup.horizon)
-        tests = coverage_tests(outcomes[apart], forecasts[apart], level, seed)
-        counts = is_hit(outcomes, forecasts).sum(axis=0)
-        for name, hits, test in zip(names, counts, tests, strict=True):
-            rows[name] = rows[name]._replace(
-                hits=hits,
-                coverage=hits / n,
-                kupiec_p=test.kupiec_p,
-                christoffersen_p=test.christoffersen_p,
-                dq_p=test.dq_p,
-            )
-    return list(rows.values())
+        for name, pair in pairs.items()
+    ]
+    if level == MEAN:
+        return rows
+    tests = coverage_of(list(pairs.values()), seed, Execution())
+    return [
+        row._replace(
+            hits=pair.hits,
+            breaches=pair.breached.sum(),
+            few_breaches=pair.has_few_breaches,
+            coverage=pair.hits / len(pair),
+            kupiec_p=test.kupiec_p,
+            christoffersen_p=test.christoffersen_p,
+            dq_p=test.dq_p,
+        )
+        for row, pair, test in zip(rows, pairs.values(), tests, strict=True)
+    ]
 
 
 def _confidence_set(lineup: Lineup, level: float, draws: Draws) -> list[ConfidenceRow]:
@@ -138,24 +131,21 @@ def _confidence_set(lineup: Lineup, level: float, draws: Draws) -> list[Confiden
     forecasts, outcomes = forecasts[:, common], lineup.outcomes[common]
     if len(outcomes) < minimum_periods(lineup.horizon):
         return []
-    lost = losses(outcomes, forecasts, level)
-    distinct, places = distinct_forecasts(forecasts, outcomes)
-    length = set_block_length(forecasts[distinct], outcomes, lineup.horizon)
-    p_values = sign_flip_p_values(lost[distinct], length, draws)[places]
-    bootstrapped = bootstrap_p_values(lost[distinct], lineup.horizon, draws.seed)[places]
-    shown = None if level == MEAN else level
-    included = (p_values > SIZE) | has_few_breaches(shown, len(outcomes), lineup.horizon)
-    return [
-        ConfidenceRow(name, shown, len(outcomes), *rest)
-        for name, *rest in zip(
-            contest, lost.mean(axis=1), p_values, included, bootstrapped, strict=True
-        )
-    ]
+    output = output_at(level, lineup.horizon)
+    lost = loss_of(output, outcomes, forecasts)
+    p_values = bootstrapped = np.full(len(lost), np.nan)
+    if not has_few_breaches(output.level, len(outcomes), lineup.horizon):
+        distinct, places = distinct_forecasts(forecasts, outcomes)
+        length = set_block_length(forecasts[distinct], outcomes, lineup.horizon)
+        p_values = sign_flip_p_values(lost[distinct], length, draws)[places]
+        bootstrapped = bootstrap_p_values(lost[distinct], lineup.horizon, draws.seed)[places]
+    rows = zip(contest, lost.mean(axis=1), p_values, ~(p_values <= SIZE), bootstrapped, strict=True)
+    return [ConfidenceRow(name, output.level, len(outcomes), *rest) for name, *rest in rows]
 
 
 def _judge(lineup: Lineup, spec: EncompassingSpec, level: float) -> _Judged:
     draws = Draws(spec.seed, spec.draws)
-    is_nested = lineup.benchmark.method == "prevailing" if spec.nested is None else spec.nested
+    is_nested = lineup.benchmark.method == BENCHMARK if spec.nested is None else spec.nested
     judged = _Judged(_scores(lineup, level, spec.seed), _confidence_set(lineup, level, draws))
     for name in list(lineup.contests[level])[:-1]:
         pair = lineup.pair(level, name)
@@ -165,25 +155,23 @@ def _judge(lineup: Lineup, spec: EncompassingSpec, level: float) -> _Judged:
         judged.weights += weights
         judged.comparisons.append(comparison)
         if rolling is not None:
-            own, theirs = pair.losses()
             ends = slice(rolling.window - 1, None)
-            rows, saved = lineup.rows(level, name)[ends], np.cumsum(theirs - own)[ends]
-            judged.paths.append(_Path(name, pair.quantile_level, rows, rolling, saved))
+            rows, saved = lineup.rows(level, name)[ends], np.cumsum(pair.gains)[ends]
+            judged.paths.append(_Path(name, pair.output.level, rows, rolling, saved))
     return judged
 
 
 def _fluctuation_table(paths: list[_Path], periods: pd.PeriodIndex) -> pd.DataFrame:
     if not paths:
         return from_rows(FluctuationRow, [])
-    rows = np.concatenate([path.rows for path in paths])
-    order = np.argsort(rows, kind="stable")
-    owner = np.repeat(np.arange(len(paths)), [len(path.rows) for path in paths])[order]
+    runs = [ordinals(periods)[path.rows] for path in paths]
+    order, dated, owner = in_time_order(runs, frequency_of(periods))
     tests = [path.test for path in paths]
     return from_columns(
         FluctuationRow,
         candidate=texts([path.candidate for path in paths], owner),
         level=np.array([path.level for path in paths], dtype=np.float64)[owner],
-        period=periods[rows[order]],
+        period=dated,
         statistic=np.concatenate([test.path for test in tests])[order],
         critical_value=np.array([test.critical_value for test in tests])[owner],
         published_critical_value=tests[0].published_critical_value,
@@ -232,7 +220,7 @@ def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Repo
     return Report(
         summary=findings.summary(spec, tests, sources),
         findings=[
-            *findings.sentences(tests, comparisons, sets, sources, spec.horizon),
+            *findings.sentences(tests, comparisons, sets, sources),
             *findings.off_level(tests, weights, scores),
         ],
         warnings=[*lineup.warnings, *findings.warnings(spec, tests, sets)],

@@ -4,15 +4,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-SIZE = 0.05
-FEW_BREACHES = 5
-
 Verdict = Literal["candidate", "benchmark", "combine", "cannot_tell"]
-
-
-def has_few_breaches(level: float | None, periods: int, horizon: int) -> bool:
-    """With so few, the bolder forecast leads until its first breach, and loss tests believe it."""
-    return level is not None and periods * min(level, 1 - level) < FEW_BREACHES * horizon
 
 
 class WeightRow(NamedTuple):
@@ -58,6 +50,8 @@ class ScoreRow(NamedTuple):
     skill: float | None
     """The share of the benchmark's loss saved over the same periods."""
     hits: int | None = None
+    breaches: int | None = None
+    few_breaches: bool | None = None
     coverage: float | None = None
     kupiec_p: float | None = None
     christoffersen_p: float | None = None
@@ -98,7 +92,7 @@ class ConfidenceRow(NamedTuple):
     level: float | None
     n: int
     loss: float
-    p_value: float
+    p_value: float | None
     included: bool
     bootstrap_p_value: float | None
 

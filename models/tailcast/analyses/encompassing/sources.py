@@ -1,6 +1,6 @@
 """Read forecasts from jobs, saved models and expressions into one form."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,13 +8,22 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.encompassing.spec import EncompassingSpec, Source
-from tailcast.arrays import Floats, Ints
-from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of, from_ordinals, ordinals
+from tailcast.core.inputs import Inputs
+from tailcast.core.needs import Reference
+from tailcast.core.results import Result
+from tailcast.core.specs import Sample
+from tailcast.data.alignment import require_no_gap, require_one_frequency, values_at
+from tailcast.data.calendars import (
+    Frequency,
+    frequency_of,
+    from_ordinals,
+    labelled_frequency,
+    ordinals,
+    parse_labels,
+)
+from tailcast.data.names import listing
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.design import require_no_gap, require_one_frequency, sample_bounds
-from tailcast.results import Result
-from tailcast.specs import Reference, Sample
+from tailcast.numerics.arrays import Floats, Ints
 
 MEAN = -1.0
 """The mean's place among the levels."""
@@ -35,10 +44,7 @@ class Dated(NamedTuple):
 
     def at(self, periods: Ints) -> Floats:
         """NaN where there is no value."""
-        if not len(self.periods):
-            return np.full(len(periods), np.nan)
-        found = np.minimum(np.searchsorted(self.periods, periods), len(self.periods) - 1)
-        return np.where(self.periods[found] == periods, self.values[found], np.nan)
+        return values_at(self.periods, self.values, periods)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,35 +78,15 @@ def level_text(level: float) -> str:
     return "the mean" if level == MEAN else f"level {level:g}"
 
 
-def listed(items: Iterable[object], most: int = 12) -> str:
-    texts = [str(item) for item in items]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
-
-
 def dated_series(field: str, series: pd.Series, sample: Sample) -> Dated:
     """An expression's values. A gap inside the sample is refused, unless the data are daily."""
     frequency = frequency_of(series.index)
     dated = Dated.of(ordinals(series.index), series.to_numpy(np.float64))
     if frequency != "daily" and len(dated.periods):
-        first, last = sample_bounds(sample, frequency)
+        first, last = sample.bounds(frequency)
         span = np.arange(max(first, dated.periods[0]), min(last, dated.periods[-1]) + 1)
         require_no_gap(field, dated.at(span), from_ordinals(span, frequency))
     return dated
-
-
-def _label_frequency(labels: pd.Series) -> Frequency:
-    if "Q" in labels.iloc[0]:
-        return "quarterly"
-    if len(labels.iloc[0]) == len("2008-10"):
-        return "monthly"
-    # A week is labelled by its Sunday.
-    return "weekly" if (pd.DatetimeIndex(labels.unique()).day_of_week == 6).all() else "daily"
-
-
-def _label_ordinals(table: pd.DataFrame, frequency: Frequency) -> Ints:
-    positions, days = pd.factorize(table["date"])
-    return ordinals(pd.DatetimeIndex(days).to_period(PANDAS_CODES[frequency]))[positions]
 
 
 class _Record:
@@ -110,8 +96,8 @@ class _Record:
         self.reference = reference
         self.title = f"The {reference.kind} {reference.name!r}"
         rows = self._select(result.tables.get("backtest"), series, horizon)
-        self.frequency = _label_frequency(rows["period"])
-        self.periods = _label_ordinals(rows, self.frequency)
+        self.frequency = labelled_frequency(rows["period"])
+        self.periods = parse_labels(rows["period"], self.frequency)
         self.levels = rows["level"].to_numpy(np.float64, na_value=MEAN)
         self.values = rows["value"].to_numpy(np.float64, na_value=np.nan)
         self.realized = rows["realized"].to_numpy(np.float64, na_value=np.nan)
@@ -125,33 +111,34 @@ class _Record:
         if rows is None or rows.empty:
             raise InputError(
                 f"{self.title} has no past forecasts to compare. Run a forecasting analysis with "
-                'a backtest, such as "backtest": {"start": "1990-01"}, and refer to that.'
+                'a backtest, such as "backtest": {"start": "1990-01"}, and refer to that. '
+                'For a saved model, give its name as "model".'
             )
         comparable = rows["measure"].isin(["quantile", "mean"])
         if not comparable.any():
             raise InputError(
-                f"{self.title} forecasts {listed(rows['measure'].unique())}. Only quantiles and "
+                f"{self.title} forecasts {listing(rows['measure'].unique())}. Only quantiles and "
                 "means can be compared."
             )
         names = list(rows["series"][comparable].unique())
         series = series or (names[0] if len(names) == 1 else "target")
         if series not in names:
             raise InputError(
-                f'{self.title} forecasts the series {listed(names)}. Set "series" to one of them.'
+                f'{self.title} forecasts the series {listing(names)}. Set "series" to one of them.'
             )
         comparable &= rows["series"] == series
         horizons = sorted(rows["horizon"][comparable].unique())
         if horizon not in horizons:
             raise InputError(
                 f"{self.title} has no forecasts at horizon {horizon}. "
-                f'Set "horizon" to one that it has: {listed(horizons)}.'
+                f'Set "horizon" to one that it has: {listing(map(str, horizons))}.'
             )
         return rows[comparable & (rows["horizon"] == horizon)]
 
     def _predictor(self, method: str) -> Dated | None:
         if self.design is None or method not in self.predictors or method not in self.design:
             return None
-        periods = _label_ordinals(self.design, self.frequency)
+        periods = parse_labels(self.design["period"], self.frequency)
         return Dated.of(periods, self.design[method].to_numpy(np.float64))
 
     def entrant(
@@ -161,7 +148,7 @@ class _Record:
             method = next(iter(self.rows)) if len(self.rows) == 1 else None
         if method is None or method not in self.rows:
             raise InputError(
-                f"{self.title} has the methods {listed(self.rows, 30)}. "
+                f"{self.title} has the methods {listing(self.rows, 30)}. "
                 f"Set forecasts.{name}.method to one of them."
             )
         rows = self.rows[method]

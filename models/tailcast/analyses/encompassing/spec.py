@@ -5,7 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
-from tailcast.specs import (
+from tailcast.core.needs import Need, Reference, Role
+from tailcast.core.specs import (
+    BENCHMARK,
     DataSpec,
     Expression,
     Fields,
@@ -13,9 +15,8 @@ from tailcast.specs import (
     Identifier,
     Level,
     Levels,
-    Need,
-    Reference,
 )
+from tailcast.evaluation.draws import DRAWS
 
 ResultName = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -88,7 +89,7 @@ class EncompassingSpec(DataSpec):
     """Adds every method in this job's backtest, under its own name."""
     model: ResultName | None = None
     """Adds every method in this saved model's record, under its own name."""
-    benchmark: Identifier = "prevailing"
+    benchmark: Identifier = BENCHMARK
     """The forecast that each of the others is tested against."""
     target: Expression | None = None
     """The one-period return. Needed only when no job or model supplies the outcomes."""
@@ -108,7 +109,7 @@ class EncompassingSpec(DataSpec):
     """The GMM columns' smoothing scale, in standard deviations of the outcomes."""
     window_share: float = Field(0.3, ge=0.1, le=0.9)
     """The fluctuation test's rolling window, as a share of the periods compared."""
-    draws: int = Field(1999, ge=199, le=19_999)
+    draws: int = Field(DRAWS, ge=199, le=19_999)
     """Simulations behind each p-value."""
 
     @model_validator(mode="after")
@@ -131,7 +132,7 @@ class EncompassingSpec(DataSpec):
         for name, source in self.forecasts.items():
             yield from source.expressions(name).values()
             if source.predictor is not None:
-                yield Need(f"forecasts.{name}.predictor", source.predictor, is_predictor=True)
+                yield Need(f"forecasts.{name}.predictor", source.predictor, Role.PREDICTOR)
 
     def references(self) -> Iterator[Reference]:
         named = [self.whole_reference, *(source.reference for source in self.forecasts.values())]

@@ -1,9 +1,10 @@
 """Tests of monotonicity in sorted portfolios' mean returns (Patton and Timmermann, 2010)."""
 
+from tailcast.analyses.monotonicity.charts import charts
 from tailcast.analyses.monotonicity.checks import check
 from tailcast.analyses.monotonicity.report import report
 from tailcast.analyses.monotonicity.spec import MonotonicitySpec
-from tailcast.analysis import Study
+from tailcast.engine.analysis import Study
 
 ANALYSIS = Study(
     name="monotonicity",
@@ -15,4 +16,5 @@ ANALYSIS = Study(
     },
     check=check,
     report=report,
+    charts=charts,
 )

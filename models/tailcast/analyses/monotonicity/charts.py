@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart
-from tailcast.charts.drawing import BLUE, Plot, names_axis
-from tailcast.charts.units import Units
-from tailcast.charts.view import View
+from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.drawing import BLUE, Plot, names_axis
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.view import View
 
 _LONGEST_NAME = 44
 

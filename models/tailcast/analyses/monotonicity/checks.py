@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from tailcast.analyses.monotonicity.spec import MonotonicitySpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.panels import common_rows
+from tailcast.data.checks import require_independent, require_returns
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_independent, require_returns
 from tailcast.numerics.monotonicity import comparison_seconds
-from tailcast.numerics.panels import common_rows
 
 
 def check(spec: MonotonicitySpec, inputs: Inputs) -> float:

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.monotonicity.spec import MonotonicitySpec
-from tailcast.arrays import Floats
+from tailcast.core.inputs import Inputs
+from tailcast.core.panels import common_rows
+from tailcast.core.results import Report
+from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
-from tailcast.inputs import Inputs
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, judge
-from tailcast.numerics.panels import common_rows
 from tailcast.numerics.regression import Regression, regress
-from tailcast.phrases import p_text
-from tailcast.results import Report
-from tailcast.tables import from_columns, from_rows
+from tailcast.presentation.wording import p_text
 
 
 class TestRow(NamedTuple):

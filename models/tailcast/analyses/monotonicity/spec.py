@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from tailcast.specs import DataSpec, Expression, Need
+from tailcast.core.needs import Need
+from tailcast.core.specs import DataSpec, Expression
 
 
 class MonotonicitySpec(DataSpec):

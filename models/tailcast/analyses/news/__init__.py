@@ -1,9 +1,11 @@
 """News and uncertainty: a sequential recession filter with survey news (Song and Tang, 2017)."""
 
+from tailcast.analyses.news.charts import charts
 from tailcast.analyses.news.forecasters import methods
-from tailcast.analyses.news.report import report, work
+from tailcast.analyses.news.report import report, report_seconds
+from tailcast.analyses.news.scores import squared_errors
 from tailcast.analyses.news.spec import NewsSpec
-from tailcast.analysis import Forecasting
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="news",
@@ -16,6 +18,8 @@ ANALYSIS = Forecasting(
     },
     warns_of_persistence=False,
     methods=methods,
-    work=work,
+    report_seconds=report_seconds,
     report=report,
+    charts=charts,
+    scores={"point_scores": squared_errors},
 )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import AMBER, BLUE, Axis, Plot, percent_axis, time_axis
-from tailcast.charts.forecasts import forecast_charts
-from tailcast.charts.units import PROBABILITY
-from tailcast.charts.view import View
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import AMBER, BLUE, Axis, Plot, percent_axis, time_axis
+from tailcast.presentation.charts.forecasts import forecast_charts
+from tailcast.presentation.charts.units import PROBABILITY
+from tailcast.presentation.charts.view import View
 
 _GROWTH, _CHANCE = Axis("Growth a quarter", suffix="%"), percent_axis("Probability")
 _PARAMETERS = {

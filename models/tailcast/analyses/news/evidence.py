@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcast.analyses.news.filtering import Filters, Observations
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 @dataclass(eq=False)

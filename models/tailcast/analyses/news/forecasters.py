@@ -1,4 +1,4 @@
-"""The paper's three variants and a naive benchmark, as forecasting methods."""
+"""The paper's three variants, as forecasting methods."""
 
 from dataclasses import dataclass
 
@@ -9,26 +9,17 @@ from tailcast.analyses.news.filtering import Filters, Observations
 from tailcast.analyses.news.learning import Learner
 from tailcast.analyses.news.particles import MOST_STAGES
 from tailcast.analyses.news.priors import Prior
-from tailcast.analyses.news.quarters import FEWEST_QUARTERS, Quarters, build_quarters, companion
+from tailcast.analyses.news.quarters import FEWEST_QUARTERS, Quarters, build_quarters
 from tailcast.analyses.news.spec import NewsSpec
-from tailcast.arrays import Floats, Ints
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import State
 from tailcast.data.calendars import ordinals
-from tailcast.errors import FitError
-from tailcast.inputs import Inputs
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
+from tailcast.forecasting.measures import Output, at_levels
+from tailcast.forecasting.methods import Methods
+from tailcast.forecasting.series import Series
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import (
-    Fit,
-    Forecaster,
-    Methods,
-    Output,
-    State,
-    Steps,
-    Trouble,
-    Walked,
-    Window,
-)
-from tailcast.numerics.prevailing import empirical_measures
-from tailcast.numerics.windows import Plan
 
 MEASURES = ("p_recession", "p_decline", "mean", "volatility")
 """The outputs before the quantiles."""
@@ -38,41 +29,13 @@ MOST_UNMOVED = 0.5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GrowthForecaster(Forecaster):
-    design: Quarters
-    recessions: Floats
-    """Outside dates by the design's periods, or NaN."""
-    minimum_rows: int = FEWEST_QUARTERS
-
-    def realized(self, rows: Ints) -> Floats:
-        outcomes = super().realized(rows)
-        outcomes[:, 0] = np.append(self.recessions, np.nan)[rows]
-        outcomes[:, 1] = np.heaviside(-outcomes[:, 2], 0.0)
-        return outcomes
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PrevailingGrowth(GrowthForecaster):
-    """The window's own growth. Both probabilities are its share of falls, known at the time."""
-
-    def fit(self, window: Window) -> Fit:
-        growth = self.design.target[window.start : window.stop]
-        growth = growth[~np.isnan(growth)]
-        if len(growth) < 2:
-            raise FitError("Nearly all of the window is excluded.")
-        outputs = (Output("p_loss"), Output("p_loss"), *self.outputs[2:])
-        return Fit({"values": empirical_measures(growth, outputs)})
-
-    def predict(self, state: State, window: Window, row: int) -> Floats:
-        return state["values"]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class NewsForecaster(GrowthForecaster):
+class NewsForecaster(Forecaster):
     """The state is equally weighted parameter `draws`, and the `History` that led to them."""
 
+    design: Quarters
     spec: NewsSpec
     prior: Prior
+    minimum_rows: int = FEWEST_QUARTERS
     windows_per_task: int | None = None
 
     @property
@@ -89,10 +52,20 @@ class NewsForecaster(GrowthForecaster):
             self.prior,
             self._observations(*window),
             self.spec.particles,
-            (self.spec.seed, f"{self.series}/{self.method}"),
+            (self.spec.seed, f"{self.series.name}/{self.method}"),
             int(ordinals(self.design.periods)[window.start]),
             threads,
         )
+
+    def fit_seconds(self, rows: float) -> float:
+        share = (1 + len(self.prior.learned)) / 10
+        per_particle = share * (3e-5 + 3e-7 * rows) + 1e-7 * rows
+        return 0.1 * share + 4e-4 * rows + self.spec.particles * per_particle
+
+    def walk_seconds(self, steps: Steps) -> float:
+        passes = {window.start: window.stop - window.start for window, _ in steps.by_window()}
+        per_step = 2e-3 + 2e-4 * len(self.spec.levels) + 1e-7 * self.spec.particles
+        return sum(map(self.fit_seconds, passes.values())) + len(steps) * per_step
 
     def fit(self, window: Window) -> Fit:
         learner = self._learner(window, 1)
@@ -165,48 +138,12 @@ def variant_priors(spec: NewsSpec) -> dict[str, Prior]:
     return variants if spec.compare else dict([next(iter(variants.items()))])
 
 
-def methods(spec: NewsSpec, inputs: Inputs) -> Methods:
-    design = build_quarters(spec, inputs)
-    recessions = companion(inputs, "recessions", design.periods)
-    outputs = (*map(Output, MEASURES), *(Output("quantile", level) for level in spec.levels))
-    variants = [
-        NewsForecaster(
-            method=method,
-            design=design,
-            outputs=outputs,
-            recessions=recessions,
-            unit="percent",
-            spec=spec,
-            prior=prior,
-        )
+def methods(spec: NewsSpec, inputs: Inputs, series: Series) -> Methods:
+    """One forecaster for each variant."""
+    design = build_quarters(spec, inputs, series)
+    outputs = (*map(Output, MEASURES), *at_levels("quantile", spec.levels))
+    variants = (
+        NewsForecaster(method=method, design=design, outputs=outputs, spec=spec, prior=prior)
         for method, prior in variant_priors(spec).items()
-    ]
-    benchmark = PrevailingGrowth(
-        method="prevailing",
-        design=design,
-        outputs=outputs,
-        recessions=recessions,
-        unit="percent",
-        is_benchmark=True,
     )
-    return Methods((*variants, benchmark))
-
-
-def learning_seconds(spec: NewsSpec, plan: Plan) -> tuple[float, float]:
-    """For the walk-forward, and for a further pass if that did not cover the whole sample."""
-    walking = reporting = 0.0
-    for forecaster, steps in zip(plan.methods.forecasters, plan.steps, strict=True):
-        if not isinstance(forecaster, NewsForecaster):
-            continue
-        share = (1 + len(forecaster.prior.learned)) / 10
-
-        def one_pass(quarters: int, share: float = share) -> float:
-            per_particle = share * (3e-5 + 3e-7 * quarters) + 1e-7 * quarters
-            return 0.1 * share + 4e-4 * quarters + spec.particles * per_particle
-
-        last_stops = dict(zip(steps.starts.tolist(), steps.stops.tolist(), strict=True))
-        walking += sum(one_pass(stop - start) for start, stop in last_stops.items())
-        walking += len(steps) * (2e-3 + 2e-4 * len(spec.levels) + 1e-7 * spec.particles)
-        if last_stops.get(0) != len(forecaster.design):
-            reporting += one_pass(len(forecaster.design))
-    return walking, reporting
+    return Methods(tuple(variants), design)

@@ -9,9 +9,9 @@ import pandas as pd
 from tailcast.analyses.news.filtering import PARAMETERS
 from tailcast.analyses.news.learning import History
 from tailcast.analyses.news.quarters import Quarters
-from tailcast.arrays import Floats
+from tailcast.core.tables import from_columns, stack, texts
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.news_model import STATE_NAMES, forecast_variance, news_chain
-from tailcast.tables import from_columns, stack, texts
 
 SURVEY_PARAMETERS = 3
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel, kernel_with
 
 BLOCK = 64

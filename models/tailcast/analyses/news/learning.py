@@ -13,7 +13,7 @@ from tailcast.analyses.news.particles import (
     systematic_sample,
 )
 from tailcast.analyses.news.priors import Prior
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import random_stream
 from tailcast.numerics.news_model import forecast_variance
 

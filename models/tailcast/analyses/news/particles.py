@@ -16,7 +16,7 @@ from tailcast.analyses.news.evidence import ImportanceSample
 from tailcast.analyses.news.filtering import Filtered, Filters, Observations
 from tailcast.analyses.news.priors import Prior
 from tailcast.analyses.news.proposals import StudentMixture
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 GROUPS = 10
 FLATTENING = 0.65

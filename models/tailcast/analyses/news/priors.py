@@ -7,7 +7,7 @@ from scipy.special import betaln, log_ndtr
 
 from tailcast.analyses.news.filtering import PARAMETERS
 from tailcast.analyses.news.spec import Beta, LogNormal, Normal, centre_and_spread
-from tailcast.arrays import Bools, Floats
+from tailcast.numerics.arrays import Bools, Floats
 
 Marginal = Normal | LogNormal | Beta
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 # Tails heavier than the posterior's keep an independence sampler from sticking in them.
 DEGREES_OF_FREEDOM = 5

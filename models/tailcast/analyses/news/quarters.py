@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.news.spec import LogNormal, NewsSpec, centre_and_spread
-from tailcast.arrays import Bools, Floats
+from tailcast.core.inputs import Inputs
+from tailcast.data.alignment import aligned, coverage_text, require_no_gap
 from tailcast.data.calendars import frequency_of, from_ordinals, label, labels, ordinals
+from tailcast.data.checks import require_variation
+from tailcast.data.names import listing
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_variation
-from tailcast.numerics.design import Design, require_no_gap, sample_bounds, span_of
+from tailcast.forecasting.design import Design
+from tailcast.forecasting.series import Series
+from tailcast.numerics.arrays import Bools, Floats
 
 FEWEST_QUARTERS = 8
 # How many prior standard deviations typical growth may lie above the prior mean of mu1.
@@ -30,6 +33,10 @@ class Quarters(Design):
     With a survey there is one regressor: `regressors[t + 1]` is the survey taken in `periods[t]`.
     """
 
+    excluded: Bools
+    awaits_growth: bool
+    """Whether the last quarter has only its survey."""
+
     @property
     def last_row(self) -> int:
         # A quarter without a survey is filtered on growth alone, so it never blocks a forecast.
@@ -39,14 +46,6 @@ class Quarters(Design):
     def survey(self) -> Floats:
         """By `periods`; NaN where there is none."""
         return self.regressors[1:, 0] if self.names else np.full(len(self), np.nan)
-
-    @property
-    def awaits_growth(self) -> bool:
-        return bool(np.isnan(self.observed.iloc[-1]))
-
-    @property
-    def excluded(self) -> Bools:
-        return np.asarray(np.isnan(self.target) & self.observed.notna().to_numpy())
 
 
 def _quarterly(inputs: Inputs, field: str) -> pd.Series:
@@ -117,7 +116,7 @@ def companion(inputs: Inputs, field: str, periods: pd.PeriodIndex) -> Floats:
     """`sentiment` or `recessions` at the periods; NaN where it is missing or was not given."""
     if field not in inputs.series:
         return np.full(len(periods), np.nan)
-    return _quarterly(inputs, field).reindex(periods).to_numpy(np.float64)
+    return aligned(_quarterly(inputs, field), periods)
 
 
 def _check_companions(inputs: Inputs, periods: pd.PeriodIndex) -> None:
@@ -138,10 +137,11 @@ def _check_companions(inputs: Inputs, periods: pd.PeriodIndex) -> None:
             )
 
 
-def build_quarters(spec: NewsSpec, inputs: Inputs) -> Quarters:
+def build_quarters(spec: NewsSpec, inputs: Inputs, series: Series) -> Quarters:
+    """The quarters to fit, or an `InputError` for data that are not what the model expects."""
     growth = _quarterly(inputs, "growth")
     survey = _quarterly(inputs, "survey") if spec.survey else None
-    first, last = sample_bounds(spec.sample, "quarterly")
+    first, last = spec.sample.bounds("quarterly")
     start, end = int(ordinals(growth.index)[0]), int(ordinals(growth.index)[-1])
     newest = end
     if survey is not None:
@@ -151,33 +151,32 @@ def build_quarters(spec: NewsSpec, inputs: Inputs) -> Quarters:
             newest += 1
     rows = np.arange(max(start, first), min(newest, last) + 1)
     if not len(rows):
-        spans = f"growth covers {span_of(growth)}"
-        spans += "" if survey is None else f"; survey covers {span_of(survey)}"
+        spans = coverage_text({"growth": growth} | ({} if survey is None else {"survey": survey}))
         raise InputError(f"The sample holds no quarter to fit: {spans}.")
     periods = from_ordinals(rows, "quarterly")
     origins = from_ordinals(np.append(rows[0] - 1, rows), "quarterly")
-    observed = growth.reindex(periods)
+    target, published = aligned(series.returns, periods), ~np.isnan(aligned(growth, periods))
     excluded = np.isin(labels(periods), spec.exclude)
-    target = np.where(excluded, np.nan, observed.to_numpy(np.float64))
     needed = ~excluded & (rows <= end)
     require_no_gap("growth", target[needed], periods[needed])
     _check_growth(spec, target, periods)
     _check_companions(inputs, periods)
-    if survey is None:
-        return Quarters(periods, origins, target, np.empty((len(origins), 0)), (), observed)
-    surveyed = survey.reindex(origins).to_numpy(np.float64)
-    _check_survey(surveyed[1:], periods)
-    return Quarters(periods, origins, target, surveyed[:, None], ("survey",), observed)
-
-
-def _listed(periods: pd.PeriodIndex) -> str:
-    names = labels(periods)
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+    regressors, names = np.empty((len(origins), 0)), ("survey",) if spec.survey else ()
+    if survey is not None:
+        regressors = aligned(survey, origins)[:, None]
+        _check_survey(regressors[1:, 0], periods)
+    return Quarters(
+        periods, origins, target, regressors, names, series, excluded & published, not published[-1]
+    )
 
 
 def data_findings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterator[str]:
     """What was done with the quarters that are not ordinary."""
     periods, survey = quarters.periods, quarters.survey
+
+    def named(chosen: Bools) -> str:
+        return listing(labels(periods[chosen]), 4)
+
     if "survey" in inputs.redated:
         yield (
             "The survey came dated by the quarter forecast, and was moved back one quarter to "
@@ -185,7 +184,7 @@ def data_findings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
         )
     if quarters.excluded.any():
         yield (
-            f"Growth in {_listed(periods[quarters.excluded])} is treated as missing, so that it "
+            f"Growth in {named(quarters.excluded)} is treated as missing, so that it "
             "does not redefine the recession state, and is left out of the growth scores. That "
             'choice is hindsight; "exclude": [] undoes it.'
         )
@@ -195,10 +194,10 @@ def data_findings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
             "forecast from it, rest on the survey and will change when growth is published."
         )
     if spec.survey and np.isnan(survey).any():
-        yield f"There is no survey in {_listed(periods[np.isnan(survey)])}; growth alone is used."
+        yield f"There is no survey in {named(np.isnan(survey))}; growth alone is used."
     if (clipped := np.abs(survey - 0.5) > 0.5 - spec.survey_clip).any():
         yield (
-            f"The survey in {_listed(periods[clipped])} is moved to {spec.survey_clip:g} from 0 or "
+            f"The survey in {named(clipped)} is moved to {spec.survey_clip:g} from 0 or "
             "1, since the model allows no certainty."
         )
 

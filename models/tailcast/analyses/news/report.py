@@ -5,11 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.news.forecasters import (
-    FEWEST_EFFECTIVE_PARTICLES,
-    NewsForecaster,
-    learning_seconds,
-)
+from tailcast.analyses.news.forecasters import FEWEST_EFFECTIVE_PARTICLES, NewsForecaster
 from tailcast.analyses.news.history_tables import estimated_parameters, history_tables
 from tailcast.analyses.news.learning import History
 from tailcast.analyses.news.quarters import Quarters, companion, data_findings, data_warnings
@@ -17,19 +13,19 @@ from tailcast.analyses.news.scores import (
     CompanionRow,
     CorrelationRow,
     RecessionScoreRow,
-    backtest_tables,
     correlations,
     recession_score,
 )
 from tailcast.analyses.news.spec import NewsSpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.core.specs import Estimation
+from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
-from tailcast.inputs import Inputs
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.quantile_scores import scoring_seconds
-from tailcast.numerics.walk_forward import Walk
-from tailcast.numerics.windows import Plan
-from tailcast.results import Report
-from tailcast.tables import from_columns, from_rows
+from tailcast.presentation.wording import chance_text
 
 # Kass and Raftery's threshold for positive evidence: odds of about 3 to 1.
 TELLING_LOG_ODDS = 1.1
@@ -38,10 +34,11 @@ LARGEST_PROBABILITY_ERROR = 0.05
 OUTLIER_LOG_SCORE = -12.0
 
 
-def work(spec: NewsSpec, inputs: Inputs, plan: Plan) -> tuple[float, float]:
-    walking, reporting = learning_seconds(spec, plan)
-    scoring = scoring_seconds(spec.backtest, len(plan.steps[0]), len(plan.steps), len(spec.levels))
-    return walking, 0.05 + reporting + scoring
+def report_seconds(spec: NewsSpec, inputs: Inputs, plan: Plan) -> float:
+    """For a further pass, where the current forecast's did not cover the whole sample."""
+    if spec.estimation == Estimation():
+        return 0.05
+    return sum(each.fit_seconds(len(each.design)) for each in plan.roster.of_kind(NewsForecaster))
 
 
 def _log_odds_of_news(histories: Mapping[str, History]) -> tuple[float, float] | None:
@@ -97,13 +94,14 @@ def _table_findings(method: str, tables: Mapping[str, pd.DataFrame]) -> Iterator
             )
     if "point_scores" in tables:
         scores = tables["point_scores"]
-        own = scores[(scores["method"] == method) & (scores["measure"] == "mean")].dropna()
+        own = scores[(scores["method"] == method) & (scores["measure"] == "mean")].dropna(
+            subset="skill"
+        )
         for _, row in own.iterrows():
-            sure = "" if row["diebold_mariano_p"] < 0.05 else ", which could be chance"
             yield (
                 f"Over {row['n']} quarters the growth forecast has {abs(row['skill']):.0%} "
-                f"{'less' if row['skill'] > 0 else 'more'} squared error than the prevailing mean"
-                f"{sure} (Diebold-Mariano p {row['diebold_mariano_p']:.2f})."
+                f"{'less' if row['skill'] > 0 else 'more'} squared error than the prevailing mean, "
+                f"{chance_text(row['diebold_mariano_p'])}."
             )
 
 
@@ -156,10 +154,13 @@ def _outside_tables(
     return tables
 
 
-def report(spec: NewsSpec, inputs: Inputs, walk: Walk, execution: Execution) -> Report:
-    variants = [f for f in walk.plan.methods.forecasters if isinstance(f, NewsForecaster)]
+def report(
+    spec: NewsSpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
+) -> Report:
+    """What each variant believed in every quarter."""
+    variants = walk.plan.roster.of_kind(NewsForecaster)
     quarters = variants[0].design
-    fits = execution.part(0, 0.5).map(walk.whole_sample_fit, variants)
+    fits = execution.map(walk.whole_sample_fit, variants)
     histories = {
         variant.method: History(*(fit.state[field] for field in History._fields))
         for variant, fit in zip(variants, fits, strict=True)
@@ -167,7 +168,6 @@ def report(spec: NewsSpec, inputs: Inputs, walk: Walk, execution: Execution) -> 
     tables = {
         **history_tables(quarters, histories),
         **_outside_tables(spec, inputs, quarters, histories),
-        **backtest_tables(spec, walk.backtest, quarters, execution.part(0.5, 1)),
     }
     method, history = next(iter(histories.items()))
     latest, odds = tables["probabilities"].iloc[-1], _log_odds_of_news(histories)
@@ -185,7 +185,7 @@ def report(spec: NewsSpec, inputs: Inputs, walk: Walk, execution: Execution) -> 
         },
         findings=[
             *_model_findings(quarters, histories),
-            *_table_findings(method, tables),
+            *_table_findings(method, {**tables, **scores}),
             *data_findings(spec, inputs, quarters),
         ],
         warnings=[*data_warnings(spec, inputs, quarters), *_warnings(quarters, histories)],

@@ -1,6 +1,6 @@
 """How the forecasts did, and how the filtered states compare with outside series."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.news.learning import History
-from tailcast.analyses.news.quarters import Quarters
 from tailcast.analyses.news.spec import NewsSpec
-from tailcast.arrays import Floats
-from tailcast.data.calendars import label, ordinals
-from tailcast.numerics.design import sample_bounds
-from tailcast.numerics.execution import Execution
-from tailcast.numerics.mean_scores import diebold_mariano, out_of_sample_r2
-from tailcast.numerics.quantile_scores import score_tables
-from tailcast.numerics.tracks import Track
-from tailcast.specs import Sample
-from tailcast.tables import from_rows
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import BENCHMARK
+from tailcast.core.tables import from_rows
+from tailcast.data.alignment import aligned
+from tailcast.data.calendars import labels
+from tailcast.evaluation.draws import Draws
+from tailcast.evaluation.losses import share_saved
+from tailcast.evaluation.pairing import Forecasts
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.numerics.arrays import Floats
 
 SQUARED_LOSS_MEASURES = ("p_recession", "p_decline", "mean")
 
@@ -60,56 +60,24 @@ class CompanionRow(NamedTuple):
     recessions: float | None
 
 
-def _without_excluded(track: Track, quarters: Quarters) -> Track:
-    realized = track.realized.copy()
-    excluded = ordinals(quarters.periods[quarters.excluded])
-    realized[np.isin(ordinals(track.periods()), excluded), 1:] = np.nan
-    return replace(track, realized=realized)
+def _point_score(pair: Forecasts, draws: Draws) -> PointScoreRow:
+    start, end = labels(pair.dates()[[0, -1]])
+    scores = len(pair), pair.losses.mean(), pair.skill, pair.diebold_mariano(draws).p_value
+    return PointScoreRow(pair.method, pair.output.measure, start, end, *scores)
 
 
-def _point_scores(
-    tracks: Sequence[Track], quarters: Quarters, span: Sample
-) -> Iterator[PointScoreRow]:
-    """Every method, and the survey itself, against `prevailing` on the origins they share."""
-    naive = tracks[-1]
-    first, last = sample_bounds(span, "quarterly")
-    periods = naive.periods()
-    inside = (ordinals(periods) >= first) & (ordinals(periods) <= last)
-    for column, measure in enumerate(SQUARED_LOSS_MEASURES):
-        made = {t.method: pd.Series(t.values[:, column], t.origins) for t in tracks}
-        if measure != "mean":
-            made["survey"] = pd.Series(quarters.survey, quarters.periods)
-        for method, series in made.items():
-            forecasts = np.asarray(series.reindex(naive.origins), dtype=np.float64)
-            kept = inside & ~np.isnan(forecasts + naive.realized[:, column])
-            if not kept.any():
-                continue
-            outcomes, benchmark = naive.realized[kept, column], naive.values[kept, column]
-            losses = (outcomes - forecasts[kept]) ** 2
-            yield PointScoreRow(
-                method,
-                measure,
-                label(periods[kept][0]),
-                label(periods[kept][-1]),
-                len(losses),
-                float(losses.mean()),
-                out_of_sample_r2(outcomes, forecasts[kept], benchmark),
-                diebold_mariano((outcomes - benchmark) ** 2 - losses).p_value,
-            )
-
-
-def backtest_tables(
-    spec: NewsSpec, tracks: Sequence[Track], quarters: Quarters, execution: Execution
-) -> dict[str, pd.DataFrame]:
-    if spec.backtest is None:
-        return {}
-    tracks = [_without_excluded(track, quarters) for track in tracks]
-    tables = score_tables(tracks, spec.backtest, spec.seed, execution)
-    tables["point_scores"] = from_rows(PointScoreRow, _point_scores(tracks, quarters, Sample()))
-    if spans := spec.backtest.subperiods:
-        rows = [row for span in spans for row in _point_scores(tracks, quarters, span)]
-        tables["subperiod_point_scores"] = from_rows(PointScoreRow, rows)
-    return tables
+def squared_errors(spec: NewsSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+    """Of every method, and of the survey itself as a forecast of either probability."""
+    pairs = []
+    for measure in SQUARED_LOSS_MEASURES:
+        for each in book.scored(measure):
+            pairs.append(each)
+            if spec.survey and measure != "mean" and each.method == BENCHMARK:
+                survey = aligned(inputs.series["survey"], each.origins)
+                pairs.append(
+                    replace(each, method="survey", forecast=survey).where(~np.isnan(survey))
+                )
+    return from_rows(PointScoreRow, (_point_score(pair, book.draws) for pair in pairs if len(pair)))
 
 
 def recession_score(method: str, probabilities: Floats, dates: Floats) -> RecessionScoreRow:
@@ -122,7 +90,7 @@ def recession_score(method: str, probabilities: Floats, dates: Floats) -> Recess
         len(dates),
         len(inside),
         float(np.mean((probabilities - dates) ** 2)),
-        out_of_sample_r2(dates, probabilities, np.full(len(dates), dates.mean())),
+        share_saved((dates - probabilities) ** 2, (dates - dates.mean()) ** 2),
         float(np.heaviside(inside[:, None] - outside, 0.5).mean()) if both else None,
         float(np.mean(inside > 0.5)) if len(inside) else None,
         float(np.mean(outside > 0.5)) if len(outside) else None,

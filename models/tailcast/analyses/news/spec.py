@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.specs import Expression, Fields, ForecastSpec, Levels, Need, Unit
+from tailcast.core.needs import Need, Role, Target
+from tailcast.core.specs import Expression, Fields, ForecastSpec, Levels
+from tailcast.data.units import Unit
 
 Quarter = Annotated[str, Field(pattern=r"^[12][0-9]{3}Q[1-4]$")]
 Location = Annotated[float, Field(ge=-100, le=100)]
@@ -105,14 +107,16 @@ class NewsSpec(ForecastSpec):
             raise ValueError("news is seen only through a survey; add one or drop news_accuracy")
         return self
 
+    def series(self) -> dict[str, Target]:
+        dated = (("p_recession", "recessions"),) if self.recessions else ()
+        return {"target": Target("growth", measured_by=dated, excluded=self.exclude)}
+
     def needs(self) -> Iterator[Need]:
-        for field in ("growth", "survey", "sentiment", "recessions"):
-            if (expression := getattr(self, field)) is not None:
-                is_survey = field == "survey"
-                yield Need(
-                    field,
-                    expression,
-                    is_fitted=is_survey or field == "growth",
-                    is_early=is_survey,
-                    is_dated_ahead=is_survey and self.survey_dated_by == "forecast_quarter",
-                )
+        yield Need("growth", self.growth)
+        if self.survey:
+            is_ahead = self.survey_dated_by == "forecast_quarter"
+            yield Need("survey", self.survey, Role.SURVEY_DATED_AHEAD if is_ahead else Role.SURVEY)
+        if self.sentiment:
+            yield Need("sentiment", self.sentiment, Role.COMPANION)
+        if self.recessions:
+            yield Need("recessions", self.recessions, Role.COMPANION)

@@ -1,9 +1,11 @@
 """One recommended forecast of the whole distribution of a return."""
 
-from tailcast.analyses.outlook.methods import build_methods, estimate_work
-from tailcast.analyses.outlook.report import build_report
+from tailcast.analyses.outlook.charts import charts
+from tailcast.analyses.outlook.comparisons import comparisons
+from tailcast.analyses.outlook.methods import build_methods
+from tailcast.analyses.outlook.report import build_report, report_seconds
 from tailcast.analyses.outlook.spec import OutlookSpec
-from tailcast.analysis import Forecasting
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="outlook",
@@ -16,8 +18,10 @@ ANALYSIS = Forecasting(
         "backtest": {"start": "2017-07"},
     },
     methods=build_methods,
-    work=estimate_work,
+    report_seconds=report_seconds,
     report=build_report,
+    charts=charts,
+    scores={"comparisons": comparisons},
     # Predictors enter as deviations from their own recent mean, and nothing tests their slopes.
     warns_of_persistence=False,
 )

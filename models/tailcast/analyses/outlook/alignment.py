@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.outlook.spec import DAILY, IMPLIED, OutlookSpec
+from tailcast.core.inputs import Inputs
+from tailcast.data.alignment import aligned, coverage_text, no_common_row
 from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
+from tailcast.data.checks import require_returns, require_variation
 from tailcast.data.expressions.conversion import convert
 from tailcast.data.expressions.values import Dated
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_returns, require_variation
-from tailcast.numerics.design import Design, build_design, span_of
+from tailcast.forecasting.design import Design, build_design
 
 
 def daily_returns(inputs: Inputs, alone: Design) -> pd.Series | None:
@@ -42,12 +43,12 @@ def _optional_series(spec: OutlookSpec, inputs: Inputs, alone: Design) -> dict[s
         used = daily[ordinals(daily.index) <= alone.periods[-1].asfreq("D", how="end").ordinal]
         if used.empty:
             raise InputError(
-                f"daily covers {span_of(inputs.series['daily'])}, which is outside the sample."
+                f"{coverage_text({DAILY: inputs.series[DAILY]})}, which is outside the sample."
             )
         require_returns("daily", used.to_numpy(np.float64))
         named[DAILY] = _period_sums(inputs.series["daily"], alone)
     for field, series in named.items():
-        own = build_design(inputs.series["target"], {field: series}, spec.sample)
+        own = build_design(alone.series, {field: series}, spec.sample)
         if len(own) > 1:
             require_variation(field, own.regressors[:-1, 0])
         if field == IMPLIED and (faulty := own.regressors[:, 0] <= 0).any():
@@ -63,11 +64,10 @@ def joint_design(spec: OutlookSpec, inputs: Inputs, alone: Design) -> Design:
     named = _optional_series(spec, inputs, alone)
     regressors = np.empty((len(alone) + 1, len(named)))
     for column, series in enumerate(named.values()):
-        regressors[:, column] = series.reindex(alone.origins)
+        regressors[:, column] = aligned(series, alone.origins)
     complete = np.flatnonzero(~np.isnan(regressors).any(axis=1))
     if not len(complete):
-        spans = "; ".join(f"{n} covers {span_of(s)}" for n, s in named.items())
-        raise InputError(f"The sample holds no row that all series cover: {spans}.")
+        raise no_common_row(named)
     rows = min(complete[-1] + 1, len(alone))
     return Design(
         alone.periods[:rows],
@@ -75,5 +75,5 @@ def joint_design(spec: OutlookSpec, inputs: Inputs, alone: Design) -> Design:
         alone.target[:rows],
         regressors[: rows + 1],
         tuple(named),
-        alone.observed,
+        alone.series,
     )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import BLUE, Plot, names_axis, percent_axis, time_axis
-from tailcast.charts.forecasts import forecast_charts
-from tailcast.charts.view import View, left_out
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import BLUE, Plot, names_axis, percent_axis, time_axis
+from tailcast.presentation.charts.forecasts import forecast_charts
+from tailcast.presentation.charts.view import View, left_out
 
 _MOST_TERMS = 15
 

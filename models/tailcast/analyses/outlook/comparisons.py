@@ -1,25 +1,25 @@
 """Losses of the outlook beside each benchmark's, with Diebold-Mariano tests."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Floats
-from tailcast.data.calendars import frequency_of, ordinals
-from tailcast.numerics.design import sample_bounds
-from tailcast.numerics.forecaster import Output
-from tailcast.numerics.mean_scores import diebold_mariano
-from tailcast.numerics.quantile_regression import tick_loss
-from tailcast.numerics.subperiods import by_subperiod
-from tailcast.numerics.tracks import Track
-from tailcast.specs import Backtest, Sample
-from tailcast.tables import from_rows
+from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.tables import from_rows
+from tailcast.evaluation.breaches import expected_breaches
+from tailcast.evaluation.losses import fissler_ziegel_loss, share_saved
+from tailcast.evaluation.pairing import Paired
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.numerics.arrays import Floats
 
 TAIL_LEVELS = (0.05, 0.1, 0.9, 0.95)
-
-_LossKey = tuple[str, float | None]
+_POINT_SCORES = {"mean": "squared_error", "p_loss": "brier"}
 
 
 class ComparisonRow(NamedTuple):
@@ -35,80 +35,72 @@ class ComparisonRow(NamedTuple):
     statistic: float | None
     """Positive where the outlook is ahead."""
     p_value: float | None
+    asymptotic_p: float | None
 
 
-def fissler_ziegel_loss(
-    outcomes: Floats, quantiles: Floats, shortfalls: Floats, level: float
-) -> Floats:
-    """Patton, Ziegel and Chen's (2019) FZ0 loss. It is NaN unless the shortfall is a loss.
+class _Contest(NamedTuple):
+    """One score's losses on the origins in common."""
 
-    Differences between two forecasts' losses do not depend on the units.
-    """
-    shortfalls = np.where(shortfalls < 0, shortfalls, np.nan)
-    breach = np.maximum(quantiles - outcomes, 0)
-    return (quantiles - breach / level) / shortfalls + np.log(-shortfalls) - 1
+    score: str
+    level: float | None
+    own: Floats
+    theirs: Floats
+    pair: Paired
+    """What the test takes its memory, horizon and number of breaches from."""
 
 
-def _losses(track: Track, horizon: int) -> dict[_LossKey, Floats]:
-    columns = {o[:2]: at for at, o in enumerate(track.outputs) if o.horizon == horizon}
-    values = {key: track.values[:, at] for key, at in columns.items()}
-    outcomes = track.realized[:, track.outputs.index(Output("mean", None, horizon))]
-    ticks, shortfalls = {}, {}
-    for measure, level in columns:
-        if level is None:
-            continue
-        quantiles = values["quantile", level]
-        if measure == "quantile":
-            ticks[level] = tick_loss(outcomes - quantiles, level)
+def _of_pair(score: str, pair: Paired) -> _Contest:
+    return _Contest(score, pair.output.level, pair.losses, pair.benchmark_losses, pair)
+
+
+def _averaged(score: str, quantiles: Sequence[Paired]) -> _Contest:
+    """It has the breaches of its most central level, and the gaps between its outermost."""
+    by_depth = sorted(quantiles, key=lambda each: expected_breaches(each.output.level or 0, 1))
+    own = np.mean([each.losses for each in quantiles], axis=0)
+    theirs = np.mean([each.benchmark_losses for each in quantiles], axis=0)
+    return _Contest(score, None, own, theirs, replace(by_depth[0], output=by_depth[-1].output))
+
+
+def _jointly(shortfall: Paired, quantile: Paired, level: float) -> _Contest:
+    own = fissler_ziegel_loss(quantile.outcomes, quantile.forecast, shortfall.forecast, level)
+    theirs = fissler_ziegel_loss(quantile.outcomes, quantile.benchmark, shortfall.benchmark, level)
+    kept = np.isfinite(own + theirs)
+    return _Contest("fissler_ziegel", level, own[kept], theirs[kept], shortfall.where(kept))
+
+
+def _contests(pairs: Sequence[Paired]) -> Iterator[_Contest]:
+    quantiles = {each.output.level: each for each in pairs if each.output.measure == "quantile"}
+    if set(TAIL_LEVELS) <= quantiles.keys():
+        yield _averaged("tail_tick", [quantiles[level] for level in TAIL_LEVELS])
+    yield _averaged("mean_tick", list(quantiles.values()))
+    for pair in pairs:
+        measure, level, _ = pair.output
+        if measure == "expected_shortfall" and level is not None:
+            yield _jointly(pair, quantiles[level], level)
         else:
-            shortfalls[level] = fissler_ziegel_loss(
-                outcomes, quantiles, values[measure, level], level
-            )
-    losses: dict[_LossKey, Floats] = {}
-    if set(TAIL_LEVELS) <= ticks.keys():
-        losses["tail_tick", None] = np.mean([ticks[level] for level in TAIL_LEVELS], axis=0)
-    losses["mean_tick", None] = np.mean(list(ticks.values()), axis=0)
-    losses |= {("tick", level): loss for level, loss in ticks.items()}
-    losses |= {("fissler_ziegel", level): loss for level, loss in shortfalls.items()}
-    losses["squared_error", None] = (outcomes - values["mean", None]) ** 2
-    losses["brier", None] = (np.heaviside(-outcomes, 0.0) - values["p_loss", None]) ** 2
-    return losses
+            yield _of_pair(_POINT_SCORES.get(measure, "tick"), pair)
 
 
-def compare(outlook: Track, benchmark: Track, span: Sample) -> Iterator[ComparisonRow]:
-    """On the origins in common whose last period is in `span` and whose outcome is known."""
-    first, last = sample_bounds(span, frequency_of(outlook.origins))
-    _, ours, theirs = np.intersect1d(
-        ordinals(outlook.origins), ordinals(benchmark.origins), return_indices=True
-    )
-    for horizon in sorted({output.horizon for output in outlook.outputs}):
-        periods = ordinals(outlook.periods(horizon))[ours]
-        rivals = _losses(benchmark, horizon)
-        for (score, level), losses in _losses(outlook, horizon).items():
-            own, rival = losses[ours], rivals[score, level][theirs]
-            kept = np.isfinite(own + rival) & (periods >= first) & (periods <= last)
-            if not kept.any():
+def compare(book: Scorebook, benchmark: str) -> Iterator[ComparisonRow]:
+    """The outlook against one benchmark, on the origins in common whose outcome is known."""
+    by_horizon = defaultdict(list)
+    for own in book.forecasts:
+        rival = book.find(own.series, benchmark, own.output)
+        if own.method == "outlook" and rival and (both := own.against(rival).known().shared()):
+            by_horizon[own.output.horizon].append(both)
+    for horizon, pairs in by_horizon.items():
+        for score, level, losses, theirs, pair in _contests(pairs):
+            if not len(losses):
                 continue
-            loss, rival_loss = own[kept].mean(), rival[kept].mean()
+            saved = share_saved(losses, theirs)
             if score == "fissler_ziegel":
                 # That loss is on a log scale: its exponential is in units of the shortfall.
-                saved = -np.expm1(loss - rival_loss)
-            else:
-                saved = 1 - loss / rival_loss if rival_loss > 0 else np.nan
-            test = diebold_mariano((rival - own)[kept], horizon)
-            key = benchmark.method, horizon, score, level
-            yield ComparisonRow(*key, int(kept.sum()), loss, rival_loss, saved, *test)
+                saved = -np.expm1(losses.mean() - theirs.mean())
+            test = pair.diebold_mariano(book.draws, theirs - losses)
+            means = losses.mean(), theirs.mean()
+            yield ComparisonRow(benchmark, horizon, score, level, len(losses), *means, saved, *test)
 
 
-def comparison_tables(
-    tracks: Sequence[Track], backtest: Backtest | None
-) -> dict[str, pd.DataFrame]:
-    if backtest is None:
-        return {}
-    outlook, *benchmarks = tracks
-
-    def table(span: Sample) -> pd.DataFrame:
-        rows = (row for benchmark in benchmarks for row in compare(outlook, benchmark, span))
-        return from_rows(ComparisonRow, rows)
-
-    return {"comparisons": table(Sample()), **by_subperiod("comparisons", backtest, outlook, table)}
+def comparisons(spec: OutlookSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+    """Against every benchmark in the spec."""
+    return from_rows(ComparisonRow, chain(*(compare(book, name) for name in spec.benchmarks)))

@@ -11,11 +11,12 @@ from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.location import mean_at
 from tailcast.analyses.outlook.signals import predictor_names
 from tailcast.analyses.outlook.volatility import volatility_at
-from tailcast.arrays import Floats
-from tailcast.data.calendars import periods_of, step_ahead
+from tailcast.core.tables import from_columns, from_rows, texts
+from tailcast.data.calendars import from_ordinals, ordinals
+from tailcast.forecasting.forecaster import Steps
+from tailcast.forecasting.measures import Output
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Output, Steps
-from tailcast.tables import from_columns, from_rows, texts
 
 
 class WeightRow(NamedTuple):
@@ -38,15 +39,15 @@ class DriverRow(NamedTuple):
 
 
 def weights_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
-    signals, design = outlook.signals, outlook.design
+    signals, series = outlook.signals, outlook.series
     with np.errstate(all="ignore"):
         found = volatility_at(signals, outlook.parameters(steps.stops), steps.rows, outlook.recipe)
     step, component = np.nonzero(np.isfinite(found.weights))
-    origins = design.origins[steps.rows[step]]
+    origins = outlook.design.origins[steps.rows[step]]
     return from_columns(
         WeightRow,
         origin=origins,
-        period=step_ahead(periods_of(design.observed), origins, 1),
+        period=from_ordinals(series.periods(ordinals(origins)), series.frequency),
         component=texts(list(signals.components), component),
         weight=found.weights[step, component],
         volatility=found.components[step, component],

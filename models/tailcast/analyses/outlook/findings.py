@@ -6,31 +6,30 @@ import pandas as pd
 
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.spec import OutlookSpec
-from tailcast.data.calendars import label
-from tailcast.numerics.coverage import SIZE
-from tailcast.numerics.forecaster import Output
-from tailcast.numerics.walk_forward import Walk
+from tailcast.evaluation.breaches import SIZE
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.walk import Walk
+from tailcast.presentation.wording import chance_text, coverage_verdict, level_name
 
 # Expected outcomes beyond a level, among those that do not overlap.
 _FEW_OUTCOMES = 0.25
 
 
 def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
-    track = walk.current[0]
-    if not len(track.origins):
+    if (track := walk.current.get(("target", "outlook"))) is None:
         return
-    values = dict(zip(track.outputs, track.values[0], strict=True))
+    values = {output: track.newest(output) for output in track.outputs}
     level = min(spec.levels, key=lambda level: abs(level - 0.05))
     for horizon in dict.fromkeys((spec.horizons[0], spec.horizons[-1])):
         mean, volatility, p_loss = (
             values[Output(measure, None, horizon)] for measure in ("mean", "volatility", "p_loss")
         )
-        period = label(track.periods(horizon)[0])
+        period = track.newest_period(horizon)
         shortfall = values.get(Output("expected_shortfall", level, horizon))
         yield (
             f"{'For' if horizon == 1 else f'Over the {horizon} periods to'} {period}, the outlook "
             f"is a mean of {mean:.2g} with a volatility of {volatility:.3g} and a {p_loss:.0%} "
-            f"chance of a loss. The {100 * level:g}% quantile is "
+            f"chance of a loss. The {level_name(level)} quantile is "
             f"{values[Output('quantile', level, horizon)]:.3g}"
             + ("." if shortfall is None else f", and the mean below it {shortfall:.3g}.")
         )
@@ -64,39 +63,19 @@ def backtest_findings(spec: OutlookSpec, tables: Mapping[str, pd.DataFrame]) -> 
     for row in compared[tails if tails.any() else compared["score"] == "mean_tick"].to_dict(
         "records"
     ):
-        if pd.isna(row["p_value"]):
-            verdict = "too few to test"
-        else:
-            chance = "more than chance explains" if row["p_value"] < SIZE else "within chance"
-            verdict = f"which is {chance} (Diebold-Mariano p = {row['p_value']:.2g})"
         yield (
             f"The outlook's {what} is {abs(row['saved']):.1%} "
             f"{'below' if row['saved'] > 0 else 'above'} that of {row['benchmark']} over "
-            f"{row['n']} forecasts, {verdict}."
+            f"{row['n']} forecasts, {chance_text(row['p_value'])}."
         )
-    own = scores[scores["method"] == "outlook"]
-    missed = own["level"][own["kupiec_p"] < SIZE / len(spec.levels)]
-    if len(missed):
-        levels = ", ".join(f"{100 * level:g}%" for level in missed)
-        yield f"Coverage is outside its Bonferroni-adjusted band at {levels}."
-    elif len(own):
-        yield "Coverage is within its Bonferroni-adjusted band at every level."
+    if len(own := scores[scores["method"] == "outlook"]):
+        # Bonferroni's size, since any of the levels could fail by chance.
+        yield coverage_verdict(own, SIZE / len(spec.levels))
 
 
-def outlook_warnings(spec: OutlookSpec, outlook: Outlook, walk: Walk) -> Iterator[str]:
-    design, last = outlook.design, walk.plan.origin
-    if last < design.observed.index[-1]:
-        ended = [
-            name
-            for name, value in zip(design.names, design.regressors[-1], strict=True)
-            if pd.isna(value)
-        ]
-        if ended:
-            yield (
-                f"The forecast is from {label(last)}, before the target's last period, because "
-                f"that is as far as {', '.join(ended)} reaches."
-            )
-    rows = min(len(design), spec.estimation.size or len(design))
+def outlook_warnings(spec: OutlookSpec, outlook: Outlook) -> Iterator[str]:
+    """Name the horizons whose far tails the data say little about."""
+    rows = min(len(outlook.design), spec.estimation.size or len(outlook.design))
     tail = min(spec.levels[0], 1 - spec.levels[-1])
     if thin := [str(h) for h in spec.horizons if rows / h * tail < _FEW_OUTCOMES]:
         yield (

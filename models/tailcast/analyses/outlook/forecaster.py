@@ -11,12 +11,13 @@ from tailcast.analyses.outlook.location import learn_mean, log_growth, mean_at
 from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, MINIMUM_ROWS, Recipe
 from tailcast.analyses.outlook.signals import Signals, read_signals
 from tailcast.analyses.outlook.volatility import Parameters, learn_volatility, volatility_at
-from tailcast.arrays import Floats, Ints
+from tailcast.core.results import State
+from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError
-from tailcast.numerics.checks import UNIT_SCALES
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
+from tailcast.forecasting.measures import outputs_by_horizon
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Fit, Forecaster, State, Steps, Trouble, Walked, Window
-from tailcast.numerics.prevailing import outputs_by_horizon
 
 _CONSTANT = "The target is constant in this window."
 # A t tail has no mean once exponentiated, so growth is linear beyond this many deviations.
@@ -66,9 +67,8 @@ class Outlook(Forecaster):
         if horizon == 1:
             centre, scale = mean_at(self.signals, parameters, rows, volatility).total, volatility
         else:
-            unit = UNIT_SCALES[self.unit]
             centre, scale = log_growth(
-                self.signals, parameters, rows, volatility, horizon, unit, self.recipe
+                self.signals, parameters, rows, volatility, horizon, self.series.scale, self.recipe
             )
         # The components measure whole returns, of which the last return explains a part.
         return centre, scale * np.sqrt(1 - parameters["autocorrelation"] ** 2)
@@ -76,9 +76,9 @@ class Outlook(Forecaster):
     def _shapes(self, horizon: int) -> Floats:
         recipe, rows = self.recipe, np.arange(len(self.design))
         centre, scale = self._centre_and_scale(self.parameters(rows), rows, horizon)
-        outcomes = self.cumulative_returns(rows, horizon)
+        outcomes = self.series.outcomes(ordinals(self.design.origins)[rows], "mean", horizon)
         if horizon > 1:
-            outcomes = np.log(np.maximum(1 + outcomes / UNIT_SCALES[self.unit], 1e-12))
+            outcomes = np.log(np.maximum(1 + outcomes / self.series.scale, 1e-12))
         errors = np.where(rows >= FIRST_LEARNED_ROW, (outcomes - centre) / scale, np.nan)
         memory = self.signals.clock.long(recipe.shape_half_life)
         return shape.learn_shape(errors, horizon, memory, recipe)
@@ -94,8 +94,14 @@ class Outlook(Forecaster):
         else:
             compounded = np.minimum(errors, _LAST_COMPOUNDED_GAIN)
             growth = np.exp(centre + scale * compounded) * (1 + scale * (errors - compounded))
-            edges = (growth - 1) * UNIT_SCALES[self.unit]
+            edges = (growth - 1) * self.series.scale
         return shape.measures(chances, edges, outputs_by_horizon(self.outputs)[horizon][1])
+
+    def walk_seconds(self, steps: Steps) -> float:
+        horizons = outputs_by_horizon(self.outputs)
+        per_row = 8e-6 + 4e-7 * len(self.design.names) + 4e-6 * len(horizons) + 5e-8 * sum(horizons)
+        days = 0 if self.daily is None else len(self.daily)
+        return 0.01 + len(self.design) * per_row + 3e-7 * days
 
     def fit(self, window: Window) -> Fit:
         stop = np.array([window.stop])

@@ -8,7 +8,7 @@ from tailcast.analyses.outlook.memory import averaged_slopes, combined, shrunk_e
 from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Prior, Recipe
 from tailcast.analyses.outlook.signals import Signals
 from tailcast.analyses.outlook.volatility import Parameters
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 # No return teaches the mean more than one this many volatilities away would.
 _MOST_SURPRISE = 3

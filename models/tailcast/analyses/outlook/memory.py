@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcast.analyses.outlook.recipe import Prior
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,32 @@
 """Assemble the outlook's report."""
 
 from tailcast.analyses.outlook import findings
-from tailcast.analyses.outlook.comparisons import comparison_tables
 from tailcast.analyses.outlook.explanation import drivers_table, weights_table
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.spec import OutlookSpec
-from tailcast.inputs import Inputs
-from tailcast.numerics.design import design_table
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.forecasting.design import design_table
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.quantile_scores import score_tables
-from tailcast.numerics.walk_forward import Walk
-from tailcast.results import Report
 
 
-def build_report(spec: OutlookSpec, inputs: Inputs, walk: Walk, execution: Execution) -> Report:
-    outlook, steps = walk.plan.methods.forecasters[0], walk.plan.steps[0]
-    assert isinstance(outlook, Outlook)
+def report_seconds(spec: OutlookSpec, inputs: Inputs, plan: Plan) -> float:
+    """The report only reads what the walk learned."""
+    return 0.02
+
+
+def build_report(
+    spec: OutlookSpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
+) -> Report:
+    """What the forecast is made of, and how it has done."""
+    [outlook] = walk.plan.roster.of_kind(Outlook)
+    steps = walk.plan.steps[outlook]
     tables = {
         "weights": weights_table(outlook, steps),
         "drivers": drivers_table(outlook, steps),
         "design": design_table([outlook.design], outlook.design.names),
-        **score_tables(walk.backtest, spec.backtest, spec.seed, execution),
-        **comparison_tables(walk.backtest, spec.backtest),
     }
     return Report(
         summary={
@@ -35,8 +40,8 @@ def build_report(spec: OutlookSpec, inputs: Inputs, walk: Walk, execution: Execu
         findings=[
             *findings.forecast_findings(spec, walk),
             *findings.driver_findings(tables),
-            *(findings.backtest_findings(spec, tables) if spec.backtest else ()),
+            *(findings.backtest_findings(spec, scores) if scores else ()),
         ],
-        warnings=list(findings.outlook_warnings(spec, outlook, walk)),
+        warnings=list(findings.outlook_warnings(spec, outlook)),
         tables=tables,
     )

@@ -11,8 +11,8 @@ from scipy.special import ndtr, stdtr
 
 from tailcast.analyses.outlook.memory import Memory, combined
 from tailcast.analyses.outlook.recipe import Recipe
-from tailcast.arrays import Floats
-from tailcast.numerics.forecaster import Output
+from tailcast.forecasting.measures import Output
+from tailcast.numerics.arrays import Floats
 
 EDGES = np.sinh(np.linspace(-3.7, 3.7, 149))
 """0.05 standard deviations apart in the middle, and reaching 20."""

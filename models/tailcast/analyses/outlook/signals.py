@@ -10,9 +10,9 @@ import pandas as pd
 from tailcast.analyses.outlook.memory import Memory, combined
 from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Prior, Recipe
 from tailcast.analyses.outlook.spec import DAILY, IMPLIED
-from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import PANDAS_CODES, PERIODS_PER_YEAR, ordinals, periods_of
-from tailcast.numerics.design import Design
+from tailcast.forecasting.design import Design
+from tailcast.numerics.arrays import Floats, Ints
 
 # A standard deviation over a mean absolute deviation, for moderately fat tails.
 _DEVIATIONS = 1.3

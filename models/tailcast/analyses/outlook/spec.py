@@ -1,11 +1,12 @@
 """What an outlook is asked."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.specs import Expression, Horizons, Levels, Need, PredictiveSpec
+from tailcast.core.needs import Need, Role
+from tailcast.core.specs import Expression, Horizons, Levels, PredictiveSpec, WithPrevailing
 
 DAILY, IMPLIED = "daily", "implied_volatility"
 """Fields that are also columns of the design, beside the predictors."""
@@ -23,14 +24,15 @@ class OutlookSpec(PredictiveSpec):
     """The probabilities whose quantiles are forecast. Those up to 0.5 get expected shortfall."""
     horizons: Horizons = (1, 3, 12)
     """The numbers of periods over which the return is compounded."""
-    benchmarks: tuple[Benchmark, ...] = Field(("prevailing", "gjr_garch"), max_length=2)
+    benchmarks: Annotated[tuple[Benchmark, ...], Field(max_length=2), WithPrevailing] = (
+        "prevailing",
+        "gjr_garch",
+    )
     """The window's own distribution, and arch's GJR-GARCH with skewed t errors. Leaving out
     `gjr_garch` makes a backtest many times faster and does not change the outlook."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
-        if "prevailing" not in self.benchmarks or len(set(self.benchmarks)) < len(self.benchmarks):
-            raise ValueError('benchmarks is ["prevailing"] or ["prevailing", "gjr_garch"]')
         for name in self.predictors.keys() & {DAILY, IMPLIED}:
             raise ValueError(f"{name} is a field of its own; use that, or rename the predictor")
         return self
@@ -40,4 +42,4 @@ class OutlookSpec(PredictiveSpec):
         if self.daily:
             yield Need(DAILY, self.daily)
         if self.implied_volatility:
-            yield Need(IMPLIED, self.implied_volatility, is_predictor=True)
+            yield Need(IMPLIED, self.implied_volatility, Role.PREDICTOR)

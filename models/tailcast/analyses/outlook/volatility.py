@@ -18,7 +18,7 @@ from tailcast.analyses.outlook.memory import (
 )
 from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Recipe
 from tailcast.analyses.outlook.signals import Component, Signals
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 Parameters = Mapping[str, Floats]
 """Arrays whose first axis is the forecasts being made."""

@@ -1,10 +1,11 @@
 """Tell a real predictor from a persistent, data-mined one, and forecast the mean return."""
 
+from tailcast.analyses.predictability.charts import charts
 from tailcast.analyses.predictability.methods import methods
-from tailcast.analyses.predictability.report import report
+from tailcast.analyses.predictability.report import report, report_seconds
+from tailcast.analyses.predictability.scores import scores
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.analyses.predictability.work import work
-from tailcast.analysis import Forecasting
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="predictability",
@@ -22,7 +23,9 @@ ANALYSIS = Forecasting(
         "backtest": {"start": "2000-01"},
     },
     methods=methods,
-    work=work,
+    report_seconds=report_seconds,
     report=report,
+    charts=charts,
+    scores={"scores": scores},
     warns_of_persistence=False,
 )

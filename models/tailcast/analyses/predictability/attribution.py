@@ -8,10 +8,10 @@ import numpy as np
 from tailcast.analyses.predictability.bias import corrected_root
 from tailcast.analyses.predictability.least_squares import overlap_lags
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.numerics.checks import autocorrelation
-from tailcast.numerics.design import Design
+from tailcast.forecasting.design import Design
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.mining import Null, Search, mine
+from tailcast.numerics.mining.search import Null, Search, mine
+from tailcast.numerics.regression import autocorrelation
 
 SENSITIVITY_SHARES = (0.01, 0.05, 0.1)
 _STEPS_PER_HALVING = 4
@@ -86,10 +86,9 @@ def attribute(
     t_ratios: Mapping[Regression, float],
     execution: Execution,
 ) -> Iterator[Attribution]:
-    work = np.cumsum([0, *(search.seconds(len(nulls)) for search, nulls in planned.items())])
-    for done, (search, nulls) in enumerate(planned.items()):
+    stages = execution.stages([search.seconds(len(nulls)) for search, nulls in planned.items()])
+    for (search, nulls), stage in zip(planned.items(), stages, strict=True):
         observed = {null: [t_ratios[key] for key in keys] for null, keys in nulls.items()}
-        stage = execution.part(work[done] / work[-1], work[done + 1] / work[-1])
         for null, mined in mine(search, observed, stage).items():
             assert null.first_persistence is not None
             for index, (name, horizon) in enumerate(nulls[null]):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import regress
 
 

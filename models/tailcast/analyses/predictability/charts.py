@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from scipy.special import ndtri
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import BLUE, GREY, RED, Axis, Plot, names_axis
-from tailcast.charts.forecasts import forecast_charts, out_of_sample_r2
-from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import count
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import BLUE, GREY, RED, Axis, Plot, names_axis
+from tailcast.presentation.charts.forecasts import forecast_charts, out_of_sample_r2
+from tailcast.presentation.charts.view import View, left_out
+from tailcast.presentation.wording import count
 
 _MOST_HORIZONS, _MOST_PREDICTORS = 4, 25
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from math import isnan
 
+import pandas as pd
+
 from tailcast.analyses.predictability.attribution import Attribution
 from tailcast.analyses.predictability.joint import Joint
 from tailcast.analyses.predictability.methods import COMPONENTS, restricted
 from tailcast.analyses.predictability.regressions import RegressionRow
-from tailcast.analyses.predictability.scores import ScoreRow
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.data.calendars import label
-from tailcast.numerics.tracks import Track
-from tailcast.phrases import p_text
+from tailcast.core.specs import BENCHMARK
+from tailcast.forecasting.walk import Walk
+from tailcast.presentation.wording import p_text
 
 _COMBINATIONS = ("equal_weight", restricted("equal_weight"), COMPONENTS)
 _MOST_DESCRIBED = 5
@@ -126,29 +127,32 @@ def verdicts(
         yield joint.note
 
 
-def forecast_findings(current: Sequence[Track]) -> Iterator[str]:
-    latest = {track.method: track for track in current if len(track.origins)}
-    if "equal_weight" in latest and "prevailing" in latest:
-        combined, benchmark = latest["equal_weight"], latest["prevailing"]
+def forecast_findings(walk: Walk) -> Iterator[str]:
+    """The combined forecast beside the benchmark's."""
+    combined, benchmark = (walk.current.get(("target", m)) for m in ("equal_weight", BENCHMARK))
+    if combined and benchmark:
         yield (
-            f"For {label(combined.periods()[0])}, the predictors' average forecast of the mean is "
+            f"For {combined.newest_period()}, the predictors' average forecast of the mean is "
             f"{combined.values.item():.3g} and the prevailing mean {benchmark.values.item():.3g}."
         )
 
 
-def backtest_findings(spec: PredictabilitySpec, scores: Sequence[ScoreRow]) -> Iterator[str]:
-    if scored := [row for row in scores if row.method in spec.predictors and row.n]:
-        fewest, most = min(row.n for row in scored), max(row.n for row in scored)
+def backtest_findings(spec: PredictabilitySpec, scores: pd.DataFrame) -> Iterator[str]:
+    """How many predictors beat the benchmark, and how their combinations did."""
+    rows = scores.to_dict("records")
+    if scored := [row for row in rows if row["method"] in spec.predictors]:
+        fewest, most = min(row["n"] for row in scored), max(row["n"] for row in scored)
         span = f"{fewest} to {most}" if fewest < most else most
         yield (
             f"Over {span} period{'s' * (most > 1)} out of sample, "
-            f"{sum(row.r2_oos > 0 for row in scored)} of {len(scored)} predictors had a smaller "
+            f"{sum(row['r2_oos'] > 0 for row in scored)} of {len(scored)} predictors had a smaller "
             "squared error than the prevailing mean."
         )
-    for row in scores:
-        if row.method in _COMBINATIONS and not isnan(row.clark_west_p):
-            text = f"Over {row.n} periods, {row.method} has an out-of-sample R2 of {row.r2_oos:.2%}"
-            text += f" (Clark-West {p_text(row.clark_west_p)})"
-            if spec.investor:
-                text += f" and a utility gain after costs of {row.utility_gain:.2%} a year"
-            yield text + "."
+    for row in rows:
+        if row["method"] in _COMBINATIONS and not isnan(row["clark_west_p"]):
+            utility = f" and a utility gain after costs of {row['utility_gain']:.2%} a year"
+            yield (
+                f"Over {row['n']} periods, {row['method']} has an out-of-sample R2 of "
+                f"{row['r2_oos']:.2%} (Clark-West {p_text(row['clark_west_p'])})"
+                f"{utility if spec.investor else ''}."
+            )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import long_run_covariance, regress
 
 

@@ -10,9 +10,9 @@ from scipy.special import chdtrc
 from tailcast.analyses.predictability.ivx import ivx
 from tailcast.analyses.predictability.methods import TEST_ROWS
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.arrays import Floats
 from tailcast.data.calendars import ordinals
-from tailcast.numerics.design import Design
+from tailcast.forecasting.design import Design
+from tailcast.numerics.arrays import Floats
 
 _ROWS_PER_PREDICTOR = 5
 

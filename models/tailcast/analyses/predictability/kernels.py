@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel, kernel_with
 
 

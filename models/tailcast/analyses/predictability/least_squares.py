@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.predictability.ivx import window_sums
-from tailcast.arrays import Floats
+from tailcast.data.alignment import values_at
 from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError
-from tailcast.numerics.checks import autocorrelation
-from tailcast.numerics.design import Design
-from tailcast.numerics.regression import regress
+from tailcast.forecasting.design import Design
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.regression import autocorrelation, regress
 
 
 class Conventional(NamedTuple):
@@ -61,10 +61,11 @@ def detrended(design: Design, series: pd.Series, window: int, horizon: int) -> C
         series = series.dropna()
     values = series.to_numpy(np.float64)
     trailing = window_sums(np.append(np.full(window, np.nan), values[:-1]), window) / window
-    rows = np.searchsorted(ordinals(series.index), ordinals(design.origins)[:-1])
-    gaps = (values - trailing)[rows]
+    gaps = values_at(ordinals(series.index), values - trailing, ordinals(design.origins)[:-1])
     known = ~np.isnan(gaps)
-    if known.sum() < horizon + 20 or np.ptp(gaps[known]) <= 1e-12 * np.abs(values[rows]).max():
+    if known.sum() < horizon + 20 or np.ptp(gaps[known]) <= 1e-12 * np.nanmax(
+        np.abs(design.regressors)
+    ):
         return Conventional()
     try:
         return conventional(design.target[known], gaps[known], horizon)

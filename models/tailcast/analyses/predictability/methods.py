@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.predictability.forecasters import ComponentMean, SignedMean
+from tailcast.analyses.predictability.linear import ComponentMean, LinearMean, SignedMean
 from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.core.inputs import Inputs
 from tailcast.data.calendars import frequency_of, label, parse_period
+from tailcast.data.checks import require_returns, require_unit, require_variation
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_returns, require_rows, require_unit, require_variation
-from tailcast.numerics.design import Design, build_design
-from tailcast.numerics.forecaster import Combination, Forecaster, Methods
-from tailcast.numerics.mean_forecasts import LinearMean, PrevailingMean
-from tailcast.specs import Sample
+from tailcast.forecasting.design import Design, build_design
+from tailcast.forecasting.forecaster import Forecaster
+from tailcast.forecasting.methods import Combination, Methods, Roster
+from tailcast.forecasting.series import Series
 
 COMPONENTS = "principal_components"
 WINDOW_ROWS = 24
@@ -27,8 +27,9 @@ def restricted(method: str) -> str:
     return f"{method}_restricted"
 
 
-def predictor_designs(spec: PredictabilitySpec, methods: Methods) -> dict[str, Design]:
-    return {f.method: f.design for f in methods.forecasters if f.method in spec.predictors}
+def predictor_designs(spec: PredictabilitySpec, roster: Roster) -> dict[str, Design]:
+    """Each predictor's own rows."""
+    return {f.method: f.design for f in roster.forecasters if f.method in spec.predictors}
 
 
 def _check_fields(spec: PredictabilitySpec) -> None:
@@ -57,8 +58,8 @@ def _check_fields(spec: PredictabilitySpec) -> None:
 def _check_design(spec: PredictabilitySpec, name: str, design: Design) -> None:
     longest = spec.horizons[-1]
     what = f"The regression on {name}" + (f" at horizon {longest}" if longest > 1 else "")
-    require_rows(design, max(TEST_ROWS, 5 * longest), what)
-    require_returns("target", design.target)
+    design.require_rows(max(TEST_ROWS, 5 * longest), what)
+    require_returns(design.series.source, design.target)
     # The predictor must vary in the fewest rows that any of its regressions has.
     require_variation(name, design.regressors[: -max(longest, 2), 0])
     predictor, target = (v - v.mean() for v in (design.regressors[:-1, 0], design.target))
@@ -94,11 +95,11 @@ def _restricted_forecasters(
         )
 
 
-def _component_forecaster(spec: PredictabilitySpec, inputs: Inputs) -> Forecaster:
+def _component_forecaster(spec: PredictabilitySpec, inputs: Inputs, series: Series) -> Forecaster:
     minimum_rows = WINDOW_ROWS + 2 * (spec.components - 1)
     try:
-        design = build_design(inputs.series["target"], inputs.group("predictors"), spec.sample)
-        require_rows(design, minimum_rows + 1, "The span that the predictors share")
+        design = build_design(series, inputs.group("predictors"), spec.sample)
+        design.require_rows(minimum_rows + 1, "The span that the predictors share")
     except InputError as error:
         raise InputError(f'{error} Or omit {COMPONENTS} with "components": 0.') from None
     return ComponentMean(
@@ -106,27 +107,27 @@ def _component_forecaster(spec: PredictabilitySpec, inputs: Inputs) -> Forecaste
     )
 
 
-def methods(spec: PredictabilitySpec, inputs: Inputs) -> Methods:
+def methods(spec: PredictabilitySpec, inputs: Inputs, series: Series) -> Methods:
+    """A regression on each predictor, and their combinations."""
     _check_fields(spec)
-    target = inputs.series["target"]
     designs = {}
-    for name, series in inputs.group("predictors").items():
-        designs[name] = build_design(target, {name: series}, spec.sample)
+    for name, predictor in inputs.group("predictors").items():
+        designs[name] = build_design(series, {name: predictor}, spec.sample)
         _check_design(spec, name, designs[name])
-    _check_benchmark_start(spec, min(design.periods[0] for design in designs.values()))
-    history = Sample(start=spec.benchmark_start or spec.sample.start, end=spec.sample.end)
-    benchmark = PrevailingMean(design=build_design(target, {}, history), minimum_rows=WINDOW_ROWS)
-    if spec.backtest and spec.investor:
-        require_unit("target", benchmark.design.target, spec.unit, benchmark.design.frequency)
 
-    forecasters: list[Forecaster] = [
+    _check_benchmark_start(spec, min(design.periods[0] for design in designs.values()))
+    history = build_design(series, {}, spec.history)
+    if spec.backtest and spec.investor:
+        require_unit(series.source, history.target, spec.unit, history.frequency)
+
+    forecasters: tuple[Forecaster, ...] = tuple(
         LinearMean(method=name, design=design, minimum_rows=WINDOW_ROWS)
         for name, design in designs.items()
-    ]
-    forecasters += _restricted_forecasters(spec, designs)
+    )
+    combinations = [Combination("equal_weight", forecasters)]
+    if signed := tuple(_restricted_forecasters(spec, designs)):
+        forecasters += signed
+        combinations.append(Combination(restricted("equal_weight"), signed))
     if spec.components and len(designs) > 1:
-        forecasters.append(_component_forecaster(spec, inputs))
-    combinations = [Combination("equal_weight", tuple(designs))]
-    if spec.restrictions:
-        combinations.append(Combination(restricted("equal_weight"), (*map(restricted, designs),)))
-    return Methods((*forecasters, benchmark), tuple(combinations))
+        forecasters += (_component_forecaster(spec, inputs, series),)
+    return Methods(forecasters, history, tuple(combinations))

@@ -8,9 +8,9 @@ from scipy.special import chdtrc
 from tailcast.analyses.predictability.bias import autoregression
 from tailcast.analyses.predictability.ivx import IvxFit, instrument_decay
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.arrays import Floats
 from tailcast.data.calendars import ordinals
-from tailcast.numerics.design import Design
+from tailcast.forecasting.design import Design
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
 
 _DRAWS_PER_TASK = 100

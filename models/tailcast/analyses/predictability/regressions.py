@@ -12,9 +12,9 @@ from tailcast.analyses.predictability.ivx import ivx
 from tailcast.analyses.predictability.least_squares import conventional, detrended
 from tailcast.analyses.predictability.multiple_testing import adjusted_p_values
 from tailcast.analyses.predictability.spec import PredictabilitySpec
+from tailcast.core.inputs import Inputs
 from tailcast.data.calendars import label
-from tailcast.inputs import Inputs
-from tailcast.numerics.design import Design
+from tailcast.forecasting.design import Design
 from tailcast.numerics.execution import Execution
 
 

@@ -3,23 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import pandas as pd
-
-from tailcast.analyses.predictability.attribution import Attribution
+from tailcast.analyses.predictability.attribution import Attribution, searches
 from tailcast.analyses.predictability.findings import backtest_findings, forecast_findings, verdicts
 from tailcast.analyses.predictability.joint import JointRow, JointSlopeRow, joint_test
 from tailcast.analyses.predictability.methods import predictor_designs
 from tailcast.analyses.predictability.regressions import RegressionRow, diagnose
-from tailcast.analyses.predictability.scores import ScoreRow, market_timing, score_rows
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.inputs import Inputs
-from tailcast.numerics.design import Design, design_table
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.core.tables import from_rows
+from tailcast.forecasting.design import Design, design_table
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.subperiods import by_subperiod
-from tailcast.numerics.walk_forward import Walk
-from tailcast.results import Report
-from tailcast.specs import Backtest, Sample
-from tailcast.tables import from_rows
 
 
 def _diagnostics(
@@ -53,27 +49,31 @@ def _diagnostics(
     )
 
 
-def _backtest(spec: PredictabilitySpec, backtest: Backtest, walk: Walk) -> Report:
-    benchmark = next(f.design for f in walk.plan.methods.forecasters if f.is_benchmark)
-    timing = market_timing(spec, benchmark)
-    scores = score_rows(walk.backtest, timing)
+def report_seconds(spec: PredictabilitySpec, inputs: Inputs, plan: Plan) -> float:
+    """For the tests, most of it their simulations."""
+    if not spec.diagnostics:
+        return 0.01
+    designs = predictor_designs(spec, plan.roster)
+    rows = sum(map(len, designs.values()))
+    seconds = 0.01 + len(spec.horizons) * (5e-4 * len(designs) + 3e-7 * rows)
+    seconds += 1e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
+    for search, nulls in searches(spec, designs).items():
+        # Few results survive their search, but one that does is followed to the limit.
+        seconds += search.seconds(len(nulls), deep=min(1.0, 0.2 * len(nulls)))
+    return seconds
 
-    def scores_within(span: Sample) -> pd.DataFrame:
-        return from_rows(ScoreRow, score_rows(walk.backtest, timing, span))
 
-    tables = {"scores": from_rows(ScoreRow, scores)}
-    tables |= by_subperiod("scores", backtest, walk.backtest[0], scores_within)
-    return Report(summary={}, findings=list(backtest_findings(spec, scores)), tables=tables)
-
-
-def report(spec: PredictabilitySpec, inputs: Inputs, walk: Walk, execution: Execution) -> Report:
-    designs = predictor_designs(spec, walk.plan.methods)
-    nothing = Report(summary={}, findings=[], tables={})
-    tested = _diagnostics(spec, inputs, designs, execution) if spec.diagnostics else nothing
-    scored = _backtest(spec, spec.backtest, walk) if spec.backtest else nothing
-    design = design_table(list(designs.values()), list(designs))
+def report(
+    spec: PredictabilitySpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
+) -> Report:
+    """The diagnostics, if they are wanted, and the forecasts in words."""
+    designs = predictor_designs(spec, walk.plan.roster)
+    tested = Report(summary={}, findings=[], tables={})
+    if spec.diagnostics:
+        tested = _diagnostics(spec, inputs, designs, execution)
+    scored = backtest_findings(spec, scores["scores"]) if scores else ()
     return replace(
         tested,
-        findings=[*tested.findings, *forecast_findings(walk.current), *scored.findings],
-        tables={**tested.tables, **scored.tables, "design": design},
+        findings=[*tested.findings, *forecast_findings(walk), *scored],
+        tables={**tested.tables, "design": design_table(list(designs.values()), list(designs))},
     )

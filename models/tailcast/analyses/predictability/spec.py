@@ -4,7 +4,15 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.specs import Fields, Horizons, Name, NamedExpressions, PeriodText, PredictiveSpec
+from tailcast.core.specs import (
+    Fields,
+    Horizons,
+    Name,
+    NamedExpressions,
+    PeriodText,
+    PredictiveSpec,
+    Sample,
+)
 
 
 class Assumption(Fields):
@@ -75,6 +83,11 @@ class PredictabilitySpec(PredictiveSpec):
     """Whose utility gain the backtest reports; null omits it."""
     benchmark_start: PeriodText | None = None
     """The first period in the prevailing mean, if it is to start before the regressions do."""
+
+    @property
+    def history(self) -> Sample:
+        """The span of the prevailing mean, and of the investor's variance."""
+        return Sample(start=self.benchmark_start or self.sample.start, end=self.sample.end)
 
     @property
     def tried(self) -> int:

@@ -1,9 +1,10 @@
 """Dynamic quantile forecasts of returns, after Cenesizoglu and Timmermann (2007)."""
 
-from tailcast.analyses.quantile.methods import build_methods, estimate_work
+from tailcast.analyses.quantile.charts import charts
+from tailcast.analyses.quantile.methods import build_methods, report_seconds
 from tailcast.analyses.quantile.report import build_report
 from tailcast.analyses.quantile.spec import QuantileSpec
-from tailcast.analysis import Forecasting
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="quantile",
@@ -18,6 +19,7 @@ ANALYSIS = Forecasting(
         "backtest": {"start": "2016-01"},
     },
     methods=build_methods,
-    work=estimate_work,
+    report_seconds=report_seconds,
     report=build_report,
+    charts=charts,
 )

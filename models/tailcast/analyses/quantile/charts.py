@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import AMBER, BLUE, GREY, LEVELS, Axis, Plot, time_axis
-from tailcast.charts.forecasts import forecast_charts
-from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import number
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import AMBER, BLUE, GREY, LEVELS, Axis, Plot, time_axis
+from tailcast.presentation.charts.forecasts import forecast_charts
+from tailcast.presentation.charts.view import View, left_out
+from tailcast.presentation.wording import number
 
 _MOST_PREDICTORS = 6
 _SCENARIOS = {

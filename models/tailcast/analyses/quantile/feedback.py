@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 def feedback_bias(column: Floats, errors: Floats, persistences: Floats) -> Floats:

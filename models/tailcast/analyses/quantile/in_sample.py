@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.quantile.inference import CoefficientRow, coefficient_rows, level_fits
-from tailcast.analyses.quantile.model import QuantileModel, quantile_outputs
-from tailcast.arrays import Floats
+from tailcast.analyses.quantile.model import QuantileModel
+from tailcast.core.results import State
+from tailcast.core.tables import from_columns
 from tailcast.errors import FitError
-from tailcast.numerics.forecaster import Forecaster, State, Window
-from tailcast.numerics.garch import Garch
-from tailcast.numerics.quantile_regression import tick_loss
-from tailcast.numerics.tracks import Track, make_track
-from tailcast.numerics.walk_forward import Walk
-from tailcast.tables import from_columns
+from tailcast.forecasting.forecaster import Forecaster, Window
+from tailcast.forecasting.garch import Garch
+from tailcast.forecasting.measures import at_levels
+from tailcast.forecasting.tracks import Track, empty_track, make_track
+from tailcast.forecasting.walk import Walk
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.quantiles.regression import tick_loss
 
 _MOMENT_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 _NORMAL_TAIL_RATIO = 2.91
@@ -58,7 +60,7 @@ class InSample:
     """What one method's fit to its whole design gives. A failed fit gives only a warning."""
 
     warnings: Sequence[str]
-    tracks: Sequence[Track]
+    track: Track
     fits: Sequence[FitRow] = ()
     coefficients: Sequence[CoefficientRow] = ()
     scenarios: Sequence[ScenarioRow] = ()
@@ -91,7 +93,7 @@ def _fit_rows(forecaster: Forecaster, state: State, fitted: Floats) -> Iterator[
 
 def _moments(model: QuantileModel) -> pd.DataFrame:
     """Bowley's skewness and Crow and Siddiqui's excess kurtosis, from five levels of their own."""
-    model, n = replace(model, outputs=quantile_outputs(_MOMENT_LEVELS)), len(model.design)
+    model, n = replace(model, outputs=at_levels("quantile", _MOMENT_LEVELS)), len(model.design)
     quantiles = _fitted_values(model, model.fit(Window(0, n)).state)
     lowest, lower, median, upper, highest = np.sort(quantiles, axis=1).T
     spread = upper - lower
@@ -129,13 +131,12 @@ def fit_in_sample(forecaster: Forecaster, walk: Walk, predictors: Sequence[str])
         state, caveat = walk.whole_sample_fit(forecaster)
         moments = [_moments(forecaster)] if isinstance(forecaster, QuantileModel) else []
     except FitError as error:
-        empty = make_track(forecaster, np.arange(0), np.empty((0, len(forecaster.outputs))))
         warning = f"{who}, has no fit and is left out of the in-sample tables. {error}"
-        return InSample([warning], [empty])
+        return InSample([warning], empty_track(forecaster))
     fitted = _fitted_values(forecaster, state)
     found = InSample(
         warnings=[f"{who}: {caveat}"] if caveat else [],
-        tracks=[make_track(forecaster, np.arange(len(fitted)), fitted)],
+        track=make_track(forecaster, np.arange(len(fitted)), fitted),
         fits=list(_fit_rows(forecaster, state, fitted)),
         moments=moments,
     )

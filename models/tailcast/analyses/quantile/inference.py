@@ -13,9 +13,9 @@ from scipy.special import ndtr, ndtri, owens_t, stdtrit
 
 from tailcast.analyses.quantile.feedback import feedback_bias, feedback_p_value, shifted_p_value
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
-from tailcast.arrays import Floats
-from tailcast.numerics.forecaster import State
-from tailcast.numerics.quantile_regression import densities_at_quantile, sandwich_covariance
+from tailcast.core.results import State
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.quantiles.regression import densities_at_quantile, sandwich_covariance
 
 _Z95 = float(ndtri(0.975))
 _GRID = np.linspace(0, np.arctanh(MOST_PERSISTENCE), 25)

@@ -11,15 +11,15 @@ the lowest bound until none can beat the best point (Breiman and Cutler 1993).
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel_with
-from tailcast.numerics.quantile_kernels import (
+from tailcast.numerics.quantiles.kernels import (
     UNFINISHED,
     restore_units,
     standard_window,
     standardise,
 )
-from tailcast.numerics.vertex_kernels import (
+from tailcast.numerics.quantiles.vertex_kernels import (
     FREE,
     Workspace,
     dot,

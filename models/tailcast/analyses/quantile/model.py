@@ -13,23 +13,17 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.quantile.spec import Dynamics, Initial
-from tailcast.arrays import Floats, Ints
+from tailcast.core.results import State
+from tailcast.core.specs import Sample
+from tailcast.data.checks import require_independent, require_returns
 from tailcast.errors import FitError, InputError
-from tailcast.numerics.checks import require_independent, require_returns, require_rows
-from tailcast.numerics.design import build_design
+from tailcast.forecasting.design import build_design
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
+from tailcast.forecasting.measures import at_levels
+from tailcast.forecasting.series import Series
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import (
-    Fit,
-    Forecaster,
-    Output,
-    State,
-    Steps,
-    Trouble,
-    Walked,
-    Window,
-)
-from tailcast.numerics.quantile_regression import UNFINISHED_SOLVE
-from tailcast.specs import Sample
+from tailcast.numerics.quantiles.regression import UNFINISHED_SOLVE
 
 MOST_PERSISTENCE = 0.999
 RESTARTS = 4
@@ -37,10 +31,6 @@ _FEWEST_ROWS, _ROWS_PER_TERM = 30, 5
 # Long enough that threads seldom wait for the interpreter, short enough for progress and cancel.
 _SECONDS_PER_TASK = 0.15
 _STATE = ("coefficients", "persistence", "initial")
-
-
-def quantile_outputs(levels: Sequence[float]) -> tuple[Output, ...]:
-    return tuple(Output("quantile", level) for level in levels)
 
 
 def rows_needed(levels: Sequence[float], terms: int) -> int:
@@ -71,7 +61,6 @@ class QuantileModel(Forecaster):
         return columns
 
     def fit_seconds(self, rows: float) -> float:
-        """About how long it takes to fit every level to so many rows."""
         terms = 1 + len(self.design.names)
         solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.015
         return len(self.outputs) * solves * (1e-5 + 1.2e-8 * rows * terms**2)
@@ -79,7 +68,7 @@ class QuantileModel(Forecaster):
     def _fit_all(self, starts: Ints, stops: Ints) -> tuple[tuple[Floats, Floats, Floats], Ints]:
         """The state's arrays with a leading axis of windows, and the solver's statuses."""
         from tailcast.analyses.quantile.kernels import fit_dynamic_windows
-        from tailcast.numerics.quantile_kernels import fit_windows
+        from tailcast.numerics.quantiles.kernels import fit_windows
 
         columns, target, levels = self.columns(), self.design.target.copy(), self.levels
         initials = np.zeros((len(starts), len(levels)))
@@ -155,7 +144,7 @@ def return_terms(target: pd.Series, dynamics: Dynamics) -> dict[str, pd.Series]:
 
 def quantile_model(
     method: str,
-    target: pd.Series,
+    series: Series,
     predictors: Mapping[str, pd.Series],
     sample: Sample,
     levels: Sequence[float],
@@ -165,11 +154,11 @@ def quantile_model(
     is_benchmark: bool = False,
 ) -> QuantileModel:
     """A one-period forecaster on the span that its inputs cover, or an `InputError`."""
-    design = build_design(target, {**predictors, **return_terms(target, dynamics)}, sample)
+    design = build_design(series, {**predictors, **return_terms(series.returns, dynamics)}, sample)
     dynamic = dynamics != "none"
     minimum_rows = rows_needed(levels, 1 + dynamic + len(design.names))
-    require_rows(design, minimum_rows, f"At these levels, the method {method}")
-    require_returns("target", design.target)
+    design.require_rows(minimum_rows, f"At these levels, the method {method}")
+    require_returns(series.source, design.target)
     for name, column in zip(design.names, design.regressors[:-1].T, strict=True):
         if name not in predictors and not np.ptp(column):
             raise InputError(
@@ -180,7 +169,7 @@ def quantile_model(
     model = QuantileModel(
         method=method,
         design=design,
-        outputs=quantile_outputs(levels),
+        outputs=at_levels("quantile", levels),
         minimum_rows=minimum_rows,
         is_benchmark=is_benchmark,
         dynamic=dynamic,

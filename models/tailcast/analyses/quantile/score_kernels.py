@@ -3,9 +3,9 @@
 import numpy as np
 
 from tailcast.analyses.quantile.kernels import filter_columns
-from tailcast.arrays import Floats
-from tailcast.numerics.quantile_kernels import standard_window, standardise
-from tailcast.numerics.vertex_kernels import add_multiple, dot, inner_kernel, outer_kernel
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.quantiles.kernels import standard_window, standardise
+from tailcast.numerics.quantiles.vertex_kernels import add_multiple, dot, inner_kernel, outer_kernel
 
 # Rows within this many root mean squares of weight are many and alike, so their sum is normal.
 _HEAVY = 2.5

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tailcast.analyses.quantile.feedback import feedback_p_value
 from tailcast.analyses.quantile.inference import CoefficientRow
-from tailcast.arrays import Floats
-from tailcast.numerics.checks import autocorrelation
-from tailcast.numerics.design import Design
-from tailcast.numerics.regression import Regression, regress
+from tailcast.forecasting.design import Design
+from tailcast.numerics.regression import Regression, autocorrelation, regress
 
 
 class OlsRow(NamedTuple):
@@ -39,16 +36,6 @@ class SignificanceRow(NamedTuple):
     wald_bonferroni_p: float | None
 
 
-def least_squares(target: Floats, predictors: Floats) -> Regression:
-    """Fitted about the predictors' means, so that a large mean cannot pass for the constant."""
-    means = predictors.mean(axis=0)
-    fit, uncentre = regress(target, predictors - means), np.eye(1 + len(means))
-    uncentre[1:, 0] = -means
-    return replace(
-        fit, coefficients=fit.coefficients @ uncentre, influence=fit.influence @ uncentre
-    )
-
-
 def score_p_values(fit: Regression) -> Iterator[float]:
     """Test each coefficient with White's variance from the model without it, and for feedback.
 
@@ -70,7 +57,7 @@ def ols_rows(method: str, design: Design, predictors: Sequence[str]) -> Iterator
     own = [name for name in design.names if name in predictors]
     if not own:
         return
-    fit = least_squares(design.target, design.regressors[:-1, : len(own)])
+    fit = regress(design.target, design.regressors[:-1, : len(own)])
     tested = zip(
         ["const", *own],
         fit.coefficients,

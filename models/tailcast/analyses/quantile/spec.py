@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.specs import Levels, PredictiveSpec
+from tailcast.core.specs import Levels, PredictiveSpec, WithPrevailing
 
 Dynamics = Literal["symmetric", "asymmetric", "none"]
 Initial = Literal["sample", "iterated"] | Annotated[float, Field(ge=-1e60, le=1e60)]
@@ -22,13 +22,15 @@ class QuantileSpec(PredictiveSpec):
     initial: Initial = "sample"
     """The quantile before the first fitted period: the window's `sample` quantile, that value
     `iterated` by refitting from the first fitted quantile, or a number in the target's units."""
-    benchmarks: tuple[Benchmark, ...] = Field(("prevailing", "garch"), max_length=3)
-    """The window's own quantile, normal GARCH(1,1), and GJR-GARCH with skewed t errors."""
+    benchmarks: Annotated[tuple[Benchmark, ...], Field(max_length=3), WithPrevailing] = (
+        "prevailing",
+        "garch",
+    )
+    """The window's own quantile, which is always there, normal GARCH(1,1), and GJR-GARCH with
+    skewed t errors."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
         if self.joint and not self.predictors:
             raise ValueError('"joint" needs predictors; add some or leave it out')
-        if len(set(self.benchmarks)) < len(self.benchmarks):
-            raise ValueError("a benchmark is listed twice")
         return self

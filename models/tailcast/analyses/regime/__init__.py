@@ -1,12 +1,11 @@
 """Markov switching regressions with time-varying transitions (Kim, Roh, Min and Byun, 2014)."""
 
-from tailcast.analyses.regime.forecaster import RegimeMixture, RegimeModel
-from tailcast.analyses.regime.methods import methods, work
+from tailcast.analyses.regime.charts import charts
+from tailcast.analyses.regime.methods import methods, report_seconds
 from tailcast.analyses.regime.report import report
 from tailcast.analyses.regime.spec import RegimeSpec
-from tailcast.analysis import Forecasting
-
-__all__ = ["ANALYSIS", "RegimeMixture", "RegimeModel", "RegimeSpec"]
+from tailcast.analyses.regime.trading import mean_scores, trading
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="regime",
@@ -20,6 +19,8 @@ ANALYSIS = Forecasting(
         "backtest": {"start": "2017-01"},
     },
     methods=methods,
-    work=work,
+    report_seconds=report_seconds,
     report=report,
+    charts=charts,
+    scores={"mean_scores": mean_scores, "trading": trading},
 )

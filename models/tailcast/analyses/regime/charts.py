@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import AMBER, BLUE, Plot, time_axis
-from tailcast.charts.forecasts import MOST_SERIES, forecast_charts
-from tailcast.charts.units import PROBABILITY
-from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import of_series, words
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import AMBER, BLUE, Plot, time_axis
+from tailcast.presentation.charts.forecasts import MOST_SERIES, forecast_charts
+from tailcast.presentation.charts.units import PROBABILITY
+from tailcast.presentation.charts.view import View, left_out
+from tailcast.presentation.wording import of_series, words
 
 _HINDSIGHT = "The parameters come from the whole sample."
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.model import Parameters, degrees_of_freedom
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 class CoefficientRow(NamedTuple):

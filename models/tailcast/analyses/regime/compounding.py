@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from tailcast.analyses.regime.mixture import Errors, Mixture
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 _FEWEST_CELLS, _MOST_CELLS = 2**11, 2**15
 _CELLS_PER_SCALE = 6

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.regime.fitted import Fitted
-from tailcast.arrays import Bools, Floats
-from tailcast.tables import from_columns
+from tailcast.core.tables import from_columns
+from tailcast.data.alignment import aligned
+from tailcast.numerics.arrays import Bools, Floats
 
 
 class SpreadRow(NamedTuple):
@@ -33,7 +34,7 @@ class CycleRow(NamedTuple):
 def recession_flags(recessions: pd.Series | None, periods: pd.PeriodIndex) -> Floats:
     if recessions is None:
         return np.full(len(periods), np.nan)
-    return recessions.reindex(periods).to_numpy(np.float64)
+    return aligned(recessions, periods)
 
 
 def phases(names: Sequence[str], chances: Floats, flags: Floats) -> dict[str, Bools]:
@@ -52,8 +53,8 @@ def separate_spread(spread: Fitted, legs: Sequence[Fitted]) -> Floats:
     """NaN unless both legs have a fit."""
     if len(legs) < 2:
         return np.full(len(spread.periods), np.nan)
-    long, short = (pd.Series(leg.expected[0], leg.periods) for leg in legs)
-    return np.asarray((long - short).reindex(spread.periods), np.float64)
+    long, short = (aligned(pd.Series(leg.expected[0], leg.periods), spread.periods) for leg in legs)
+    return long - short
 
 
 def spread_table(spread: Fitted, separate: Floats, recessions: pd.Series | None) -> pd.DataFrame:

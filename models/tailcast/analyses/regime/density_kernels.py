@@ -13,7 +13,7 @@ from tailcast.analyses.regime.function_kernels import (
 )
 from tailcast.analyses.regime.model import LEAST_DEGREES, MOST_DEGREES, UNKNOWN, Problem
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 @loop_kernel

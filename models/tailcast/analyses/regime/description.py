@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from tailcast.analyses.regime.fitted import Fitted
-from tailcast.arrays import Floats, Ints
-from tailcast.data.calendars import frequency_of, from_ordinals, ordinals
-from tailcast.numerics.checks import autocorrelation
-from tailcast.tables import from_columns, from_rows, texts
+from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
+from tailcast.data.calendars import frequency_of, ordinals
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.regression import autocorrelation
 
 
 class MomentRow(NamedTuple):
@@ -91,20 +91,13 @@ def regime_rows(fitted: Fitted) -> Iterator[RegimeRow]:
         )
 
 
-def _in_time_order(fits: Sequence[Fitted], repeats: int) -> tuple[Ints, pd.PeriodIndex, Ints]:
-    """For `repeats` runs of rows per fit: the order by period, the periods, and each row's run."""
-    runs = [ordinals(fitted.periods) for fitted in fits for _ in range(repeats)]
-    periods = np.concatenate(runs)
-    order = np.argsort(periods, kind="stable")
-    owners = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
-    return order, from_ordinals(periods[order], frequency_of(fits[0].periods)), owners[order]
-
-
 def probabilities_table(fits: Sequence[Fitted]) -> pd.DataFrame:
     if not fits:
         return from_rows(ProbabilityRow, [])
     names, chances = fits[0].regimes, [fitted.probabilities for fitted in fits]
-    order, periods, runs = _in_time_order(fits, len(names))
+    order, periods, runs = in_time_order(
+        [ordinals(fitted.periods) for fitted in fits for _ in names], frequency_of(fits[0].periods)
+    )
     return from_columns(
         ProbabilityRow,
         series=texts([fitted.series for fitted in fits], runs // len(names)),
@@ -122,7 +115,9 @@ def probabilities_table(fits: Sequence[Fitted]) -> pd.DataFrame:
 def expected_table(fits: Sequence[Fitted]) -> pd.DataFrame:
     if not fits:
         return from_rows(ExpectedRow, [])
-    order, periods, runs = _in_time_order(fits, 1)
+    order, periods, runs = in_time_order(
+        [ordinals(fitted.periods) for fitted in fits], frequency_of(fits[0].periods)
+    )
     return from_columns(
         ExpectedRow,
         series=texts([fitted.series for fitted in fits], runs),

@@ -17,8 +17,8 @@ from tailcast.analyses.regime.soundness import (
 )
 from tailcast.analyses.regime.starts import Starts, draw_starts, scatter_around
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 
 _SAME_MAXIMUM = 1e-3
 _NEWTON_ITERATIONS = 60

@@ -17,7 +17,7 @@ from tailcast.analyses.regime.transition_kernels import (
     start_stationary,
 )
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 # One row can shrink a probability by 1e-260 more, which must not underflow.
 _RESCALE_BELOW = 1e-40

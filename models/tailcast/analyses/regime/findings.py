@@ -12,10 +12,11 @@ from tailcast.analyses.regime.fitted import ROWS_PER_PARAMETER, Fitted
 from tailcast.analyses.regime.hypotheses import HypothesisRow
 from tailcast.analyses.regime.selection import SelectionRow
 from tailcast.analyses.regime.spec import ALL_TERMS
-from tailcast.analyses.regime.trading import TradingRow
-from tailcast.data.calendars import label
-from tailcast.numerics.tracks import Track
-from tailcast.phrases import p_text
+from tailcast.core.specs import BENCHMARK
+from tailcast.evaluation.breaches import SIZE
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.tracks import Track
+from tailcast.presentation.wording import p_text
 
 _CLAIMS = {
     "equal_slopes": "the predictors' slopes differ across regimes",
@@ -33,19 +34,19 @@ def regimes_finding(rows: Sequence[RegimeRow]) -> str:
     return f"For {rows[0].series}, {'; '.join(parts)}."
 
 
-def outlook_finding(track: Track, regime: str) -> Iterator[str]:
-    if not len(track.origins) or not track.outputs:
+def outlook_finding(track: Track | None, regime: str) -> Iterator[str]:
+    """The current forecast at the shortest horizon, if there is one."""
+    if track is None or not track.outputs:
         return
-    horizon = track.outputs[0].horizon
-    values = {
-        output.measure: value
-        for output, value in zip(track.outputs, track.values[-1], strict=True)
-        if output.horizon == horizon
-    }
+    horizon = min(track.periods)
+    chance, mean, volatility = (
+        track.newest(Output(measure, None, horizon))
+        for measure in (f"p_{regime}", "mean", "volatility")
+    )
     yield (
-        f"The probability that {track.series} is in {regime} in "
-        f"{label(track.periods(horizon)[-1])} is {values[f'p_{regime}']:.0%}. Its return until "
-        f"then has a mean of {values['mean']:.2g} and a volatility of {values['volatility']:.3g}."
+        f"The probability that {track.series.name} is in {regime} in "
+        f"{track.newest_period(horizon)} is {chance:.0%}. Its return until then has a mean of "
+        f"{mean:.2g} and a volatility of {volatility:.3g}."
     )
 
 
@@ -80,22 +81,24 @@ def cycle_findings(rows: Sequence[CycleRow]) -> Iterator[str]:
             )
 
 
-def trading_finding(rows: Sequence[TradingRow]) -> Iterator[str]:
-    overall = {row.strategy: row for row in reversed(rows) if row.state == "all"}
+def trading_finding(trading: pd.DataFrame, series: str) -> Iterator[str]:
+    """The rule against buy-and-hold over all periods, at the lowest cost."""
+    rows = trading[(trading["series"] == series) & (trading["state"] == "all")]
+    overall = {row["strategy"]: row for row in reversed(rows.to_dict("records"))}
     rule, hold = overall.get("switching"), overall.get("buy_and_hold")
-    if rule and hold and rule.sharpe is not None and hold.sharpe is not None:
+    if rule and hold and np.isfinite(rule["sharpe"] + hold["sharpe"]):
         verdict = "not clearly different"
-        if rule.gain_p is not None and rule.gain_p < 0.05:
-            verdict = "higher" if rule.gain > 0 else "lower"
+        if rule["gain_p"] <= SIZE:
+            verdict = "higher" if rule["gain"] > 0 else "lower"
         yield (
-            f"Holding {rule.series} only when its forecast is positive had a Sharpe ratio of "
-            f"{rule.sharpe:.2f} against {hold.sharpe:.2f} for buy-and-hold, at {rule.cost_bp:g} "
-            f"basis points a trade; its mean return is {verdict}."
+            f"Holding {series} only when its forecast is positive had a Sharpe ratio of "
+            f"{rule['sharpe']:.2f} against {hold['sharpe']:.2f} for buy-and-hold, at "
+            f"{rule['cost_bp']:g} basis points a trade; its mean return is {verdict}."
         )
 
 
 def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
-    skill = scores["skill"][scores["method"] != "prevailing"].dropna()
+    skill = scores["skill"][scores["method"] != BENCHMARK].dropna()
     if len(skill):
         yield (
             f"Out of sample, the regime quantiles had {abs(skill.mean()):.1%} "

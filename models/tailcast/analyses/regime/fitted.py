@@ -11,9 +11,9 @@ from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.mixture import mixture_moments
 from tailcast.analyses.regime.model import Parameters, Problem, regime_names
 from tailcast.analyses.regime.probabilities import Probabilities, probabilities_at
-from tailcast.arrays import Floats
-from tailcast.numerics.forecaster import Fit, Window
-from tailcast.numerics.walk_forward import Walk
+from tailcast.forecasting.forecaster import Fit, Window
+from tailcast.forecasting.walk import Walk
+from tailcast.numerics.arrays import Floats
 
 ROWS_PER_PARAMETER = 25
 """With fewer, the asymptotic errors and likelihood ratio tests are measurably too confident."""
@@ -34,7 +34,7 @@ class Fitted:
 
     @property
     def series(self) -> str:
-        return self.forecaster.series
+        return self.forecaster.series.name
 
     @property
     def periods(self) -> pd.PeriodIndex:
@@ -54,15 +54,15 @@ class Fitted:
 
     @property
     def converged(self) -> bool:
-        return bool(self.fit.state["search"][0])
+        return bool(self.fit.state["converged"])
 
     @property
     def held(self) -> bool:
-        return bool(self.fit.state["search"][1])
+        return bool(self.fit.state["held"])
 
     @property
     def agreeing_climbs(self) -> int:
-        return int(self.fit.state["search"][2])
+        return int(self.fit.state["agreeing_climbs"])
 
     @cached_property
     def parameters(self) -> Parameters:

@@ -11,13 +11,14 @@ from tailcast.analyses.regime.mixture import Errors
 from tailcast.analyses.regime.model import UNKNOWN, Layout, Parameters, Problem, regime_names
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
 from tailcast.analyses.regime.soundness import DISTINCT_RATIO, describe_oddities
-from tailcast.arrays import Floats, Ints
+from tailcast.core.results import State
 from tailcast.data.calendars import label
 from tailcast.errors import FitError
-from tailcast.numerics.checks import UNIT_SCALES, autocorrelation
+from tailcast.forecasting.forecaster import Fit, Forecaster, Window
+from tailcast.forecasting.measures import outputs_by_horizon
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import random_stream
-from tailcast.numerics.forecaster import Fit, Forecaster, State, Window
-from tailcast.numerics.prevailing import outputs_by_horizon
+from tailcast.numerics.regression import autocorrelation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,14 +51,6 @@ class RegimeModel:
         intercepts = self.layout.contrasts().moves[:, :, 0]
         difference: Floats = intercepts[0] - intercepts[1]
         return difference
-
-    def fit_seconds(self, rows: float) -> float:
-        """About how long one fit takes."""
-        size = self.layout.size
-        recursions = 3 * self.regimes**2 if self.regimes > 2 else 0
-        per_row = recursions + 0.4 * size + 5 * self.regimes * self.student
-        evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 500)
-        return 2e-3 + (2.2 * self.starts + 4) * size * 1.5 * evaluation
 
 
 class ObservedStates(NamedTuple):
@@ -116,7 +109,19 @@ class RegimeMixture(Forecaster):
 
     def random(self, window: Window, *purpose: str) -> np.random.Generator:
         origin = label(self.design.periods[window.stop - 1])
-        return random_stream(self.seed, self.series, self.method, origin, *purpose)
+        return random_stream(self.seed, self.series.name, self.method, origin, *purpose)
+
+    def fit_seconds(self, rows: float) -> float:
+        model, size = self.model, self.model.layout.size
+        recursions = 3 * model.regimes**2 if model.regimes > 2 else 0
+        per_row = recursions + 0.4 * size + 5 * model.regimes * model.student
+        evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 500)
+        return 2e-3 + (2.2 * model.starts + 4) * size * 1.5 * evaluation
+
+    def predict_seconds(self, rows: float) -> float:
+        compounded = sum(horizon for horizon in outputs_by_horizon(self.outputs) if horizon > 1)
+        per_period = self.model.regimes * (5e-4 if self.model.student else 1e-4)
+        return 8e-4 + 2e-6 * len(self.outputs) + per_period * compounded
 
     def fit(self, window: Window) -> Fit:
         model, rows = self.model, slice(*window)
@@ -134,7 +139,9 @@ class RegimeMixture(Forecaster):
         state = {
             **parameters._asdict(),
             "order": order.astype(np.float64),
-            "search": np.array([found.converged, found.held, found.agreeing_climbs], np.float64),
+            "converged": np.array(found.converged, np.float64),
+            "held": np.array(found.held, np.float64),
+            "agreeing_climbs": np.array(found.agreeing_climbs, np.float64),
             "predictor_means": known.mean(axis=0),
             "predictor_persistence": np.array([autocorrelation(column) for column in known.T]),
         }
@@ -172,7 +179,7 @@ class RegimeMixture(Forecaster):
         chances = [f"p_{name}" for name in regime_names(self.model.regimes)]
         values = np.empty(len(self.outputs))
         for horizon, (positions, outputs) in horizons.items():
-            distribution = path.distribution(horizon, UNIT_SCALES[self.unit])
+            distribution = path.distribution(horizon, self.series.scale)
             levels = np.array(sorted({o.level for o in outputs if o.level is not None}))
             quantiles = distribution.quantiles(levels)
             shortfalls = distribution.partial_means(quantiles) / levels

@@ -11,7 +11,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 from tailcast.analyses.regime.model import Problem
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel, kernel_with
 
 # Without numba's runtime these cannot allocate, and so count no references to the workspace's

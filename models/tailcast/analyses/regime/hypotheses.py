@@ -13,8 +13,9 @@ from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
 from tailcast.analyses.regime.spec import ALL_TERMS
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
+from tailcast.numerics.bootstrap import upper_tail_p
 from tailcast.numerics.execution import Execution
 
 
@@ -111,7 +112,7 @@ def _likelihood_ratio(
 
     draws = np.array(execution.map(replicate, range(bootstraps)))
     sound = draws[~np.isnan(draws)]
-    bootstrap_p = (1 + (sound >= statistic).sum()) / (1 + len(sound)) if len(sound) else np.nan
+    bootstrap_p = upper_tail_p(statistic, sound) if len(sound) else np.nan
     return statistic, float(score_p), float(bootstrap_p)
 
 

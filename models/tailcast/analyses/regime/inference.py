@@ -8,7 +8,7 @@ from tailcast.analyses.regime.estimation import free_directions, held_floor
 from tailcast.analyses.regime.model import Parameters, Problem
 from tailcast.analyses.regime.scaling import standardise
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 # In standardised units this curvature means a standard error of 30: the data set no limit.
 _FLAT = 1e-3

@@ -9,20 +9,16 @@ from tailcast.analyses.regime.forecaster import ObservedStates, RegimeMixture, R
 from tailcast.analyses.regime.model import UNKNOWN, regime_names
 from tailcast.analyses.regime.soundness import least_occupancy
 from tailcast.analyses.regime.spec import PUBLISHED_STATES, SPREAD, RegimeSpec
+from tailcast.core.inputs import Inputs
+from tailcast.data.alignment import aligned, require_no_gap, require_one_frequency
 from tailcast.data.calendars import frequency_of, label, ordinals
+from tailcast.data.checks import require_independent, require_returns, require_unit
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import (
-    require_independent,
-    require_returns,
-    require_rows,
-    require_unit,
-)
-from tailcast.numerics.design import build_design, require_no_gap, require_one_frequency
-from tailcast.numerics.forecaster import Methods, Output
-from tailcast.numerics.prevailing import PrevailingQuantile
-from tailcast.numerics.quantile_scores import scoring_seconds
-from tailcast.numerics.windows import Plan
+from tailcast.forecasting.design import build_design
+from tailcast.forecasting.measures import Output, at_horizons, at_levels
+from tailcast.forecasting.methods import Methods
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.series import Series
 
 NO_FORECAST = (
     "observed_states has no release lag, so its states are hindsight and cannot be used to "
@@ -64,7 +60,7 @@ def _release_lag(inputs: Inputs) -> int:
 
 def _observed_states(inputs: Inputs, periods: pd.PeriodIndex, model: RegimeModel) -> ObservedStates:
     series = inputs.series["observed_states"]
-    values = series.reindex(periods).to_numpy(np.float64)
+    values = aligned(series, periods)
     covered = int(np.searchsorted(ordinals(periods), ordinals(series.index)[-1], side="right"))
     require_no_gap("observed_states", values[:covered], periods[:covered])
     codes = np.where(np.isnan(values), UNKNOWN, values).astype(np.int64)
@@ -79,21 +75,16 @@ def _observed_states(inputs: Inputs, periods: pd.PeriodIndex, model: RegimeModel
 
 def _outputs(spec: RegimeSpec) -> tuple[Output, ...]:
     chances = [f"p_{name}" for name in regime_names(spec.regimes)]
-    measures: list[tuple[str, float | None]] = [
-        *((measure, None) for measure in (*chances, "mean", "volatility", "p_loss")),
-        *((name, level) for name in ("quantile", "expected_shortfall") for level in spec.levels),
-    ]
-    return tuple(Output(*measure, horizon) for horizon in spec.horizons for measure in measures)
+    outputs = (
+        *map(Output, (*chances, "mean", "volatility", "p_loss")),
+        *at_levels("quantile", spec.levels),
+        *at_levels("expected_shortfall", spec.levels),
+    )
+    return at_horizons(outputs, spec.horizons)
 
 
-def _forecaster(
-    spec: RegimeSpec,
-    inputs: Inputs,
-    name: str,
-    field: str,
-    target: pd.Series,
-    short_leg: pd.Series | None = None,
-) -> RegimeMixture:
+def _forecaster(spec: RegimeSpec, inputs: Inputs, series: Series) -> RegimeMixture:
+    field, short_leg = series.source, spec.series()[series.name].less
     model = RegimeModel(
         predictors=tuple(spec.predictors),
         drivers=tuple(spec.transition),
@@ -104,10 +95,10 @@ def _forecaster(
         equations=1 if short_leg is None else 2,
         starts=spec.starts,
     )
-    if spec.observed_states:
-        target = target.loc[inputs.series["observed_states"].index[0] :]
-    design = build_design(target, _regressors(inputs), spec.sample, target_name=field)
-    require_rows(design, model.minimum_rows, f"The {spec.regimes}-regime model of {field}")
+    first_state = inputs.series["observed_states"].index[0] if spec.observed_states else None
+    stated = replace(series, returns=series.returns.loc[first_state:])
+    design = replace(build_design(stated, _regressors(inputs), spec.sample), series=series)
+    design.require_rows(model.minimum_rows, f"The {spec.regimes}-regime model of {field}")
     require_returns(field, design.target)
     if spec.relies_on_unit:
         require_unit(field, design.target, spec.unit, design.frequency)
@@ -116,15 +107,13 @@ def _forecaster(
         require_independent(names, np.column_stack([columns[column] for column in names]))
     modelled, sold = {field: design.target}, None
     if short_leg is not None:
-        modelled["spread.short"] = sold = short_leg.reindex(design.periods).to_numpy(np.float64)
+        modelled["spread.short"] = sold = aligned(inputs.series[short_leg], design.periods)
     together = {**modelled, **{column: columns[column] for column in model.predictors}}
     require_independent(list(together), np.column_stack(list(together.values())))
     return RegimeMixture(
-        series=name,
         design=design,
         outputs=_outputs(spec),
         minimum_rows=model.minimum_rows,
-        unit=spec.unit,
         model=model,
         seed=spec.seed,
         future_predictors=spec.future_predictors,
@@ -133,55 +122,28 @@ def _forecaster(
     )
 
 
-def _benchmark(forecaster: RegimeMixture) -> PrevailingQuantile:
-    chances = {f"p_{name}" for name in regime_names(forecaster.model.regimes)}
-    return PrevailingQuantile(
-        series=forecaster.series,
-        design=forecaster.design,
-        outputs=tuple(output for output in forecaster.outputs if output.measure not in chances),
-        minimum_rows=max(forecaster.minimum_rows, forecaster.outputs[-1].horizon + 1),
-        unit=forecaster.unit,
-    )
-
-
-def methods(spec: RegimeSpec, inputs: Inputs) -> Methods:
+def methods(spec: RegimeSpec, inputs: Inputs, series: Series) -> Methods:
+    """The series' own model. States that are known only in hindsight leave it no outputs."""
     require_one_frequency(inputs.series)
     for field, count in (("observed_states", spec.regimes), ("recessions", 2)):
         if field in inputs.series:
             if inputs.series[field].empty:
                 raise InputError(f"{field} has no values. Check its expression.")
             _require_codes(field, inputs.series[field], count)
-    returns = {name: inputs.series[need.field] for name, need in spec.portfolios.items()}
-    models = [
-        _forecaster(spec, inputs, name, need.field, returns[name])
-        for name, need in spec.portfolios.items()
-    ]
-    if spec.legs:
-        long, short = (returns[leg] for leg in spec.legs)
-        models.append(_forecaster(spec, inputs, SPREAD, SPREAD, long - short, short))
-    if spec.observed_states and not _release_lag(inputs):
+    mixture = _forecaster(spec, inputs, series)
+    if mixture.observed and not mixture.observed.release_lag:
         if spec.backtest:
             raise InputError(NO_FORECAST)
-        return Methods(tuple(replace(model, outputs=()) for model in models))
-    return Methods((*models, *map(_benchmark, models)))
+        mixture = replace(mixture, outputs=())
+    return Methods((mixture,), mixture.design)
 
 
-def mixtures(plan: Plan) -> list[RegimeMixture]:
-    return [each for each in plan.methods.forecasters if isinstance(each, RegimeMixture)]
-
-
-def work(spec: RegimeSpec, inputs: Inputs, plan: Plan) -> tuple[float, float]:
-    periods_compounded = sum(horizon for horizon in spec.horizons if horizon > 1)
-    per_period = spec.regimes * (5e-4 if spec.errors == "t" else 1e-4)
-    per_forecast = 8e-4 + 2e-6 * len(_outputs(spec)) + per_period * periods_compounded
-    walking = reporting = 0.0
-    for forecaster, steps in zip(plan.methods.forecasters, plan.steps, strict=True):
-        if isinstance(forecaster, RegimeMixture) and len(steps):
-            fit = forecaster.model.fit_seconds(float((steps.stops - steps.starts).mean()))
-            walking += plan.windows(forecaster) * fit + len(steps) * per_forecast
-            restricted = 2 + len(spec.predictors) * (forecaster.series == SPREAD)
-            fits = bool(spec.estimation.size) + (spec.regimes - 1) / 2 + restricted / 3
-            fits += 1.3 * restricted * spec.bootstraps
-            reporting += 0.015 + fits * forecaster.model.fit_seconds(len(forecaster.design))
-    origins, quantiles = max(map(len, plan.steps)), len(spec.levels) * len(spec.horizons)
-    return walking, reporting + scoring_seconds(spec.backtest, origins, len(plan.steps), quantiles)
+def report_seconds(spec: RegimeSpec, inputs: Inputs, plan: Plan) -> float:
+    """For the whole-sample fits, those with fewer regimes, and those under each hypothesis."""
+    seconds = 0.0
+    for mixture in plan.roster.of_kind(RegimeMixture):
+        restricted = 2 + len(spec.predictors) * (mixture.series.name == SPREAD)
+        fits = bool(spec.estimation.size) + (spec.regimes - 1) / 2 + restricted / 3
+        fits += 1.3 * restricted * spec.bootstraps
+        seconds += 0.015 + fits * mixture.fit_seconds(len(mixture.design))
+    return seconds

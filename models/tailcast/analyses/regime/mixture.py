@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
 
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

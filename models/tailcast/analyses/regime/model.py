@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 # The lower bound keeps the variance finite; at the upper one the errors are as good as normal.
 LEAST_DEGREES, MOST_DEGREES = 2.2, 200.0

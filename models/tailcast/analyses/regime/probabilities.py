@@ -6,7 +6,7 @@ import numpy as np
 
 from tailcast.analyses.regime.model import Problem
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 class Probabilities(NamedTuple):

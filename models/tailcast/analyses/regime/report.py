@@ -20,8 +20,7 @@ from tailcast.analyses.regime.description import (
 from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.forecaster import RegimeMixture
 from tailcast.analyses.regime.hypotheses import HypothesisRow, hypotheses, hypothesis_row
-from tailcast.analyses.regime.methods import NO_FORECAST, mixtures
-from tailcast.analyses.regime.model import regime_names
+from tailcast.analyses.regime.methods import NO_FORECAST
 from tailcast.analyses.regime.selection import (
     FitRow,
     SelectionRow,
@@ -31,16 +30,14 @@ from tailcast.analyses.regime.selection import (
 )
 from tailcast.analyses.regime.soundness import describe_oddities
 from tailcast.analyses.regime.spec import SPREAD, RegimeSpec
-from tailcast.analyses.regime.trading import TradingRow, mean_scores_table, trading_rows
-from tailcast.errors import FitError, InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import UNIT_SCALES, require_unit
-from tailcast.numerics.design import design_table
+from tailcast.analyses.regime.trading import unit_doubt
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.core.tables import from_rows, stack
+from tailcast.errors import FitError
+from tailcast.forecasting.design import design_table
+from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.quantile_scores import score_tables
-from tailcast.numerics.walk_forward import Walk
-from tailcast.results import Report
-from tailcast.tables import from_rows, stack
 
 _SERIES_NARRATED = 3
 
@@ -68,10 +65,8 @@ def _tests(fits: Sequence[Fitted], bootstraps: int, execution: Execution) -> lis
     pairs = [(fitted, hypothesis) for fitted in fits for hypothesis in hypotheses(fitted)]
     if not bootstraps:
         return execution.map(lambda pair: hypothesis_row(*pair, 0, Execution()), pairs)
-    return [
-        hypothesis_row(*pair, bootstraps, execution.part(at / len(pairs), (at + 1) / len(pairs)))
-        for at, pair in enumerate(pairs)
-    ]
+    stages = execution.stages([1] * len(pairs))
+    return [hypothesis_row(*p, bootstraps, stage) for p, stage in zip(pairs, stages, strict=True)]
 
 
 def _cycle(
@@ -88,52 +83,36 @@ def _cycle(
     return rows, tables | {"cycle": from_rows(CycleRow, chain(*rows.values()))}
 
 
-def _trading(
-    spec: RegimeSpec, walk: Walk, recessions: pd.Series | None
-) -> tuple[dict[str, list[TradingRow]], list[str]]:
-    rows: dict[str, list[TradingRow]] = {}
-    warnings: list[str] = []
-    tracks = {(track.series, track.is_benchmark): track for track in walk.backtest}
-    for forecaster in mixtures(walk.plan) if tracks and 1 in spec.horizons else ():
-        series, design = forecaster.series, forecaster.design
-        per_point = UNIT_SCALES[spec.unit] / 1e4 * forecaster.model.equations
-        costs = {points: points * per_point for points in spec.trading_costs_bp}
-        try:
-            if spec.charges_for_trades:
-                require_unit(series, design.target, spec.unit, design.frequency)
-        except InputError as error:
-            costs = {0.0: 0.0}
-            warnings.append(f"The trading table leaves out costs, because {error}")
-        pair, regimes = (tracks[series, False], tracks[series, True]), regime_names(spec.regimes)
-        rows[series] = list(trading_rows(*pair, regimes, costs, recessions))
-    return rows, warnings
-
-
 def _design(forecasters: Sequence[RegimeMixture]) -> pd.DataFrame:
     parts = [design_table([each.design], each.design.names) for each in forecasters]
     for part, forecaster in zip(parts, forecasters, strict=True):
-        part.insert(0, "series", forecaster.series)
+        part.insert(0, "series", forecaster.series.name)
     return stack(parts) if len(parts) > 1 else parts[0]
 
 
 def _data_warnings(forecasters: Sequence[RegimeMixture]) -> Iterator[str]:
     for forecaster in forecasters:
         for oddity in describe_oddities(forecaster.design.target, forecaster.design.periods):
-            yield f"{forecaster.series}: {oddity}"
+            yield f"{forecaster.series.name}: {oddity}"
     if not forecasters[0].outputs:
         yield NO_FORECAST
 
 
-def report(spec: RegimeSpec, inputs: Inputs, walk: Walk, execution: Execution) -> Report:
-    forecasters, recessions = mixtures(walk.plan), inputs.series.get("recessions")
+def report(
+    spec: RegimeSpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
+) -> Report:
+    """The whole-sample fits, their tests, and what they say of the cycle."""
+    forecasters, recessions = (
+        walk.plan.roster.of_kind(RegimeMixture),
+        inputs.series.get("recessions"),
+    )
     outcomes = execution.part(0, 0.2).map(lambda each: _study(each, walk), forecasters)
     studies = [each for each in outcomes if isinstance(each, _Studied)]
     fits = [study.fitted for study in studies]
-    tests = _tests(fits, spec.bootstraps, execution.part(0.2, 0.8))
+    tests = _tests(fits, spec.bootstraps, execution.part(0.2, 1))
     cycle, cycle_tables = _cycle(spec, {fitted.series: fitted for fitted in fits}, recessions)
-    trading, warnings = _trading(spec, walk, recessions)
     fit_rows = [fit_row(each.fitted) if isinstance(each, _Studied) else each for each in outcomes]
-    moments = [moment_row(each.series, each.design.target) for each in forecasters]
+    moments = [moment_row(each.series.name, each.design.target) for each in forecasters]
     tables = {
         "fits": from_rows(FitRow, fit_rows),
         "coefficients": from_rows(CoefficientRow, chain(*(s.coefficients for s in studies))),
@@ -144,15 +123,10 @@ def report(spec: RegimeSpec, inputs: Inputs, walk: Walk, execution: Execution) -
         "selection": from_rows(SelectionRow, chain(*(study.selection for study in studies))),
         "moments": from_rows(MomentRow, moments),
         **cycle_tables,
-        **score_tables(walk.backtest, spec.backtest, spec.seed, execution.part(0.8, 1)),
         "design": _design(forecasters),
     }
-    if spec.backtest:
-        tables["trading"] = from_rows(TradingRow, chain(*trading.values()))
-        tables["mean_scores"] = mean_scores_table(walk.backtest)
-
-    sentences = list(findings.skill_finding(tables["scores"])) if spec.backtest else []
-    current = {track.series: track for track in walk.current if not track.is_benchmark}
+    sentences = list(findings.skill_finding(scores["scores"])) if scores else []
+    warnings = list(filter(None, (unit_doubt(spec, inputs, name) for name in walk.plan.backtests)))
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
     for study in studies:
         series = study.fitted.series
@@ -160,12 +134,14 @@ def report(spec: RegimeSpec, inputs: Inputs, walk: Walk, execution: Execution) -
         warnings += findings.driver_warning(study.fitted, tests)
         if series in narrated:
             sentences += [
-                *findings.outlook_finding(current[series], study.fitted.regimes[-1]),
+                *findings.outlook_finding(
+                    walk.current.get((series, "regime")), study.fitted.regimes[-1]
+                ),
                 findings.regimes_finding(study.regimes),
                 *findings.selection_findings(study.selection),
                 *findings.hypothesis_findings([row for row in tests if row.series == series]),
                 *findings.cycle_findings(cycle[series]),
-                *findings.trading_finding(trading.get(series, [])),
+                *(findings.trading_finding(scores["trading"], series) if scores else ()),
             ]
     if untold := sum(fitted.series not in narrated for fitted in fits):
         sentences.append(f"The tables cover {untold} more series.")

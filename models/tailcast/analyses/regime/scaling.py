@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.regime.model import Parameters, Problem
-from tailcast.arrays import Floats
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 
 
 class Standardised(NamedTuple):

@@ -8,7 +8,7 @@ from tailcast.analyses.regime.filter_kernels import log_likelihood
 from tailcast.analyses.regime.function_kernels import loop_kernel, offsets, sum_kernel
 from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel
 
 # A move that never happens has its best index at minus infinity. This penalty on the moves and the

@@ -57,7 +57,7 @@ def fit_row(fitted: Fitted) -> FitRow:
 def failed_fit_row(forecaster: RegimeMixture, error: FitError) -> FitRow:
     rows = len(forecaster.design)
     criteria = _criteria(forecaster.model, rows, math.nan)
-    return FitRow(forecaster.series, rows, None, False, *criteria, False, False, 0, str(error))
+    return FitRow(forecaster.series.name, rows, None, False, *criteria, False, False, 0, str(error))
 
 
 def selection_rows(fitted: Fitted) -> Iterator[SelectionRow]:

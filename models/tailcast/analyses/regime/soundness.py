@@ -11,8 +11,8 @@ import pandas as pd
 
 from tailcast.analyses.regime.model import Layout, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
-from tailcast.arrays import Bools, Floats, Ints
 from tailcast.data.calendars import label
+from tailcast.numerics.arrays import Bools, Floats, Ints
 
 LEAST_SCALE = 0.05
 """Of the target's standard deviation."""

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tailcast.specs import (
+from tailcast.core.needs import Need, Role, Target, named_needs
+from tailcast.core.specs import (
     Expression,
     Fields,
     ForecastSpec,
@@ -13,9 +14,7 @@ from tailcast.specs import (
     Levels,
     Name,
     NamedExpressions,
-    Need,
     ascending,
-    named_needs,
 )
 
 SPREAD = "spread"
@@ -132,12 +131,19 @@ class RegimeSpec(ForecastSpec):
         legs = {s: Need(f"spread.{s}", leg) for s, leg in self.spread or () if leg not in named}
         return named | legs
 
+    def series(self) -> dict[str, Target]:
+        targets = {name: Target(need.field) for name, need in self.portfolios.items()}
+        if self.legs:
+            long, short = (targets[leg].field for leg in self.legs)
+            targets[SPREAD] = Target(long, less=short)
+        return targets
+
     def needs(self) -> Iterator[Need]:
         yield from self.portfolios.values()
-        yield from named_needs("predictors", self.predictors, is_predictor=True)
-        yield from named_needs("transition", self.transition, is_predictor=True)
+        yield from named_needs("predictors", self.predictors, Role.PREDICTOR)
+        yield from named_needs("transition", self.transition, Role.PREDICTOR)
         if self.observed_states:
             yield Need("observed_states", self.observed_states)
-            yield Need(PUBLISHED_STATES, self.observed_states, is_predictor=True)
+            yield Need(PUBLISHED_STATES, self.observed_states, Role.PUBLISHED)
         if self.recessions:
-            yield Need("recessions", self.recessions, is_fitted=False)
+            yield Need("recessions", self.recessions, Role.COMPANION)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 
 class Starts(NamedTuple):

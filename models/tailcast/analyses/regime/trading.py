@@ -3,30 +3,32 @@
 The rule holds the portfolio when its forecast excess return is positive.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tailcast.analyses.regime.cycle import phases, recession_flags
-from tailcast.arrays import Floats
-from tailcast.data.calendars import PERIODS_PER_YEAR, frequency_of
-from tailcast.numerics.forecaster import Output
-from tailcast.numerics.mean_scores import diebold_mariano, pair_means
-from tailcast.numerics.tracks import Track
-from tailcast.tables import from_rows
-
-
-class MeanScoreRow(NamedTuple):
-    series: str
-    method: str
-    horizon: int
-    n: int
-    mse: float
-    r2_oos: float
-    clark_west: float
-    clark_west_p: float
+from tailcast.analyses.regime.model import regime_names
+from tailcast.analyses.regime.spec import SPREAD, RegimeSpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import BENCHMARK
+from tailcast.core.tables import from_rows
+from tailcast.data.alignment import values_at
+from tailcast.data.calendars import ordinals
+from tailcast.data.checks import require_unit
+from tailcast.data.units import UNIT_SCALES
+from tailcast.errors import InputError
+from tailcast.evaluation.loss_tests import diebold_mariano
+from tailcast.evaluation.pairing import Forecasts
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.evaluation.scores import point_scores
+from tailcast.evaluation.trading import sharpe_ratio, trade
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.series import read_series
+from tailcast.numerics.arrays import Bools, Floats
 
 
 class TradingRow(NamedTuple):
@@ -46,55 +48,70 @@ class TradingRow(NamedTuple):
     gain_p: float | None
 
 
-def mean_scores_table(tracks: Sequence[Track]) -> pd.DataFrame:
-    rows = [(pair.series, pair.method, pair.horizon, *pair.score()) for pair in pair_means(tracks)]
-    return from_rows(MeanScoreRow, rows)
+def mean_scores(spec: RegimeSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+    """The mean forecasts' squared errors."""
+    return point_scores(book.scored("mean"))
 
 
-def _forecasts(track: Track, measure: str) -> Floats:
-    return track.values[:, track.outputs.index(Output(measure))]
+def unit_doubt(spec: RegimeSpec, inputs: Inputs, name: str) -> str | None:
+    """Why a series is charged no costs: its returns contradict the unit that they would be in."""
+    series = read_series(name, spec.series()[name], inputs.series, spec.unit, spec.sample.end)
+    returns = series.returns[spec.sample.holds(ordinals(series.calendar), series.frequency)]
+    try:
+        if spec.charges_for_trades and not spec.relies_on_unit:
+            require_unit(name, returns.dropna().to_numpy(), spec.unit, series.frequency)
+    except InputError as error:
+        return f"The trading table leaves out costs, because {error}"
+    return None
 
 
-def trading_rows(
-    track: Track,
-    naive: Track,
-    regimes: Sequence[str],
-    costs: dict[float, float],
-    recessions: pd.Series | None,
+def _states(
+    spec: RegimeSpec, inputs: Inputs, book: Scorebook, means: Forecasts
+) -> dict[str, Bools]:
+    regimes = regime_names(spec.regimes)
+    forecasts = [book.find(means.series, means.method, Output(f"p_{name}")) for name in regimes]
+    chances = [values_at(p.origins, p.forecast, means.origins) for p in forecasts if p is not None]
+    flags = recession_flags(inputs.series.get("recessions"), means.dates())
+    return phases(regimes, np.array(chances), flags)
+
+
+def _trading_rows(
+    spec: RegimeSpec, inputs: Inputs, book: Scorebook, means: Forecasts
 ) -> Iterator[TradingRow]:
-    """`costs` maps basis points to the price of one trade in the returns' unit.
-
-    Out of the market the excess return is zero. Every strategy starts there, and so pays to enter.
-    """
-    track = track.where(track.origins.isin(naive.origins))
-    naive = naive.where(naive.origins.isin(track.origins))
-    returns = track.realized[:, track.outputs.index(Output("mean"))]
-    positions = {
-        "buy_and_hold": np.ones(len(returns)),
-        "switching": 1.0 * (_forecasts(track, "mean") > 0),
-        "prevailing": 1.0 * (_forecasts(naive, "mean") > 0),
+    """Out of the market the excess return is zero. Every strategy starts there."""
+    scale, legs = UNIT_SCALES[spec.unit], 2 if means.series == SPREAD else 1
+    positions: dict[str, Floats] = {
+        "buy_and_hold": np.ones(len(means)),
+        "switching": np.where(means.forecast > 0, 1.0, 0.0),
+        BENCHMARK: np.where(means.benchmark > 0, 1.0, 0.0),
     }
-    trades = {name: np.abs(np.diff(held, prepend=0)) for name, held in positions.items()}
-    chances = np.array([_forecasts(track, f"p_{name}") for name in regimes])
-    states = phases(regimes, chances, recession_flags(recessions, track.periods()))
-    root_year = np.sqrt(PERIODS_PER_YEAR[frequency_of(track.origins)])
-    for cost_bp, price in costs.items():
-        net = {name: held * returns - price * trades[name] for name, held in positions.items()}
-        for state, rows in states.items():
-            for strategy, held in positions.items():
-                earned, gains = net[strategy][rows], (net[strategy] - net["buy_and_hold"])[rows]
-                volatility = float(earned.std(ddof=1)) if len(earned) > 1 else None
-                yield TradingRow(
-                    series=track.series,
-                    strategy=strategy,
-                    state=state,
-                    cost_bp=cost_bp,
-                    n=len(earned),
-                    mean=float(earned.mean()),
-                    volatility=volatility,
-                    sharpe=root_year * earned.mean() / volatility if volatility else None,
-                    exposure=float(held[rows].mean()),
-                    trades=int(trades[strategy][rows].sum()),
-                    gain=float(gains.mean()),
-                    gain_p=diebold_mariano(gains).p_value,
-                )
+    traded = {name: trade(held, means.outcomes / scale) for name, held in positions.items()}
+    states = _states(spec, inputs, book, means)
+    for cost_bp in (0.0,) if unit_doubt(spec, inputs, means.series) else spec.trading_costs_bp:
+        net = {name: scale * each.net(legs * cost_bp / 1e4) for name, each in traded.items()}
+        for (state, rows), (strategy, held) in product(states.items(), positions.items()):
+            earned, gains = net[strategy][rows], (net[strategy] - net["buy_and_hold"])[rows]
+            # A position's gap from buy-and-hold's stands in for that between two forecasts.
+            gap = (held[rows] - 1) * means.outcomes.std()
+            test = diebold_mariano(gains, gap, means.outcomes[rows], means.output, book.draws)
+            yield TradingRow(
+                series=means.series,
+                strategy=strategy,
+                state=state,
+                cost_bp=cost_bp,
+                n=len(earned),
+                mean=float(earned.mean()),
+                volatility=float(earned.std(ddof=1)) if len(earned) > 1 else None,
+                sharpe=sharpe_ratio(earned, means.frequency),
+                exposure=float(held[rows].mean()),
+                trades=round(traded[strategy].turnover[rows].sum()),
+                gain=float(gains.mean()),
+                gain_p=test.p_value,
+            )
+
+
+def trading(spec: RegimeSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+    """Each strategy by state and cost, for the one-period forecasts of each series."""
+    means = [each.shared() for each in book.scored("mean") if each.method != BENCHMARK]
+    traded = [each for each in means if each.output.horizon == 1 and len(each)]
+    return from_rows(TradingRow, chain(*(_trading_rows(spec, inputs, book, m) for m in traded)))

@@ -9,7 +9,7 @@ from tailcast.analyses.regime.function_kernels import (
 )
 from tailcast.analyses.regime.model import Problem
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.arrays import Floats
+from tailcast.numerics.arrays import Floats
 
 _RAREST_MOVE = 1e-30
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.regime.model import Problem
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 
 
 @cache

@@ -1,8 +1,10 @@
 """The shape of the risk-return relation, from boosted trees (Rossi and Timmermann, 2010)."""
 
-from tailcast.analyses.risk_return.report import methods, report, work
+from tailcast.analyses.risk_return.charts import charts
+from tailcast.analyses.risk_return.report import methods, report, report_seconds
+from tailcast.analyses.risk_return.scores import comparisons
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
-from tailcast.analysis import Forecasting
+from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
     name="risk_return",
@@ -25,6 +27,8 @@ ANALYSIS = Forecasting(
         "backtest": {"start": "2017-01"},
     },
     methods=methods,
-    work=work,
+    report_seconds=report_seconds,
     report=report,
+    charts=charts,
+    scores={"comparisons": comparisons},
 )

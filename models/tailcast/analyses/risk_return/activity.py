@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.risk_return.spec import Activity
+from tailcast.core.inputs import Inputs
+from tailcast.core.panels import common_rows
+from tailcast.core.specs import Sample
+from tailcast.core.tables import from_rows
+from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_variation
-from tailcast.numerics.panels import common_rows
 from tailcast.numerics.regression import default_lags, regress
-from tailcast.specs import Sample
-from tailcast.tables import from_rows
 
 
 class ActivityRow(NamedTuple):

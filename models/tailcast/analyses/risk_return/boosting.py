@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailcast.analyses.risk_return.spec import Boosting
-from tailcast.arrays import Floats, Ints
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats, Ints
 
 BINS = 256
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tailcast.charts.chart import Chart, Rows
-from tailcast.charts.drawing import (
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.drawing import (
     AMBER,
     BLUE,
     GREY,
@@ -13,9 +13,9 @@ from tailcast.charts.drawing import (
     percent_axis,
     time_axis,
 )
-from tailcast.charts.forecasts import forecast_charts, out_of_sample_r2
-from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import sentence, words
+from tailcast.presentation.charts.forecasts import forecast_charts, out_of_sample_r2
+from tailcast.presentation.charts.view import View, left_out
+from tailcast.presentation.wording import sentence, words
 
 _MOMENTS = ("mean", "volatility", "covariance")
 _MOST_TERMS = 15

@@ -9,10 +9,10 @@ import pandas as pd
 from tailcast.analyses.risk_return.boosting import bin_columns
 from tailcast.analyses.risk_return.refits import Grids, Refits
 from tailcast.analyses.risk_return.system import RELATIONS, Model
-from tailcast.arrays import Floats
+from tailcast.core.tables import from_columns, from_rows, stack
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import regress
-from tailcast.tables import from_columns, from_rows, stack
 
 _GRID_POINTS = 51
 _BAND_QUANTILES = (0.05, 0.95)

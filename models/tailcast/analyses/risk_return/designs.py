@@ -8,13 +8,15 @@ import pandas as pd
 
 from tailcast.analyses.risk_return.boosting import bin_columns
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
-from tailcast.arrays import Floats
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import Sample
+from tailcast.data.alignment import aligned, require_no_gap, require_one_frequency
 from tailcast.data.calendars import label
+from tailcast.data.checks import require_returns, require_variation
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_returns, require_rows, require_variation
-from tailcast.numerics.design import Design, build_design, require_no_gap, require_one_frequency
-from tailcast.specs import Sample
+from tailcast.forecasting.design import Design, build_design
+from tailcast.forecasting.series import read_series
+from tailcast.numerics.arrays import Floats
 
 PANEL = "factors.series"
 
@@ -81,15 +83,19 @@ def build_designs(spec: RiskReturnSpec, inputs: Inputs) -> Designs:
     known = inputs.group("predictors") | {k: s for k, s in series.items() if k.startswith(PANEL)}
 
     volatility = series["volatility"]
-    target = series["target"].loc[: volatility.last_valid_index()]
-    if target.empty:
-        target = series["target"]
-    main = build_design(target, known | {"lag_volatility": volatility}, spec.sample)
-    require_rows(main, needed, "The study")
+    forecast = {
+        name: read_series(name, target, series, spec.unit, spec.sample.end)
+        for name, target in spec.series().items()
+    }
+    target = forecast["target"]
+    measured = replace(target, returns=target.returns.loc[: volatility.last_valid_index()])
+    main = build_design(measured, known | {"lag_volatility": volatility}, spec.sample)
+    main = replace(main, series=target)
+    main.require_rows(needed, "The study")
     require_returns("target", main.target)
     for name, column in zip(main.names, main.regressors[:-1].T, strict=True):
         require_variation(name, column)
-    realized = volatility.reindex(main.periods).to_numpy(np.float64)
+    realized = aligned(volatility, main.periods)
     require_no_gap("volatility", realized, main.periods)
     _require_target_scale(realized, main)
     moments = {
@@ -100,12 +106,12 @@ def build_designs(spec: RiskReturnSpec, inputs: Inputs) -> Designs:
     span = Sample(start=label(main.periods[0]), end=label(main.periods[-1]))
     if (covariance := series.get("covariance")) is not None:
         regressors = known | {"lag_covariance": covariance}
-        design = build_design(covariance, regressors, span, target_name="covariance")
-        require_rows(design, needed, "covariance")
+        design = build_design(forecast["covariance"], regressors, span)
+        design.require_rows(needed, "covariance")
         moments["covariance"] = _risk_moment("covariance", design, design.target, names)
     if (implied := series.get("implied_volatility")) is not None:
         design = build_design(target, {"implied_volatility": implied}, span)
-        require_rows(design, needed, "implied_volatility")
+        design.require_rows(needed, "implied_volatility")
         require_variation("implied_volatility", design.regressors[:-1, 0])
         implied = pd.Series(design.regressors[:-1, 0], design.periods)
     return Designs(moments, implied)

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from tailcast.analyses.risk_return.scores import BENCHMARKS
 from tailcast.analyses.risk_return.shape import FEWEST_GROUPS
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.study import Round
 from tailcast.analyses.risk_return.system import RELATIONS, Model
 from tailcast.data.expressions import columns_used
 from tailcast.numerics.monotonicity import VERDICT_WORDS
-from tailcast.phrases import p_text
+from tailcast.presentation.wording import p_text
 
 _RISKS = {
     "volatility": "conditional volatility",
     "implied_volatility": "implied volatility",
     "covariance": "covariance risk",
 }
-_BENCHMARKS = {"prevailing": "the prevailing mean", "linear": "a linear model", "garch": "GARCH"}
 
 
 def shape_findings(spec: RiskReturnSpec, verdicts: pd.DataFrame) -> Iterator[str]:
@@ -75,7 +75,7 @@ def backtest_findings(comparisons: pd.DataFrame) -> Iterator[str]:
     for measure, rows in comparisons.dropna().groupby("measure", sort=False):
         parts = [
             f"{abs(row['r2_oos']):.1%} {'below' if row['r2_oos'] >= 0 else 'above'} that of "
-            f"{_BENCHMARKS[row['benchmark']]} ({p_text(row['p_value'])})"
+            f"{BENCHMARKS[row['benchmark']]} ({p_text(row['p_value'])})"
             for row in rows.to_dict("records")
         ]
         yield f"Out of sample, the boosted {measure} has a squared error {', '.join(parts)}."

@@ -1,52 +1,37 @@
 """Next period's mean, volatility and covariance, from boosted trees and from their benchmarks."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tailcast.analyses.risk_return.boosting import StepFunctions, Stumps, bin_columns, fit_seconds
-from tailcast.analyses.risk_return.designs import Designs, Moment
+from tailcast.analyses.risk_return.designs import Moment
 from tailcast.analyses.risk_return.spec import Boosting, RiskReturnSpec
-from tailcast.arrays import Floats, Ints
+from tailcast.core.results import State
+from tailcast.forecasting.forecaster import Fit, Forecaster, Window
+from tailcast.forecasting.garch import Garch
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.methods import Methods
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.components import Components, principal_components
 from tailcast.numerics.execution import random_stream
-from tailcast.numerics.forecaster import Fit, Forecaster, Methods, Output, State, Window
-from tailcast.numerics.garch import Garch, garch_seconds
-from tailcast.numerics.windows import Plan
+from tailcast.numerics.regression import regress
 
 _HELD_OUT = 0.25
 _CANDIDATE_SHARES = np.geomspace(0.01, 1, 21)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class OfMoments(Forecaster):
-    """A forecaster with one output per moment, each scored against its realised value."""
-
-    moments: tuple[Moment, ...]
-
-    def realized(self, rows: Ints) -> Floats:
-        return np.column_stack([np.append(moment.outcome, np.nan)[rows] for moment in self.moments])
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ScoredGarch(OfMoments, Garch):
-    """GARCH's volatility, scored against the realised one."""
-
-    is_benchmark: bool = True
-    windows_per_task: int | None = 8
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Regressions(OfMoments):
+class Regressions(Forecaster):
     """Each moment regressed on its predictors and on factors estimated from the window.
 
     The state's keys are `<moment>.<array>` and `factors.<array>`. A volatility forecast is never
     below the window's lowest realised volatility.
     """
 
+    moments: tuple[Moment, ...]
     factors: int = 0
 
     @abstractmethod
@@ -62,6 +47,10 @@ class Regressions(OfMoments):
             return moment.columns(rows)
         scores = Components(**_part(state, "factors")).scores(moment.panel(rows))
         return np.column_stack([moment.columns(rows), scores])
+
+    def fit_seconds(self, rows: float) -> float:
+        width = len(self.design.names)
+        return 2e-4 + 1e-9 * width**2 * (rows + 10 * width)
 
     def fit(self, window: Window) -> Fit:
         rows, origin = slice(*window), self.design.origins[window.stop].ordinal
@@ -99,11 +88,7 @@ class Linear(Regressions):
     is_benchmark: bool = True
 
     def estimate(self, columns: Floats, outcome: Floats, key: tuple[str, int]) -> State:
-        centres, deviations = columns.mean(axis=0), columns.std(axis=0)
-        scales = np.where(deviations > 1e-12 * np.abs(centres), deviations, np.inf)
-        standardised = (columns - centres) / scales
-        slopes = np.linalg.lstsq(standardised, outcome - outcome.mean(), rcond=1e-7)[0] / scales
-        return {"coefficients": np.append(outcome.mean() - centres @ slopes, slopes)}
+        return {"coefficients": regress(outcome, columns, allow_collinear=True).coefficients}
 
     def evaluate(self, state: State, columns: Floats) -> float:
         return float(state["coefficients"] @ np.append(1.0, columns))
@@ -115,6 +100,11 @@ class Boosted(Regressions):
     validated: bool
     seed: int
     windows_per_task: int | None = 1
+
+    def fit_seconds(self, rows: float) -> float:
+        widths = [len(moment.terms) + self.factors for moment in self.moments]
+        trees = sum(fit_seconds(rows, width, self.boosting) for width in widths)
+        return super().fit_seconds(rows) + (1.2 * trees + 4e-3 if self.validated else trees)
 
     def _best_count(self, columns: Floats, outcome: Floats, stream: np.random.Generator) -> int:
         """The tree count that, fitted to the window's start, best predicts its end."""
@@ -128,7 +118,10 @@ class Boosted(Regressions):
         return int(counts[np.argmin(errors)])
 
     def estimate(self, columns: Floats, outcome: Floats, key: tuple[str, int]) -> State:
-        stream, boosting = random_stream(self.seed, self.series, self.method, *key), self.boosting
+        stream, boosting = (
+            random_stream(self.seed, self.series.name, self.method, *key),
+            self.boosting,
+        )
         if self.validated:
             count = self._best_count(columns, outcome, stream)
             boosting = boosting.model_copy(update={"trees": count})
@@ -139,58 +132,25 @@ class Boosted(Regressions):
         return float(StepFunctions(state["cuts"], state["levels"]).predict(columns)[0])
 
 
-def _forecasters(
-    spec: RiskReturnSpec, series: str, moments: Sequence[Moment]
-) -> Iterator[Forecaster]:
-    factors = spec.factors.count if spec.factors else 0
+def build_methods(spec: RiskReturnSpec, moments: tuple[Moment, ...]) -> Methods:
+    """Trees for moments that share a design, beside a linear model and, for returns, GARCH."""
+    design, outputs = moments[0].design, tuple(Output(moment.name) for moment in moments)
     shared: dict[str, Any] = {
-        "series": series,
-        "design": moments[0].design,
-        "outputs": tuple(Output(moment.name) for moment in moments),
+        "design": design,
+        "outputs": outputs,
         "minimum_rows": spec.boosting.minimum_rows,
-        "unit": spec.unit,
-        "moments": tuple(moments),
     }
-    yield Boosted(
+    factors = spec.factors.count if spec.factors else 0
+    boosted = Boosted(
         method="boosted",
+        moments=moments,
         factors=factors,
         boosting=spec.boosting.model_copy(update={"loss": "squared"}),
         validated=spec.forecast_trees == "validated",
         seed=spec.seed,
         **shared,
     )
-    linear = Linear(method="linear", factors=factors, **shared)
-    without_predictors = tuple(replace(moment, terms=()) for moment in moments)
-    yield replace(linear, method="prevailing", factors=0, moments=without_predictors)
-    yield linear
-    if series == "target":
-        yield ScoredGarch(method="garch", **shared)
-
-
-def build_methods(spec: RiskReturnSpec, designs: Designs) -> Methods:
-    mean, volatility, *covariance = designs.moments.values()
-    forecasters = list(_forecasters(spec, "target", (mean, volatility)))
-    if covariance:
-        forecasters += _forecasters(spec, "covariance", covariance)
-    return Methods(tuple(forecasters))
-
-
-def _window_seconds(forecaster: Forecaster, rows: float) -> float:
-    if isinstance(forecaster, Garch):
-        return garch_seconds(rows, asymmetric=False)
-    width = len(forecaster.design.names)
-    seconds = 1e-4 + 1e-9 * width**2 * (rows + 10 * width)
-    if isinstance(forecaster, Boosted):
-        for moment in forecaster.moments:
-            fit = fit_seconds(rows, len(moment.terms) + forecaster.factors, forecaster.boosting)
-            seconds += 1.2 * fit + 2e-3 if forecaster.validated else fit
-    return seconds
-
-
-def walk_seconds(plan: Plan) -> float:
-    return sum(
-        plan.windows(forecaster) * _window_seconds(forecaster, np.mean(steps.stops - steps.starts))
-        + 1e-4 * len(steps)
-        for forecaster, steps in zip(plan.methods.forecasters, plan.steps, strict=True)
-        if len(steps)
-    )
+    rivals: list[Forecaster] = [Linear(method="linear", moments=moments, factors=factors, **shared)]
+    if Output("mean") in outputs:
+        rivals.append(Garch(method="garch", **shared))
+    return Methods((boosted,), design, rivals=tuple(rivals))

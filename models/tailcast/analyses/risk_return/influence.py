@@ -10,8 +10,8 @@ import pandas as pd
 from tailcast.analyses.risk_return.boosting import Binned, Stumps, bin_columns
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.system import RELATIONS, Equation, Model
+from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution, random_stream
-from tailcast.tables import from_rows
 
 TOP_COUNTS = (3, 5)
 # Besag and Clifford's (1991) sequential test stops once this many shuffles have done as well.

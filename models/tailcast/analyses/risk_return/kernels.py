@@ -10,7 +10,7 @@ numba's check for negative ones.
 import numpy as np
 from numpy.typing import NDArray
 
-from tailcast.arrays import Floats, Ints
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel
 
 BINS = 256

@@ -10,8 +10,8 @@ import numpy as np
 from tailcast.analyses.risk_return.shape import Grouping, sort_into_groups
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.system import RELATIONS, Model, Observations, fit_system
-from tailcast.arrays import Floats, Ints
 from tailcast.errors import FitError
+from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.bootstrap import default_block_length, stationary_indices
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.regression import regress

@@ -9,36 +9,39 @@ import pandas as pd
 from tailcast.analyses.risk_return import findings
 from tailcast.analyses.risk_return.activity import activity_table
 from tailcast.analyses.risk_return.designs import Designs, build_designs
-from tailcast.analyses.risk_return.forecasts import build_methods, walk_seconds
-from tailcast.analyses.risk_return.scores import score_tables
+from tailcast.analyses.risk_return.forecasts import build_methods
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.study import plan_rounds, run_rounds
 from tailcast.analyses.risk_return.system import Model, Observations, observe
-from tailcast.arrays import Floats
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.core.tables import from_columns
 from tailcast.data.calendars import label
-from tailcast.inputs import Inputs
-from tailcast.numerics.checks import require_unit
-from tailcast.numerics.design import design_table
+from tailcast.data.checks import require_unit
+from tailcast.forecasting.design import design_table
+from tailcast.forecasting.methods import Methods
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.series import Series
+from tailcast.forecasting.walk import Walk
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.forecaster import Methods
-from tailcast.numerics.walk_forward import Walk
-from tailcast.numerics.windows import Plan
-from tailcast.results import Report
-from tailcast.tables import from_columns
 
 
-def methods(spec: RiskReturnSpec, inputs: Inputs) -> Methods:
+def methods(spec: RiskReturnSpec, inputs: Inputs, series: Series) -> Methods:
+    """The study needs every series, so a fault in one refuses them all."""
     designs = build_designs(spec, inputs)
     if spec.horizons[-1] > 1:
         require_unit("target", designs.main.target, spec.unit, designs.main.frequency)
     if spec.activity:
         activity_table(spec.activity, spec.sample, inputs)
-    return build_methods(spec, designs)
+    own = [each for each in designs.moments.values() if each.design.series.name == series.name]
+    return build_methods(spec, tuple(own))
 
 
-def work(spec: RiskReturnSpec, inputs: Inputs, plan: Plan) -> tuple[float, float]:
+def report_seconds(spec: RiskReturnSpec, inputs: Inputs, plan: Plan) -> float:
+    """For every round of the study."""
     rounds = plan_rounds(spec, observe(spec, build_designs(spec, inputs)))
-    return walk_seconds(plan), sum(sum(each.seconds) for each in rounds)
+    return sum(sum(each.seconds) for each in rounds)
 
 
 class FittedRow(NamedTuple):
@@ -66,7 +69,10 @@ def _design_table(designs: Designs, observations: Observations) -> pd.DataFrame:
     return pd.concat([design_table([designs.main], ()), pd.DataFrame(columns)], axis=1)
 
 
-def report(spec: RiskReturnSpec, inputs: Inputs, walk: Walk, execution: Execution) -> Report:
+def report(
+    spec: RiskReturnSpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
+) -> Report:
+    """The in-sample study, and the backtest in words."""
     designs = build_designs(spec, inputs)
     observations = observe(spec, designs)
     rounds = list(plan_rounds(spec, observations))
@@ -83,9 +89,8 @@ def report(spec: RiskReturnSpec, inputs: Inputs, walk: Walk, execution: Executio
     ]
     if spec.boosting.loss == "absolute":
         sentences.append(findings.median_finding(models["mean"]))
-    if spec.backtest:
-        tables |= score_tables(spec.backtest, walk.backtest)
-        sentences += findings.backtest_findings(tables["comparisons"])
+    if scores:
+        sentences += findings.backtest_findings(scores["comparisons"])
 
     headlines = tables["verdicts"].query("headline and model != 'mean_on_both'")
     return Report(
@@ -96,7 +101,7 @@ def report(spec: RiskReturnSpec, inputs: Inputs, walk: Walk, execution: Executio
             "verdicts": dict(zip(headlines["term"], headlines["verdict"], strict=True)),
             "forecast_trees": {
                 key.removesuffix(".trees"): int(array[0])
-                for fit in walk.fits
+                for fit in walk.fits.values()
                 for key, array in fit.state.items()
                 if key.endswith(".trees")
             },

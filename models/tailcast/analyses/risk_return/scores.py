@@ -1,73 +1,38 @@
-"""The backtest's squared errors, against the prevailing mean and against each other benchmark."""
+"""The boosted forecasts' squared errors against each benchmark's."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import pandas as pd
 
-from tailcast.numerics.forecaster import Output
-from tailcast.numerics.mean_scores import diebold_mariano, out_of_sample_r2, pair_means
-from tailcast.numerics.subperiods import by_subperiod
-from tailcast.numerics.tracks import Track
-from tailcast.specs import Backtest, Sample
-from tailcast.tables import from_rows
+from tailcast.analyses.risk_return.spec import RiskReturnSpec
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import BENCHMARK
+from tailcast.core.tables import from_rows
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.evaluation.scores import POINT_MEASURES
 
-BENCHMARKS = ("prevailing", "linear", "garch")
-
-
-class ScoreRow(NamedTuple):
-    measure: str
-    method: str
-    n: int
-    mse: float
-    r2_oos: float
-    clark_west: float | None
-    clark_west_p: float | None
+BENCHMARKS = {BENCHMARK: "the prevailing mean", "linear": "a linear model", "garch": "GARCH"}
 
 
 class ComparisonRow(NamedTuple):
+    """`diebold_mariano` is positive when the boosted forecast has the smaller squared errors."""
+
     measure: str
     benchmark: str
     n: int
     r2_oos: float
     diebold_mariano: float | None
-    """Positive when the boosted forecast has the smaller squared errors."""
     p_value: float | None
+    asymptotic_p: float | None
 
 
-def _as_means(tracks: Sequence[Track]) -> Iterator[Track]:
-    """Each measure is the mean of its realised series, and is scored as one."""
-    for track in tracks:
-        for column, output in enumerate(track.outputs):
-            values, realized = track.values[:, [column]], track.realized[:, [column]]
-            yield replace(
-                track,
-                series=output.measure,
-                outputs=(Output("mean"),),
-                values=values,
-                realized=realized,
-            )
-
-
-def _scores(tracks: Sequence[Track], span: Sample) -> pd.DataFrame:
-    pairs = pair_means(tracks, span=span)
-    return from_rows(ScoreRow, (ScoreRow(p.series, p.method, *p.score()) for p in pairs))
-
-
-def _comparisons(tracks: Sequence[Track]) -> Iterator[ComparisonRow]:
-    for benchmark in BENCHMARKS:
-        for pair in pair_means(tracks, benchmark):
-            if pair.method == "boosted":
-                saved = (pair.realized - pair.benchmark) ** 2 - (pair.realized - pair.forecast) ** 2
-                r2 = out_of_sample_r2(pair.realized, pair.forecast, pair.benchmark)
-                yield ComparisonRow(pair.series, benchmark, len(saved), r2, *diebold_mariano(saved))
-
-
-def score_tables(backtest: Backtest, walked: Sequence[Track]) -> dict[str, pd.DataFrame]:
-    tracks = list(_as_means(walked))
-    tables = {
-        "scores": _scores(tracks, Sample()),
-        "comparisons": from_rows(ComparisonRow, _comparisons(tracks)),
-    }
-    return tables | by_subperiod("scores", backtest, tracks[0], lambda span: _scores(tracks, span))
+def comparisons(spec: RiskReturnSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+    """On the origins in common."""
+    rows = []
+    for benchmark, own in product(BENCHMARKS, book.scored(*POINT_MEASURES)):
+        rival = book.find(own.series, benchmark, own.output)
+        if own.method == "boosted" and rival and (pair := own.against(rival).shared()):
+            test = pair.diebold_mariano(book.draws)
+            rows.append(ComparisonRow(own.output.measure, benchmark, len(pair), pair.skill, *test))
+    return from_rows(ComparisonRow, rows)

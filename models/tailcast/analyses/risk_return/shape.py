@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.risk_return.system import RELATIONS, Model
-from tailcast.arrays import Floats, Ints
-from tailcast.numerics.bootstrap import upper_tail_p
+from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.bootstrap import Tested, upper_tail_p
 from tailcast.numerics.monotonicity import (
-    Outcome,
     Verdict,
     against_errors,
     compare_means,
@@ -88,7 +87,7 @@ def dummy_panel(groups: Groups) -> Floats:
 
 def paper_tests(
     groups: Groups, block_length: int, stream: np.random.Generator
-) -> dict[str, Outcome]:
+) -> dict[str, Tested]:
     """These treat the fitted curve as data, and so reject far too often."""
     return compare_means(dummy_panel(groups), block_length, PAPER_DRAWS, stream).plain
 
@@ -112,13 +111,13 @@ def _slopes_by_third(curves: Floats) -> Floats:
     return np.column_stack(slopes)
 
 
-def _rises_in_every_third(means: Floats, errors: Floats) -> Outcome:
+def _rises_in_every_third(means: Floats, errors: Floats) -> Tested:
     """The smallest slope and the largest p-value, which keeps its size if any one third is flat."""
     slopes = _slopes_by_third(means[None])[0]
-    return Outcome(float(slopes.min()), max(map(upper_tail_p, slopes, _slopes_by_third(errors).T)))
+    return Tested(float(slopes.min()), max(map(upper_tail_p, slopes, _slopes_by_third(errors).T)))
 
 
-def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
+def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Tested]:
     """Test group means against the errors of refitted ones, draws by groups.
 
     Wolak's distance is taken with equal weights (Bartholomew's statistic). Weighting by the
@@ -134,7 +133,7 @@ def bootstrap_tests(means: Floats, errors: Floats) -> dict[str, Outcome]:
     } | studentised_tests(np.diff(means), np.diff(errors))
 
 
-def bootstrap_verdict(means: Floats, tests: Mapping[str, Outcome], level: float) -> Verdict:
+def bootstrap_verdict(means: Floats, tests: Mapping[str, Tested], level: float) -> Verdict:
     """A direction also needs every step to take it, and a significant slope in every third.
 
     Refitted curves are rougher than the original and trees round off a kink, so MR alone passes

@@ -6,16 +6,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tailcast.specs import (
+from tailcast.core.needs import Need, Role, Target, named_needs
+from tailcast.core.specs import (
     Expression,
     Fields,
     Name,
     NamedExpressions,
-    Need,
     PredictiveSpec,
     Sample,
     ascending,
-    named_needs,
 )
 
 BUILT_IN_TERMS = frozenset({
@@ -126,14 +125,22 @@ class RiskReturnSpec(PredictiveSpec):
             raise ValueError(f"predictors: {taken[0]!r} is a built-in term; choose another name")
         return self
 
+    def series(self) -> dict[str, Target]:
+        series = {"target": Target("target", measured_by=(("volatility", "volatility"),))}
+        if self.covariance:
+            series["covariance"] = Target("covariance", measured_by=(("covariance", "covariance"),))
+        return series
+
     def needs(self) -> Iterator[Need]:
         yield from super().needs()
-        for field in ("volatility", "covariance", "implied_volatility"):
-            if expression := getattr(self, field):
-                yield Need(field, expression)
+        yield Need("volatility", self.volatility)
+        if self.covariance:
+            yield Need("covariance", self.covariance)
+        if self.implied_volatility:
+            yield Need("implied_volatility", self.implied_volatility, Role.PUBLISHED)
         if self.factors:
-            yield from named_needs("factors.series", self.factors.series, is_predictor=True)
+            yield from named_needs("factors.series", self.factors.series, Role.PREDICTOR)
         if self.activity:
-            yield Need("activity.index", self.activity.index)
+            yield Need("activity.index", self.activity.index, Role.COMPANION)
             consumption = self.activity.consumption
-            yield from named_needs("activity.consumption", consumption, is_predictor=False)
+            yield from named_needs("activity.consumption", consumption, Role.COMPANION)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
 
 import pandas as pd
 
@@ -18,15 +17,6 @@ from tailcast.data.calendars import label
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.monotonicity import comparison_seconds
-
-Tables = dict[str, pd.DataFrame]
-
-
-def stages(execution: Execution, seconds: Sequence[float]) -> list[Execution]:
-    """One execution per stage, each with its share of the progress."""
-    total = sum(seconds) or 1.0
-    edges = accumulate(seconds, initial=0.0)
-    return [execution.part(start / total, end / total) for start, end in pairwise(edges)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +56,9 @@ class Round:
         streams = partial(random_stream, self.spec.seed, "study", self.observations.horizon)
         return fit_system(self.observations, self.spec.boosting, streams)
 
-    def tables(self, models: Mapping[str, Model], execution: Execution) -> Tables:
+    def tables(self, models: Mapping[str, Model], execution: Execution) -> dict[str, pd.DataFrame]:
         spec, observations = self.spec, self.observations
-        refitting, testing, shuffling = stages(execution, self.seconds)
+        refitting, testing, shuffling = execution.stages(self.seconds)
         grids = dependence_grids(models) if observations.horizon == 1 else {}
         refits = bootstrap(spec, observations, models, self.tested, grids, refitting)
         tables = verdict_tables(spec, observations, models, self.tested, refits, testing)
@@ -116,13 +106,13 @@ def plan_rounds(spec: RiskReturnSpec, observations: Observations) -> Iterator[Ro
         yield Round(varied, observations, "tree_count_", {"trees": trees})
 
 
-def run_rounds(rounds: Sequence[Round], execution: Execution) -> tuple[dict[str, Model], Tables]:
+def run_rounds(
+    rounds: Sequence[Round], execution: Execution
+) -> tuple[dict[str, Model], dict[str, pd.DataFrame]]:
     """The main round's models, and every round's tables."""
     main = rounds[0].fit()
     parts: dict[str, list[pd.DataFrame]] = {}
-    for each, stage in zip(
-        rounds, stages(execution, [sum(r.seconds) for r in rounds]), strict=True
-    ):
+    for each, stage in zip(rounds, execution.stages([sum(r.seconds) for r in rounds]), strict=True):
         for name, table in each.tables(main if each is rounds[0] else each.fit(), stage).items():
             parts.setdefault(name, []).append(table)
     return main, {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -14,12 +14,13 @@ import pandas as pd
 from tailcast.analyses.risk_return.boosting import StepFunctions, Stumps, bin_columns, fit_seconds
 from tailcast.analyses.risk_return.designs import Designs
 from tailcast.analyses.risk_return.spec import Boosting, RiskReturnSpec
-from tailcast.arrays import Bools, Floats, Ints
+from tailcast.core.specs import Sample
+from tailcast.data.alignment import aligned, values_at
 from tailcast.data.calendars import frequency_of, ordinals
-from tailcast.numerics.checks import UNIT_SCALES
+from tailcast.data.units import UNIT_SCALES, Unit
+from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.components import principal_components
-from tailcast.numerics.design import sample_bounds
-from tailcast.specs import Sample, Unit
+from tailcast.numerics.compounding import compound
 
 RELATIONS = {
     "mean_on_volatility": ("volatility",),
@@ -68,8 +69,7 @@ class Observations:
     horizon: int = 1
 
     def within(self, span: Sample) -> Self:
-        first, last = sample_bounds(span, frequency_of(self.periods))
-        kept = (ordinals(self.periods) >= first) & (ordinals(self.periods) <= last)
+        kept = span.holds(ordinals(self.periods), frequency_of(self.periods))
         moments = {name: equation.take(kept) for name, equation in self.moments.items()}
         implied = None if self.implied is None else self.implied[kept]
         return replace(self, periods=self.periods[kept], moments=moments, implied=implied)
@@ -80,7 +80,7 @@ class Observations:
             return self
         skipped, scale = len(self.periods) % horizon, UNIT_SCALES[unit]
         combine: dict[str, Callable[[Floats], Floats]] = {
-            "mean": lambda blocks: (np.prod(1 + blocks / scale, axis=1) - 1) * scale,
+            "mean": lambda blocks: compound(blocks, scale),
             "volatility": lambda blocks: np.linalg.norm(blocks, axis=1),
             "covariance": lambda blocks: blocks.sum(axis=1),
         }
@@ -132,9 +132,9 @@ def observe(spec: RiskReturnSpec, designs: Designs) -> Observations:
         own = moment.design.periods
         frame = factors.join(pd.DataFrame(moment.columns(rows), own, moment.terms))
         terms = (*moment.terms, *factors.columns)
-        outcome: Floats = np.asarray(pd.Series(moment.outcome, own).reindex(periods))
+        outcome = values_at(ordinals(own), moment.outcome, ordinals(periods))
         moments[name] = Equation(name, terms, frame[list(terms)].to_numpy(np.float64), outcome)
-    implied = None if designs.implied is None else designs.implied.reindex(periods).to_numpy()
+    implied = None if designs.implied is None else aligned(designs.implied, periods)
     return Observations(periods, moments, implied)
 
 

@@ -17,9 +17,9 @@ from tailcast.analyses.risk_return.shape import (
 )
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.system import Model, Observations
+from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.monotonicity import Verdict
-from tailcast.tables import from_rows
 
 
 class TestRow(NamedTuple):

@@ -1,9 +1,10 @@
 """Critical values under spurious regression and data mining (Ferson, Sarkissian and Simin)."""
 
 from tailcast.analyses.spurious.cases import check
+from tailcast.analyses.spurious.charts import charts
 from tailcast.analyses.spurious.report import report
 from tailcast.analyses.spurious.spec import SpuriousSpec
-from tailcast.analysis import Study
+from tailcast.engine.analysis import Study
 
 ANALYSIS = Study(
     name="spurious",
@@ -18,5 +19,6 @@ ANALYSIS = Study(
     },
     check=check,
     report=report,
+    charts=charts,
     warns_of_persistence=False,
 )

@@ -5,9 +5,9 @@ from math import prod
 from typing import Any
 
 from tailcast.analyses.spurious.spec import SpuriousSpec
+from tailcast.core.inputs import Inputs
 from tailcast.errors import InputError
-from tailcast.inputs import Inputs
-from tailcast.numerics.mining import Null, Search
+from tailcast.numerics.mining.search import Null, Search
 
 MOST_ROWS = 2000
 _LISTS = (

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 from scipy.special import ndtri
 
-from tailcast.charts.chart import Chart
-from tailcast.charts.drawing import BLUE, RED, Axis, Plot, names_axis, percent_axis
-from tailcast.charts.view import View, left_out
-from tailcast.charts.wording import level_name, words
+from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.drawing import BLUE, RED, Axis, Plot, names_axis, percent_axis
+from tailcast.presentation.charts.view import View, left_out
+from tailcast.presentation.wording import level_name, words
 
 _MOST_CASES, _MOST_CURVES = 24, 8
 _SETTINGS = {

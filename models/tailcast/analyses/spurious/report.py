@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from tailcast.analyses.spurious.cases import cases, listed, seconds
 from tailcast.analyses.spurious.spec import SpuriousSpec
-from tailcast.inputs import Inputs
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report
+from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.mining import Mined, Null, Search, mine
-from tailcast.results import Report
-from tailcast.tables import from_rows
+from tailcast.numerics.mining.search import Mined, Null, Search, mine
 
 _LEVELS = (*(step / 20 for step in range(1, 20)), 0.975, 0.99)
 

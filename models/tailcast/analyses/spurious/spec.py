@@ -4,9 +4,9 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field
 
-from tailcast.numerics.mining import Remedy
+from tailcast.core.specs import Spec
+from tailcast.numerics.mining.search import Remedy
 from tailcast.numerics.regression import StandardErrors
-from tailcast.specs import Spec
 
 Value = TypeVar("Value")
 Several = Annotated[tuple[Value, ...], Field(min_length=1, max_length=100)]

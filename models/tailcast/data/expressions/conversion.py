@@ -4,11 +4,11 @@ import datetime as dt
 
 import numpy as np
 
-from tailcast.arrays import Ints
 from tailcast.data.calendars import PANDAS_CODES, Frequency, from_ordinals, ordinals
 from tailcast.data.expressions.arithmetic import apply
 from tailcast.data.expressions.values import Dated, on_calendar
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Ints
 
 HOWS = ("last", "mean", "sum", "compound")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from tailcast.data.limits import limits
 from tailcast.errors import InputError, LimitError
-from tailcast.limits import limits
 
 COMPARISONS = ("<=", ">=", "==", "!=", "<", ">")
 

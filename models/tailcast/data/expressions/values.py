@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Bools, Floats, Ints
 from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals
 from tailcast.data.dataset import Dataset
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.arrays import Ints
 from tailcast.data.names import listing
 from tailcast.data.reading.date_column import DATE_HEADING, find_dates
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.values import count_numbers
+from tailcast.numerics.arrays import Ints
 
 _MAX_UNDATED_ROWS = 1_000
 _SUMMARY = re.compile(

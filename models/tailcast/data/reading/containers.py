@@ -8,12 +8,12 @@ import zlib
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from tailcast.data.limits import limits
 from tailcast.data.reading.delimited import read_delimited
 from tailcast.data.reading.grid import Grid, require_size, require_unpacked_size
 from tailcast.data.reading.records import read_json, read_parquet
 from tailcast.data.reading.workbooks import read_workbook
 from tailcast.errors import InputError, LimitError
-from tailcast.limits import limits
 
 _ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailcast.arrays import Bools, Ints
 from tailcast.data.reading.dates import CALENDAR_NUMBER, NUMERIC_DATE, WRITTEN_DATE, formatted
 from tailcast.data.reading.grid import Grid, Texts, matches
+from tailcast.numerics.arrays import Bools, Ints
 
 DATE_HEADING = (
     r"(observation[_ ]|sas|cal|trade[_ ]|as[_ ]of[_ ])?dates?|date ?\(.*\)|datum|fecha|data|caldt|"

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailcast.arrays import Bools, Ints
 from tailcast.data.calendars import FIRST_YEAR, LAST_YEAR
 from tailcast.data.reading.grid import Texts, matches, quoted, texts_of
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Bools, Ints
 
 Resolution = Literal["day", "month", "quarter"]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tailcast.data.dataset import Dataset
+from tailcast.data.limits import limits
 from tailcast.data.names import identifier, listing
 from tailcast.data.publishers import to_dataset
 from tailcast.data.reading.blocks import Block, find_blocks
@@ -16,7 +17,6 @@ from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.tables import ReadOptions, read_block
 from tailcast.errors import InputError, LimitError
-from tailcast.limits import limits
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailcast.arrays import Bools, Floats, Ints
+from tailcast.data.limits import limits
 from tailcast.errors import LimitError
-from tailcast.limits import limits
+from tailcast.numerics.arrays import Bools, Floats, Ints
 
 Texts: TypeAlias = Any
 """A pyarrow array of strings without nulls."""

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import PANDAS_CODES, Frequency, from_ordinals, ordinals
 from tailcast.data.reading.dates import Dates
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Floats, Ints
 
 # The days between rows, allowing for holidays and for months of different length.
 _SPACINGS: dict[Frequency, range] = {

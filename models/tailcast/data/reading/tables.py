@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailcast.arrays import Floats, Ints
 from tailcast.data.calendars import Frequency, from_ordinals, labels
 from tailcast.data.names import identifier, listing
 from tailcast.data.reading.blocks import Block
@@ -16,6 +15,7 @@ from tailcast.data.reading.headers import read_header
 from tailcast.data.reading.periods import infer_frequency, merge_repeats, periods_holding
 from tailcast.data.reading.values import DecimalMark, Numbers
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Floats, Ints
 
 _NAME_HEADING = re.compile(
     r"(series|variable|asset|fund|factor|portfolio|security|ticker|symbol|indicator)(_name|_id)?"

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailcast.arrays import Bools, Floats, Ints
 from tailcast.data.names import listing
 from tailcast.data.reading.dates import WRITTEN_DATE
 from tailcast.data.reading.grid import Grid, Texts, matches, quoted, texts_of
 from tailcast.errors import InputError
+from tailcast.numerics.arrays import Bools, Floats, Ints
 
 DecimalMark = Literal["point", "comma"]
 

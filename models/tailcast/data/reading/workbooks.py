@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tailcast.data.limits import limits
 from tailcast.data.reading.grid import Grid, require_size, texts_of
 from tailcast.errors import InputError, LimitError
-from tailcast.limits import limits
 
 _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _TIMEOUT_SECONDS = 120

@@ -1,0 +1,59 @@
+"""A set-up: the datasets, models and jobs that one TOML file declares."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from tailcast.core.specs import Fields, Identifier, Prose
+from tailcast.data.reading.values import DecimalMark
+from tailcast.errors import InputError
+from tailcast_workers.operations.dataset_admin import DatasetDefinition
+from tailcast_workers.operations.model_admin import ModelDefinition
+
+
+class DatasetEntry(DatasetDefinition):
+    file: Path | None = None
+    """Relative to the set-up file."""
+    table: str | None = None
+    date_format: str | None = None
+    decimal: DecimalMark | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.file and self.source:
+            raise ValueError("give a file or a source, not both")
+        if not self.file and (self.table or self.date_format or self.decimal):
+            raise ValueError(
+                "table, date_format and decimal describe a file; a source has its own table"
+            )
+        return self
+
+    def definition(self) -> DatasetDefinition:
+        own = self.model_fields_set & DatasetDefinition.model_fields.keys()
+        return DatasetDefinition.model_validate(self.model_dump(include=own))
+
+
+class JobEntry(Fields):
+    title: Prose = ""
+    analysis: Identifier
+    spec: dict[str, Any]
+    """A `job` field in it may name an earlier job of the same set-up."""
+
+
+class Setup(Fields):
+    datasets: dict[Identifier, DatasetEntry] = Field(default_factory=dict)
+    models: dict[Identifier, ModelDefinition] = Field(default_factory=dict)
+    jobs: dict[Identifier, JobEntry | Path] = Field(default_factory=dict)
+    """Each is a table, or the path of a file that holds one."""
+
+
+def read_document(path: Path) -> Any:
+    """A JSON file's content, or a TOML file's."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read: {error}") from None

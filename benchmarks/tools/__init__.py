@@ -1,0 +1,1 @@
+"""Timing, load and writing to the docs."""

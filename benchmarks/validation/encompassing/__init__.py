@@ -1,0 +1,1 @@
+"""Validation of encompassing; `page` writes its section of the docs."""

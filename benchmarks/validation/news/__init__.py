@@ -1,0 +1,1 @@
+"""Validation of news; `page` writes its section of the docs."""

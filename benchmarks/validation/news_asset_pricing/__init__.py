@@ -1,0 +1,1 @@
+"""Validation of asset_pricing; `page` writes its section of the docs."""

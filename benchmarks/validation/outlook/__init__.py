@@ -1,0 +1,1 @@
+"""Validation of outlook; `page` writes its section of the docs."""

@@ -1,0 +1,1 @@
+"""Validation of predictability; `page` writes its section of the docs."""

@@ -1,0 +1,1 @@
+"""Validation of quantile; `page` writes its section of the docs."""

@@ -1,0 +1,1 @@
+"""Validation of regime; `page` writes its section of the docs."""

@@ -1,0 +1,1 @@
+"""Validation of risk_return; `page` writes its section of the docs."""

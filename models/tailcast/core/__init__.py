@@ -1,0 +1,1 @@
+"""What every analysis is asked and answers: specs, inputs, results and their tables."""

@@ -1,0 +1,110 @@
+"""The evaluated series and other results that a spec asks for."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from tailcast.core.needs import LAGGED, Need, Reference, Role
+from tailcast.core.results import Result
+from tailcast.core.specs import DataSpec, Spec
+from tailcast.data.calendars import periods_of
+from tailcast.data.dataset import Dataset
+from tailcast.data.expressions import columns_used, evaluate
+from tailcast.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    series: Mapping[str, pd.Series]
+    """By field, such as `target` or `predictors.dfy`; unlagged, on a `PeriodIndex`."""
+    results: Mapping[Reference, Result] = field(default_factory=dict)
+    """A saved model's record is a result whose `backtest` table holds its forecast rows."""
+    redated: frozenset[str] = frozenset()
+    """The fields whose values were moved back to the period in which they were made."""
+    faults: Mapping[str, InputError] = field(default_factory=dict)
+    """Why some of `targets` have no series. Each stands alone, so the others go on."""
+
+    def group(self, field: str) -> dict[str, pd.Series]:
+        """The series under one field, such as `predictors`, by the user's names."""
+        prefix = f"{field}."
+        return {k.removeprefix(prefix): s for k, s in self.series.items() if k.startswith(prefix)}
+
+
+@contextmanager
+def _blaming(need: Need) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{need.field}: {error}") from None
+
+
+def datasets_used(spec: Spec) -> set[str]:
+    """The names of the datasets in the spec's expressions."""
+    names: set[str] = set()
+    for need in spec.needs():
+        with _blaming(need):
+            names |= {dataset for dataset, _ in columns_used(need.expression)}
+    return names
+
+
+def _dated_when_made(data: Dataset) -> Dataset:
+    ahead = [column for column, note in data.notes.items() if note.dated_ahead]
+    if not ahead:
+        return data
+    moved = data.frame[ahead].set_axis(pd.PeriodIndex(data.frame.index).shift(-1))
+    return replace(data, frame=data.frame.drop(columns=ahead).join(moved, how="outer"))
+
+
+def _is_redated(need: Need, datasets: Mapping[str, Dataset]) -> bool:
+    notes = (datasets[name].note(column) for name, column in columns_used(need.expression))
+    return need.role is Role.SURVEY_DATED_AHEAD or (
+        need.role is Role.SURVEY and any(note.dated_ahead for note in notes)
+    )
+
+
+def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd.Series:
+    """The need's series, read as its role says."""
+    if need.role is Role.SURVEY:
+        datasets = {name: _dated_when_made(data) for name, data in datasets.items()}
+    elif need.role in (Role.MODELLED, Role.COMPANION):
+        # A month-to-date return is not the month's return.
+        datasets = {
+            name: replace(data, frame=data.frame.iloc[:-1]) if data.ends_unfinished else data
+            for name, data in datasets.items()
+        }
+    use_lags = isinstance(spec, DataSpec) and spec.use_release_lags and need.role in LAGGED
+    with _blaming(need):
+        series = evaluate(need.expression, datasets, use_release_lags=use_lags)
+    if need.role is Role.SURVEY_DATED_AHEAD:
+        return series.set_axis(periods_of(series).shift(-1))
+    return series
+
+
+def evaluate_inputs(
+    spec: Spec, datasets: Mapping[str, Dataset], results: Mapping[Reference, Result]
+) -> Inputs:
+    """Everything that the spec asks for, or an `InputError` that names the field."""
+    series, faults = {}, {}
+    for need in spec.needs():
+        try:
+            series[need.field] = evaluate_need(spec, need, datasets)
+        except InputError as error:
+            if not need.field.startswith("targets."):
+                raise
+            faults[need.field] = error
+    for reference in spec.references():
+        if reference not in results:
+            raise InputError(f"There is no {reference.kind} {reference.name!r} to read from.")
+    redated = frozenset(need.field for need in spec.needs() if _is_redated(need, datasets))
+    return Inputs(series, results, redated, faults)
+
+
+def require_known_columns(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> None:
+    """A misspelt column is a slip in the request, not a fault of one series' data."""
+    for need in spec.needs():
+        if need.field in inputs.faults:
+            for dataset, column in columns_used(need.expression):
+                if dataset not in datasets or column not in datasets[dataset].frame:
+                    raise inputs.faults[need.field]

@@ -1,0 +1,73 @@
+"""What a spec asks the engine for: series in their roles, and other results."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+
+class Role(Enum):
+    """How an input is read, and what depends on it."""
+
+    MODELLED = auto()
+    """Read as it is dated, without a last period that has not ended."""
+    PREDICTOR = auto()
+    """Moved to the period in which it was published. A scenario can set it."""
+    PUBLISHED = auto()
+    """Moved like a predictor, but no forecast waits for it and no scenario can set it."""
+    SURVEY = auto()
+    """Final before its period ends. A scenario can set it."""
+    SURVEY_DATED_AHEAD = auto()
+    """A survey that the user says is dated by the period that it forecasts."""
+    COMPANION = auto()
+    """Read like what is modelled, but results are only set beside it."""
+
+
+LAGGED = frozenset({Role.PREDICTOR, Role.PUBLISHED})
+SURVEYS = frozenset({Role.SURVEY, Role.SURVEY_DATED_AHEAD})
+SETTABLE = SURVEYS | {Role.PREDICTOR}
+AWAITED = SETTABLE | {Role.MODELLED}
+
+
+class Need(NamedTuple):
+    """A series that a spec asks for."""
+
+    field: str
+    expression: str
+    role: Role = Role.MODELLED
+
+    @property
+    def name(self) -> str:
+        """`dfy` for the field `predictors.dfy`."""
+        return self.field.rpartition(".")[2]
+
+
+def named_needs(field: str, named: Mapping[str, str], role: Role) -> Iterator[Need]:
+    """The needs of a field that maps the user's names to expressions."""
+    for name, expression in named.items():
+        yield Need(f"{field}.{name}", expression, role)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The fields that a forecast series' outcomes are read from."""
+
+    field: str
+    less: str | None = None
+    """For a spread, the field that is subtracted."""
+    measured_by: tuple[tuple[str, str], ...] = ()
+    """A measure and the field that holds its outcome, such as a realised volatility."""
+    excluded: tuple[str, ...] = ()
+    """Periods whose return is neither fitted nor scored."""
+
+    @property
+    def fields(self) -> set[str]:
+        """Every field that it names."""
+        return {self.field, self.less or self.field, *(field for _, field in self.measured_by)}
+
+
+class Reference(NamedTuple):
+    """Another job's result, or a saved model's record, that a spec reads."""
+
+    kind: Literal["job", "model"]
+    name: str

@@ -1,0 +1,54 @@
+"""What an analysis reports, and the finished result of running one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tailcast.numerics.arrays import Floats
+
+Tables = Mapping[str, pd.DataFrame]
+State = Mapping[str, Floats]
+"""A fitted model as named arrays of plain numbers."""
+
+
+class StoredFit(NamedTuple):
+    """The fit behind a current forecast, with the first and last period that it was fitted to."""
+
+    series: str
+    method: str
+    first: str
+    last: str
+    state: State
+    caveat: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    """What an analysis has to say."""
+
+    summary: Mapping[str, Any]
+    """A few headline values, as JSON types."""
+    findings: Sequence[str]
+    """Plain sentences for a reader."""
+    tables: Tables
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Result(Report):
+    analysis: str
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """The full spec, the seed and library versions."""
+    fits: Sequence[StoredFit] = ()
+    """The fitted models behind the `forecast` table."""
+
+    def __getitem__(self, table: str) -> pd.DataFrame:
+        if table not in self.tables:
+            raise KeyError(f"No table {table!r}. This result has {', '.join(self.tables)}.")
+        return self.tables[table]
+
+    def __repr__(self) -> str:
+        warnings = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([*self.findings, *warnings, f"Tables: {', '.join(self.tables)}"])

@@ -1,0 +1,164 @@
+"""The fields that analyses' specs share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from tailcast.core.needs import Need, Reference, Role, Target, named_needs
+from tailcast.data.calendars import PERIOD_PATTERN, Frequency, parse_period
+from tailcast.data.units import Unit
+from tailcast.errors import InputError
+from tailcast.numerics.arrays import Bools, Ints
+
+BENCHMARK = "prevailing"
+"""The method that every forecast is scored against."""
+NAME_PATTERN = r"^[a-z][a-z0-9_]*$"
+RESERVED_NAMES = frozenset({
+    "abs_return", "base", "const", "date", "equal_weight", "garch", "gjr_garch", "joint",
+    "lag_quantile", "neg_return", "origin", "outlook", "period", "pos_return", "prevailing",
+    "series", "target",
+})  # fmt: skip
+
+Number = TypeVar("Number", int, float)
+
+
+def _not_reserved(name: str) -> str:
+    if name in RESERVED_NAMES:
+        raise ValueError(f"{name!r} is a built-in method, term or column; choose another name")
+    return name
+
+
+def ascending(values: tuple[Number, ...]) -> tuple[Number, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return tuple(sorted(values))
+
+
+def _with_prevailing(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise ValueError("a benchmark is listed twice")
+    return names if BENCHMARK in names else (BENCHMARK, *names)
+
+
+WithPrevailing = AfterValidator(_with_prevailing)
+Identifier = Annotated[str, Field(pattern=NAME_PATTERN, max_length=63)]
+Name = Annotated[Identifier, AfterValidator(_not_reserved)]
+Expression = Annotated[str, Field(min_length=1)]
+NamedExpressions = Annotated[dict[Name, Expression], Field(max_length=200)]
+PeriodText = Annotated[str, Field(pattern=PERIOD_PATTERN)]
+Level = Annotated[float, Field(gt=0, lt=1)]
+Levels = Annotated[tuple[Level, ...], Field(min_length=1, max_length=99), AfterValidator(ascending)]
+Horizon = Annotated[int, Field(ge=1, le=260)]
+Horizons = Annotated[
+    tuple[Horizon, ...], Field(min_length=1, max_length=24), AfterValidator(ascending)
+]
+# Postgres cannot store NUL.
+Prose = Annotated[str, Field(max_length=2_000, pattern=r"^[^\x00]*$")]
+
+_PATTERN_ADVICE = {
+    NAME_PATTERN: "use lower-case letters, digits and underscores, starting with a letter",
+    PERIOD_PATTERN: "write a period as 2008-10, 2008Q4 or 2008-10-15",
+}
+
+
+def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> str:
+    """Pydantic's errors as one message that names each field and does not echo its value."""
+    sentences = []
+    for error in errors[:10]:
+        path = [within, *(str(part)[:63] for part in error["loc"] if part != "[key]")]
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
+            message = "there is no such field"
+        message = _PATTERN_ADVICE.get(error.get("ctx", {}).get("pattern"), message)
+        field = ".".join(filter(None, path))
+        sentences.append(f"{field}: {message}" if field else message)
+    return "; ".join(sentences)
+
+
+class Fields(BaseModel):
+    """A frozen group of fields that refuses unknown names, NaN and infinity."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Sample(Fields):
+    """A span of target periods, both ends included. An open end takes all that the inputs cover."""
+
+    start: PeriodText | None = None
+    end: PeriodText | None = None
+
+    def bounds(self, frequency: Frequency) -> tuple[int, int]:
+        """The ordinals of the first and last period; open ends are far away."""
+        first = parse_period(self.start, frequency, "start").ordinal if self.start else -(2**40)
+        last = parse_period(self.end, frequency, "end").ordinal if self.end else 2**40
+        if first > last:
+            raise InputError(f"The sample starts ({self.start}) after it ends ({self.end}).")
+        return first, last
+
+    def holds(self, periods: Ints, frequency: Frequency) -> Bools:
+        """Which of the ordinals lie in the span."""
+        first, last = self.bounds(frequency)
+        return (periods >= first) & (periods <= last)
+
+
+class Estimation(Fields):
+    window: Literal["expanding", "rolling"] = "expanding"
+    size: int | None = Field(None, ge=2, le=1_000_000)
+    """Rows in a rolling window."""
+    refit_every: int = Field(1, ge=1, le=10_000)
+    """Refit when the calendar ordinal is a multiple of this; hold the parameters in between."""
+
+    @model_validator(mode="after")
+    def _size_goes_with_rolling(self) -> Self:
+        if (self.window == "rolling") != (self.size is not None):
+            raise ValueError('"window": "rolling" and "size" go together; give both or neither')
+        return self
+
+
+class Backtest(Fields):
+    start: PeriodText
+    """The first period forecast."""
+    subperiods: tuple[Sample, ...] = Field((), max_length=50)
+    """Spans that are also scored on their own."""
+
+
+class Spec(Fields):
+    seed: int = Field(0, ge=0, le=2**53)
+
+    def needs(self) -> Iterator[Need]:
+        """Every series to evaluate, the modelled one first."""
+        yield from ()
+
+    def references(self) -> Iterator[Reference]:
+        yield from ()
+
+
+class DataSpec(Spec):
+    sample: Sample = Sample()
+    use_release_lags: bool = True
+    """Shift each predictor's columns to the period in which they became public."""
+    unit: Unit = "decimal"
+    """The unit of returns. It matters only where they are compounded or valued."""
+
+
+class ForecastSpec(DataSpec):
+    estimation: Estimation = Estimation()
+    backtest: Backtest | None = None
+
+    def series(self) -> dict[str, Target]:
+        """What is forecast, by the names that the tables use."""
+        return {"target": Target("target")}
+
+
+class PredictiveSpec(ForecastSpec):
+    target: Expression
+    """The return to forecast."""
+    predictors: NamedExpressions = {}
+    """Given unlagged: the target at t+1 is paired with what was public at t."""
+
+    def needs(self) -> Iterator[Need]:
+        yield Need("target", self.target)
+        yield from named_needs("predictors", self.predictors, Role.PREDICTOR)

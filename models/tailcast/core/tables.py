@@ -1,0 +1,110 @@
+"""Flat result tables, built from a `NamedTuple` that declares the columns and their types.
+
+A column is `str`, `float`, `int`, `bool` or `pd.Period`, with `| None` where it may be missing.
+Periods become their labels, and a column named `period` is followed by `date`.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from tailcast.data.calendars import (
+    Frequency,
+    frequency_of,
+    from_ordinals,
+    labels,
+    last_days,
+    ordinals,
+)
+from tailcast.numerics.arrays import Ints
+
+Row = tuple[Any, ...]
+
+_DTYPES: dict[type, Any] = {str: "str", float: np.float64, int: np.int64, bool: np.bool_}
+_NULLABLE_DTYPES: dict[type, Any] = {**_DTYPES, int: "Int64", bool: "boolean"}
+
+
+@cache
+def _column_types(row_type: type[Row]) -> dict[str, Any]:
+    types = {}
+    for name, hint in get_type_hints(row_type).items():
+        base = (get_args(hint) or (hint,))[0]
+        dtypes = _NULLABLE_DTYPES if type(None) in get_args(hint) else _DTYPES
+        # A Literal's first argument is a string, not a type.
+        types[name] = pd.Period if base is pd.Period else dtypes.get(base, "str")
+    return types
+
+
+def texts(choices: Sequence[str], positions: Any) -> Any:
+    """A text column from its distinct values, without a Python object per row."""
+    return pd.array(list(choices), dtype="str").take(positions, allow_fill=True)
+
+
+@lru_cache(maxsize=16)
+def _calendar_texts(frequency: Frequency, first: int, stop: int) -> tuple[Any, Any]:
+    """The labels and last days of a span. A result's period columns mostly share one."""
+    periods = from_ordinals(np.arange(first, stop), frequency)
+    return pd.array(labels(periods), dtype="str"), pd.array(last_days(periods), dtype="str")
+
+
+def _period_columns(name: str, values: Any) -> dict[str, Any]:
+    periods = pd.Index(values)
+    known, positions = ~periods.isna(), np.full(len(periods), -1)
+    span: tuple[Frequency, int, int] = ("monthly", 0, 0)
+    if known.any():
+        periods = pd.PeriodIndex(periods)
+        counts = ordinals(periods)[known]
+        # Whole blocks of 256 periods, so that spans which nearly agree share a cache entry.
+        span = (frequency_of(periods), int(counts.min()) & ~255, (int(counts.max()) | 255) + 1)
+        positions[known] = counts - span[1]
+    names = (name, "date") if name == "period" else (name,)
+    return {
+        key: choices.take(positions, allow_fill=True)
+        for key, choices in zip(names, _calendar_texts(*span), strict=False)
+    }
+
+
+def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
+    """A table from one array per column. Scalars are repeated."""
+    types = _column_types(row_type)
+    if columns.keys() != types.keys():
+        raise TypeError(f"{row_type.__name__} has the columns {list(types)}, not {list(columns)}")
+    length = next((len(v) for v in columns.values() if pd.api.types.is_list_like(v)), 1)
+    built: dict[str, Any] = {}
+    for name, dtype in types.items():
+        repeated = not pd.api.types.is_list_like(columns[name])
+        values: Any = [columns[name]] if repeated else columns[name]
+        if dtype is pd.Period:
+            made = _period_columns(name, values)
+        elif dtype == "str" and isinstance(values, pd.arrays.ArrowStringArray):
+            made = {name: values}
+        elif isinstance(dtype, str):
+            made = {name: pd.Series(values, dtype=dtype).array}
+        else:
+            made = {name: np.asarray(values, dtype=dtype)}
+        for key, column in made.items():
+            built[key] = column.take(np.zeros(length, dtype=np.intp)) if repeated else column
+    return pd.DataFrame(built, copy=False)
+
+
+def from_rows(row_type: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
+    names = _column_types(row_type)
+    columns = list(zip(*rows, strict=True)) or [()] * len(names)
+    return from_columns(row_type, **{n: list(c) for n, c in zip(names, columns, strict=True)})
+
+
+def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join tables of one row type, in time order if they are dated."""
+    whole = pd.concat(tables, ignore_index=True)
+    return whole.sort_values("date", kind="stable", ignore_index=True) if "date" in whole else whole
+
+
+def in_time_order(runs: Sequence[Ints], frequency: Frequency) -> tuple[Ints, pd.PeriodIndex, Ints]:
+    """For runs of ordinals laid end to end: their time order, those periods and their runs."""
+    periods = np.concatenate(runs)
+    order = np.argsort(periods, kind="stable")
+    owners = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
+    return order, from_ordinals(periods[order], frequency), owners[order]

@@ -1,0 +1,69 @@
+"""The contract between an analysis and everything that runs, stores or serves it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import Report, Tables
+from tailcast.core.specs import ForecastSpec, Spec
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.forecasting.methods import Methods
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.series import Series
+from tailcast.forecasting.walk import Walk
+from tailcast.numerics.execution import Execution
+from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.view import View
+
+AnySpec = TypeVar("AnySpec", bound=Spec)
+AnyForecastSpec = TypeVar("AnyForecastSpec", bound=ForecastSpec)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Described(Generic[AnySpec]):
+    name: str
+    question: str
+    """What it answers, in one sentence."""
+    spec: type[AnySpec]
+    example: Mapping[str, Any]
+    """A quick spec on the sample datasets. Running it must compile the default path's kernels."""
+    charts: Callable[[View], Iterable[Chart]]
+    """A result's charts, most important first."""
+    warns_of_persistence: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(_Described[AnySpec]):
+    """An analysis that only reports."""
+
+    check: Callable[[AnySpec, Inputs], float]
+    """Raises `InputError` for what cannot work, else estimates seconds on one core. No numba."""
+    report: Callable[[AnySpec, Inputs, Execution], Report]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecasting(_Described[AnyForecastSpec]):
+    """An analysis that also forecasts, and so can be saved as a model.
+
+    The engine adds the benchmark, and the tables `forecast`, `backtest`, `origins`, `series`,
+    `scores` and `cumulative_loss`.
+    """
+
+    methods: Callable[[AnyForecastSpec, Inputs, Series], Methods]
+    """Builds one series' designs and raises `InputError` for what cannot work. No numba."""
+    report_seconds: Callable[[AnyForecastSpec, Inputs, Plan], float]
+    """About how long `report` takes on one core. No numba."""
+    report: Callable[[AnyForecastSpec, Inputs, Walk, Tables, Execution], Report]
+    """It is given the score tables, of which there are none without a backtest."""
+    scores: Mapping[str, Callable[[AnyForecastSpec, Inputs, Scorebook], pd.DataFrame]] = field(
+        default_factory=dict
+    )
+    """Its own score tables, which the engine also makes for each subperiod and from a record."""
+    state_version: int = 1
+    """Raised when a stored fit's arrays change their meaning."""
+
+
+Analysis = Study[Any] | Forecasting[Any]

@@ -1,0 +1,56 @@
+"""Warnings about a spec's inputs, which need no fitting."""
+
+from collections.abc import Iterator, Mapping
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.needs import LAGGED, Role
+from tailcast.core.specs import DataSpec, ForecastSpec, Spec
+from tailcast.data.calendars import frequency_of, label, ordinals
+from tailcast.data.dataset import Dataset
+from tailcast.data.expressions import columns_used
+from tailcast.numerics.regression import autocorrelation
+
+PERSISTENT = 0.95
+
+
+def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> Iterator[str]:
+    """What the publishers' notes on the columns mean for this spec."""
+    has_backtest = isinstance(spec, ForecastSpec) and spec.backtest is not None
+    for need in spec.needs():
+        if need.role is Role.COMPANION or need.field in inputs.faults:
+            continue
+        for dataset, column in sorted(columns_used(need.expression)):
+            note = datasets[dataset].note(column)
+            if need.role is Role.MODELLED and datasets[dataset].ends_unfinished:
+                yield (
+                    f"The row of {dataset} for {label(datasets[dataset].frame.index[-1])} is not "
+                    "modelled, because it was uploaded before that period ended. Upload it again "
+                    "when it is final, or with complete_through if it already is."
+                )
+            if note.full_sample_estimate and has_backtest:
+                yield (
+                    f"{need.field} uses {dataset}.{column}, which its publisher estimates from "
+                    "the full sample, so this backtest looks ahead."
+                )
+            if note.averaged_price and need.role not in LAGGED:
+                yield (
+                    f"{need.field} uses {dataset}.{column}, a monthly average of prices. Returns "
+                    "from averages are smoothed and look predictable; use month-end prices."
+                )
+
+
+def persistence_warnings(spec: Spec, inputs: Inputs) -> Iterator[str]:
+    """Name the predictors that move slowly enough for a spurious regression."""
+    if not isinstance(spec, DataSpec):
+        return
+    persistent = []
+    for name, series in inputs.group("predictors").items():
+        used = spec.sample.holds(ordinals(series.index) + 1, frequency_of(series.index))
+        values = series[used].dropna().to_numpy()
+        if len(values) > 2 and (rho := autocorrelation(values)) >= PERSISTENT:
+            persistent.append(f"{name} ({rho:.3f})")
+    if persistent:
+        yield (
+            f"Highly autocorrelated predictors can look significant by chance: "
+            f"{', '.join(persistent)}. Try detrend(x, 12), or run the predictability analysis."
+        )

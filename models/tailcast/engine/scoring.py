@@ -1,0 +1,87 @@
+"""The score tables of a backtest or of a saved model's record, made the same way for both."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import Backtest, ForecastSpec
+from tailcast.data.calendars import label
+from tailcast.engine.analysis import Forecasting
+from tailcast.evaluation.pairing import Forecasts
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.evaluation.scores import (
+    POINT_MEASURES,
+    coverage_seconds,
+    cumulative_loss,
+    point_scores,
+    quantile_scores,
+)
+from tailcast.forecasting.methods import Roster
+from tailcast.forecasting.plan import Plan
+from tailcast.presentation.wording import few_breaches_text
+
+Scorer = Callable[[Scorebook], pd.DataFrame]
+
+
+def _squared_errors(book: Scorebook) -> pd.DataFrame:
+    return point_scores(book.scored(*POINT_MEASURES))
+
+
+def _by_subperiod(score: Scorer, backtest: Backtest, book: Scorebook) -> pd.DataFrame:
+    """An open end is that of the backtest."""
+    ends = [each.dates()[-1] for each in map(Forecasts.known, book.forecasts) if len(each)]
+    parts = []
+    for span in backtest.subperiods:
+        part = score(book.within(span))
+        if "start" not in part:
+            part.insert(0, "end", span.end or (label(max(ends)) if ends else backtest.start))
+            part.insert(0, "start", span.start or backtest.start)
+        parts.append(part)
+    return pd.concat(parts, ignore_index=True)
+
+
+def scorers(
+    analysis: Forecasting[Any], spec: ForecastSpec, inputs: Inputs, roster: Roster
+) -> dict[str, Scorer]:
+    """How to make each score table, by name. A spec with no backtest has none."""
+    if spec.backtest is None:
+        return {}
+    has_quantiles = any(
+        o.measure == "quantile" for each in roster.forecasters for o in each.outputs
+    )
+    made: dict[str, Scorer] = {"scores": quantile_scores if has_quantiles else _squared_errors}
+    made |= {name: partial(score, spec, inputs) for name, score in analysis.scores.items()}
+    if spec.backtest.subperiods:
+        made |= {
+            f"subperiod_{name}": partial(_by_subperiod, score, spec.backtest)
+            for name, score in made.items()
+        }
+    if has_quantiles:
+        made["cumulative_loss"] = cumulative_loss
+    return made
+
+
+def scoring_seconds(spec: ForecastSpec, plan: Plan) -> float:
+    """About how long the tables take, most of it for the coverage tests."""
+    if spec.backtest is None or not plan.backtests:
+        return 0.0
+    outputs = {output for forecaster in plan.steps for output in forecaster.outputs}
+    levels = sum(output.measure == "quantile" for output in outputs)
+    origins, methods = max(map(len, plan.steps.values())), len(plan.steps)
+    once = levels * coverage_seconds(origins, methods) + 2e-4 * methods * len(outputs)
+    return (1 + len(spec.backtest.subperiods)) * once + 1e-6 * origins * methods * len(outputs)
+
+
+def scoring_warnings(backtest: Backtest, book: Scorebook) -> Iterator[str]:
+    """What could not be scored or judged."""
+    for position, span in enumerate(backtest.subperiods):
+        if not any(len(each.known()) for each in book.within(span).forecasts):
+            yield (
+                f"backtest.subperiods.{position} holds no forecast with an outcome, so it has no "
+                "scores. Move it inside the backtest."
+            )
+    if thin := [each.output for each in book.scored("quantile") if each.has_few_breaches]:
+        yield few_breaches_text(thin)

@@ -1,0 +1,82 @@
+"""Where each series stands: its span, its origin, and what it waits for."""
+
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.needs import AWAITED, Need
+from tailcast.core.specs import ForecastSpec
+from tailcast.data.calendars import LONGEST_CLOSURE_DAYS, Frequency, label, last_day
+from tailcast.data.names import listing
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.series import Series
+
+Status = Literal["ok", "waiting", "ended", "refused"]
+
+# A series that is more periods than this behind the newest is taken to have ended.
+_LATEST: dict[Frequency, int] = {
+    "daily": LONGEST_CLOSURE_DAYS,
+    "weekly": 13,
+    "monthly": 3,
+    "quarterly": 2,
+}
+
+
+class SeriesRow(NamedTuple):
+    """One row of the `series` table."""
+
+    series: str
+    first: pd.Period | None
+    last: pd.Period | None
+    origin: pd.Period | None
+    status: Status
+    detail: str | None = None
+
+
+def awaited_needs(spec: ForecastSpec, names: Collection[str]) -> Iterator[Need]:
+    """The inputs that the named series' next forecasts wait for: their own and the shared ones."""
+    targets = spec.series()
+    theirs = {field for name in names for field in targets[name].fields}
+    of_others = {field for target in targets.values() for field in target.fields} - theirs
+    return (need for need in spec.needs() if need.role in AWAITED and need.field not in of_others)
+
+
+def _held_back(spec: ForecastSpec, inputs: Inputs, series: Series, origin: pd.Period) -> str:
+    last = series.calendar[-1]
+    ends = {n.field: inputs.series[n.field].index[-1] for n in awaited_needs(spec, [series.name])}
+    # Failing an input that stops at the origin, it is a daily one that stops in mid-period.
+    short = {field: end for field, end in ends.items() if last_day(end) <= last_day(origin)} or {
+        field: end for field, end in ends.items() if last_day(end) < last_day(last)
+    }
+    causes = listing(f"{field} ends in {label(end)}" for field, end in short.items())
+    return (
+        f"The forecast of {series.name} is from {label(origin)}, although its data run to "
+        f"{label(last)}, because {causes or 'an input has no value since'}. Update that, or leave "
+        "it out."
+    )
+
+
+def series_rows(spec: ForecastSpec, inputs: Inputs, plan: Plan) -> Iterator[SeriesRow]:
+    """Every series of the spec, in its order."""
+    forecast = plan.roster.series
+    newest = max(series.calendar[-1] for series in forecast.values())
+    for name in spec.series():
+        if (series := forecast.get(name)) is None:
+            detail = f"{name} is left out. {plan.roster.refused[name]}"
+            yield SeriesRow(name, None, None, None, "refused", detail)
+            continue
+        first, last, origin = series.calendar[0], series.calendar[-1], plan.origins[name]
+        status: Status = "ok"
+        cause = None
+        if origin < last:
+            status, cause = "waiting", _held_back(spec, inputs, series, origin)
+        elif last < newest:
+            has_ended = newest.ordinal - last.ordinal > _LATEST[series.frequency]
+            status = "ended" if has_ended else "waiting"
+            cause = (
+                f"{name} stops in {label(last)} while other series run to {label(newest)}, so its "
+                "forecast is an old one."
+            )
+        yield SeriesRow(name, first, last, origin, status, cause)

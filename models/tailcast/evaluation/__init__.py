@@ -1,0 +1,1 @@
+"""Forecasts beside their outcomes and the benchmark: losses, breaches, tests and trading."""

@@ -1,0 +1,184 @@
+"""Tests that a quantile forecast is hit at its level, and unpredictably.
+
+A hit is an outcome below the forecast. Under the null the hits are independent draws at the
+level, whatever the returns' distribution, so small-sample p-values are exact (Kupiec) or simulated
+(Christoffersen, DQ) rather than chi-squared.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, gammaln, xlogy
+
+from tailcast.evaluation.breaches import SIZE, is_hit
+from tailcast.numerics.arrays import Bools, Floats, Ints
+from tailcast.numerics.execution import random_stream
+
+LAGS = 4
+NULL_DRAWS, POWER_DRAWS = 1999, 500
+
+_FEWEST_ROWS = 3 * LAGS
+_CELLS_AT_ONCE = 2**20
+# Equal statistics must count as ties even when they were summed in another order.
+_TIE = 1e-6
+
+
+class Coverage(NamedTuple):
+    """P-values, and each 5% test's power when the nearer tail is hit twice as often as stated."""
+
+    kupiec_p: float = np.nan
+    christoffersen_p: float = np.nan
+    dq_p: float = np.nan
+    kupiec_asymptotic_p: float = np.nan
+    christoffersen_asymptotic_p: float = np.nan
+    dq_asymptotic_p: float = np.nan
+    kupiec_power: float = np.nan
+    christoffersen_power: float = np.nan
+    dq_power: float = np.nan
+
+
+def _likelihood_ratio(hits: Ints, n: Ints | int, level: float) -> Floats:
+    expected = np.maximum(n, 1) * level
+    ratio = 2 * (
+        xlogy(hits, hits / expected) + xlogy(n - hits, (n - hits) / (np.maximum(n, 1) - expected))
+    )
+    return np.maximum(ratio, 0).astype(np.float64)
+
+
+def christoffersen_statistic(hits: Bools, level: float) -> Floats:
+    """The likelihood ratio of a Markov chain to independent hits at the level, for each row."""
+    before, after = hits[:, :-1], hits[:, 1:]
+    chances, repeats = np.count_nonzero(before, axis=1), np.count_nonzero(before & after, axis=1)
+    fresh = np.count_nonzero(after, axis=1) - repeats
+    return _likelihood_ratio(repeats, chances, level) + _likelihood_ratio(
+        fresh, before.shape[1] - chances, level
+    )
+
+
+def _standardised(forecasts: Floats) -> Floats:
+    """Columns with mean 0 and length 1, or all zeros for a forecast that never moves."""
+    centred = forecasts - forecasts.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=0)
+    moves = lengths > 1e-10 * np.linalg.norm(forecasts, axis=0)
+    standardised: Floats = centred / np.where(moves, lengths, np.inf)
+    return standardised
+
+
+def dq_statistic(hits: Bools, forecasts: Floats, level: float) -> Floats:
+    """Engle and Manganelli's out-of-sample statistic, for each row of hits and forecast column.
+
+    It is H'X(X'X)^-1 X'H / (a(1 - a)), with H = hit - a and X a constant, the forecast and four
+    lagged hits.
+    """
+    draws, n = hits.shape
+    rows = n - LAGS
+    lagged = [hits[:, LAGS - lag : n - lag] for lag in range(LAGS + 1)]
+    counts = np.stack([np.count_nonzero(series, axis=1) for series in lagged], axis=1)
+    products = np.empty((draws, LAGS + 1, LAGS + 1))
+    for i in range(LAGS + 1):
+        products[:, i, i] = counts[:, i]
+        for j in range(i):
+            products[:, i, j] = products[:, j, i] = np.count_nonzero(lagged[i] & lagged[j], axis=1)
+    products -= counts[:, :, None] * counts[:, None, :] / rows
+    shifted, standardised = (
+        np.zeros((n, LAGS + 1, forecasts.shape[1])),
+        _standardised(forecasts[LAGS:]),
+    )
+    for lag in range(LAGS + 1):
+        shifted[LAGS - lag : n - lag, lag] = standardised
+    crossed = (hits.astype(np.float64) @ shifted.reshape(n, -1)).reshape(draws, LAGS + 1, -1)
+
+    # The ridge lets a regressor that never varies, as with no hits at all, explain nothing.
+    inverse = np.linalg.inv(products[:, 1:, 1:] + 1e-9 * np.eye(LAGS))
+    slopes = inverse @ products[:, 1:, :1]
+    by_constant = (counts[:, :1] - rows * level) ** 2 / rows
+    by_lags = (slopes * products[:, 1:, :1]).sum(axis=1)
+    covariance = crossed[:, 0] - (slopes * crossed[:, 1:]).sum(axis=1)
+    variance = 1 - (crossed[:, 1:] * (inverse @ crossed[:, 1:])).sum(axis=1)
+    explained: Floats = by_constant + by_lags + covariance**2 / np.maximum(variance, 1e-9)
+    return explained / (level * (1 - level))
+
+
+def _simulate(forecasts: Floats, level: float, rate: float, draws: int, seed: int) -> Floats:
+    """Draws by statistics: Christoffersen's, then DQ for each forecast."""
+    n = len(forecasts)
+    stream, batch = (
+        random_stream(seed, "coverage", n, str(level), draws),
+        max(_CELLS_AT_ONCE // n, 16),
+    )
+    parts = []
+    for done in range(0, draws, batch):
+        hits = stream.random((min(batch, draws - done), n), dtype=np.float32) < rate
+        parts.append(
+            np.column_stack(
+                [christoffersen_statistic(hits, level), dq_statistic(hits, forecasts, level)]
+            )
+        )
+    return np.concatenate(parts)
+
+
+def _share_at_least(null: Floats, weights: Floats, statistics: Floats) -> Floats:
+    order = np.argsort(null)
+    tails = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
+    shares: Floats = np.minimum(tails[np.searchsorted(null[order], statistics - _TIE)], 1.0)
+    return shares
+
+
+def _binomial(n: int, rate: float) -> Floats:
+    hits = np.arange(n + 1)
+    ways = gammaln(n + 1) - gammaln(hits + 1) - gammaln(n - hits + 1)
+    chances: Floats = np.exp(ways + xlogy(hits, rate) + xlogy(n - hits, 1 - rate))
+    return chances
+
+
+def kupiec_p_values(n: int, level: float) -> Floats:
+    """The exact p-value of Kupiec's likelihood ratio, for each number of hits from 0 to n."""
+    ratios = _likelihood_ratio(np.arange(n + 1), n, level)
+    return _share_at_least(ratios, _binomial(n, level), ratios)
+
+
+def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int) -> list[Coverage]:
+    """Test each column of `forecasts` (n by methods), which share one set of simulations."""
+    n, methods = forecasts.shape
+    hits = is_hit(outcomes, forecasts).T
+    doubled = 2 * level if level < 0.5 else 2 * level - 1
+    has_power = level != 0.5
+
+    ratios, exact = _likelihood_ratio(np.arange(n + 1), n, level), kupiec_p_values(n, level)
+    power = _binomial(n, doubled)[exact <= SIZE].sum() if has_power else np.nan
+    tests = [
+        Coverage(
+            kupiec_p=exact[count], kupiec_asymptotic_p=chdtrc(1, ratios[count]), kupiec_power=power
+        )
+        for count in hits.sum(axis=1)
+    ]
+    if n < _FEWEST_ROWS:
+        return tests
+
+    null = _simulate(forecasts, level, level, NULL_DRAWS, seed)
+    alternative = _simulate(forecasts, level, doubled, POWER_DRAWS, seed) if has_power else None
+    weights = np.full(NULL_DRAWS, 1.0) / (NULL_DRAWS + 1)
+
+    def simulated(column: int, statistic: float) -> tuple[float, float]:
+        others = () if alternative is None else alternative[:, column]
+        p_values = weights[0] + _share_at_least(
+            null[:, column], weights, np.append(statistic, others)
+        )
+        rejected = (p_values[1:] <= SIZE + 1e-12).mean() if has_power else np.nan
+        return min(float(p_values[0]), 1.0), float(rejected)
+
+    markov = christoffersen_statistic(hits, level)
+    standardised = _standardised(forecasts[LAGS:])
+    for m in range(methods):
+        dq = dq_statistic(hits[m : m + 1], forecasts[:, m : m + 1], level)[0, 0]
+        markov_p, markov_power = simulated(0, markov[m])
+        dq_p, dq_power = simulated(1 + m, dq)
+        tests[m] = tests[m]._replace(
+            christoffersen_p=markov_p,
+            christoffersen_asymptotic_p=chdtrc(2, markov[m]),
+            christoffersen_power=markov_power,
+            dq_p=dq_p,
+            dq_asymptotic_p=float(chdtrc(1 + LAGS + standardised[:, m].any(), dq)),
+            dq_power=dq_power,
+        )
+    return tests

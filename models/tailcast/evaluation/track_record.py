@@ -1,0 +1,66 @@
+"""Score a model's record, keeping what was issued live apart from what was backfilled."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tailcast.core.tables import from_rows
+from tailcast.data.calendars import from_ordinals, labels
+from tailcast.evaluation.coverage import kupiec_p_values
+from tailcast.evaluation.pairing import Forecasts, pair_rows
+
+
+class TrackRecordRow(NamedTuple):
+    version: int
+    kind: str
+    late: bool
+    series: str
+    method: str
+    horizon: int
+    measure: str
+    level: float | None
+    n: int
+    pending: int
+    first_origin: str
+    last_origin: str
+    loss: float | None = None
+    benchmark_loss: float | None = None
+    skill: float | None = None
+    breaches: int | None = None
+    coverage: float | None = None
+    coverage_p: float | None = None
+    few_breaches: bool | None = None
+
+
+def _score(version: int, kind: str, late: bool, issued: Forecasts) -> TrackRecordRow:
+    known, (measure, level, horizon) = issued.known(), issued.output
+    first, last = labels(from_ordinals(issued.origins[[0, -1]], issued.frequency))
+    key = version, kind, late, issued.series, issued.method, horizon, measure, level
+    row = TrackRecordRow(*key, len(known), len(issued) - len(known), first, last)
+    if len(known):
+        row = row._replace(loss=known.losses.mean())
+    if len(shared := known.shared()):
+        row = row._replace(benchmark_loss=shared.benchmark_losses.mean(), skill=shared.skill)
+    if len(known) and measure == "quantile" and level is not None:
+        apart = known.apart()
+        row = row._replace(
+            breaches=known.breached.sum(),
+            coverage=known.hits / len(known),
+            coverage_p=kupiec_p_values(len(apart), level)[apart.hits],
+            few_breaches=known.has_few_breaches,
+        )
+    return row
+
+
+def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
+    """One row per version, kind, lateness, method and output."""
+    apart = ["version", "kind", "late"]
+    ordered = record.sort_values(apart, ascending=[False, False, True], kind="stable")
+    groups: Iterable[tuple[Any, pd.DataFrame]] = ordered.groupby(apart, sort=False)
+    rows = (
+        _score(version, kind, late, issued)
+        for (version, kind, late), group in groups
+        for issued in pair_rows(group)
+    )
+    return from_rows(TrackRecordRow, rows)

@@ -1,0 +1,1 @@
+"""From methods to forecasts: outcomes, the plan, the walk and the benchmarks."""

@@ -1,0 +1,154 @@
+"""Answers from stored fits, with no refit: scenarios, and why a forecast moved."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.needs import SETTABLE
+from tailcast.core.results import State, StoredFit
+from tailcast.core.specs import Spec
+from tailcast.data.calendars import frequency_of, ordinals, parse_period
+from tailcast.errors import FitError, InputError
+from tailcast.forecasting.design import Design
+from tailcast.forecasting.forecaster import Forecaster, Window
+from tailcast.forecasting.methods import Roster
+from tailcast.forecasting.tracks import (
+    FORECAST_KEY,
+    empty_track,
+    forecast_rows,
+    make_track,
+    with_combinations,
+)
+
+_ACROSS_ORIGINS = [column for column in FORECAST_KEY if column != "origin"]
+
+
+def _window(design: Design, fit: StoredFit) -> Window:
+    first, last = (parse_period(p, design.frequency, "end").ordinal for p in (fit.first, fit.last))
+    start, stop = np.searchsorted(ordinals(design.periods), [first, last + 1])
+    return Window(int(start), int(stop))
+
+
+def _held(
+    roster: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
+) -> Iterator[tuple[Forecaster, State, Window, int]]:
+    """Each method that has a fit and whose data reach its series' origin, with that row."""
+    by_method = {(fit.series, fit.method): fit for fit in fits}
+    for forecaster in roster.forecasters:
+        design, name = forecaster.design, forecaster.series.name
+        if name in origins and (fit := by_method.get((name, forecaster.method))):
+            wanted = parse_period(origins[name], design.frequency, "end").ordinal
+            rows = np.flatnonzero(ordinals(design.origins)[: design.last_row + 1] == wanted)
+            if len(rows) and (window := _window(design, fit)).start < window.stop:
+                yield forecaster, fit.state, window, rows.item()
+
+
+def origins_of(rows: pd.DataFrame) -> dict[str, str]:
+    """By series, the newest origin among forecast rows."""
+    return {str(name): origin for name, origin in rows.groupby("series")["origin"].max().items()}
+
+
+def forecast_from(
+    roster: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
+) -> pd.DataFrame:
+    """Forecast rows from held parameters, at each series' origin."""
+    tracks = {forecaster: empty_track(forecaster) for forecaster in roster.forecasters}
+    for forecaster, state, window, row in _held(roster, fits, origins):
+        values = forecaster.predict(state, window, row)
+        tracks[forecaster] = make_track(forecaster, np.array([row]), values[None])
+    return forecast_rows(with_combinations(roster, tracks))
+
+
+def _fields_named(spec: Spec, name: str) -> list[str]:
+    settable = {need.field: need.name for need in spec.needs() if need.role in SETTABLE}
+    if not (fields := [field for field, short in settable.items() if short == name]):
+        choices = ", ".join(dict.fromkeys(settable.values())) or "nothing"
+        raise InputError(f"The model has no predictor {name!r}. A scenario can set {choices}.")
+    return fields
+
+
+def with_values(spec: Spec, inputs: Inputs, origin: str, values: Mapping[str, float]) -> Inputs:
+    """The inputs with the named predictors set at `origin`."""
+    series = dict(inputs.series)
+    for name, value in values.items():
+        for field in _fields_named(spec, name):
+            period = parse_period(origin, frequency_of(series[field].index), "end")
+            series[field] = pd.Series({period: value}).combine_first(series[field])
+    return replace(inputs, series=series)
+
+
+def _extrapolating(
+    actual: Roster, supposed: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
+) -> set[tuple[str, str]]:
+    """Methods given a value outside the range of the rows that they were fitted to."""
+    designs = {(each.series.name, each.method): each.design for each in supposed.forecasters}
+    flagged = set()
+    for forecaster, _, window, row in _held(actual, fits, origins):
+        name, regressors = forecaster.series.name, forecaster.design.regressors
+        seen, given = regressors[slice(*window)], designs[name, forecaster.method].regressors[row]
+        outside = (given < np.fmin.reduce(seen)) | (given > np.fmax.reduce(seen))
+        if (outside & (given != regressors[row])).any():
+            flagged.add((name, forecaster.method))
+            flagged |= {(name, c.method) for c in actual.combinations if forecaster in c.members}
+    return flagged
+
+
+def scenario_table(
+    actual: Roster, supposed: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
+) -> pd.DataFrame:
+    """Forecast rows under `supposed`, beside the `baseline` from the actual data."""
+    for name in sorted(origins.keys() & supposed.refused.keys()):
+        raise InputError(f"The stored fit cannot answer this scenario: {supposed.refused[name]}")
+    try:
+        table = forecast_from(supposed, fits, origins)
+    except FitError as error:
+        raise InputError(f"The stored fit cannot answer this scenario: {error}") from None
+    if not np.isfinite(table["value"]).all():
+        raise InputError("The scenario's values are too extreme for the stored fit.")
+    baseline = forecast_from(actual, fits, origins)["value"]
+    flagged = _extrapolating(actual, supposed, fits, origins)
+    return table.assign(
+        realized=np.nan,
+        baseline=baseline,
+        change=table["value"] - baseline,
+        extrapolated=[key in flagged for key in zip(table["series"], table["method"], strict=True)],
+    )
+
+
+def changes_table(
+    previous: pd.DataFrame,
+    previous_fits: Sequence[StoredFit],
+    current: pd.DataFrame,
+    roster: Roster,
+) -> pd.DataFrame:
+    """Split each forecast's move into three steps, taken in this order.
+
+    1. `data_revisions`: the old parameters at the old origin, on the new data.
+    2. `new_observation`: the old parameters, moved to the new origin.
+    3. `reestimation`: the new parameters.
+    """
+    table = current[["series", "method", "origin", "period", "date", "horizon", "measure", "level"]]
+
+    def beside(rows: pd.DataFrame) -> pd.Series:
+        matched = table.merge(rows[[*_ACROSS_ORIGINS, "value"]], "left", _ACROSS_ORIGINS)
+        return matched["value"].set_axis(table.index)
+
+    old, old_origins = beside(previous), origins_of(previous)
+    revised = beside(forecast_from(roster, previous_fits, old_origins))
+    moved = beside(forecast_from(roster, previous_fits, origins_of(current)))
+    steps = {
+        "data_revisions": revised - old,
+        "new_observation": moved - revised,
+        "reestimation": current["value"] - moved,
+    }
+    table = table.assign(
+        previous_origin=table["series"].map(old_origins),
+        previous_value=old,
+        value=current["value"],
+        change=sum(steps.values()),
+        **steps,
+    )
+    return table[table["change"].notna()].reset_index(drop=True)

@@ -1,0 +1,96 @@
+"""Everything that forecasts a spec's series: an analysis's methods, and the benchmark."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import Estimation, ForecastSpec
+from tailcast.errors import InputError
+from tailcast.forecasting.design import Design
+from tailcast.forecasting.forecaster import Forecaster
+from tailcast.forecasting.prevailing import prevailing
+from tailcast.forecasting.series import Series, read_series
+
+Kind = TypeVar("Kind", bound=Forecaster)
+
+
+class Combination(NamedTuple):
+    """The mean of those members that have a forecast at an origin. They share their outputs."""
+
+    method: str
+    members: tuple[Forecaster, ...]
+
+
+@dataclass(frozen=True)
+class Methods:
+    """What an analysis forecasts one series with. The first forecaster's outputs lead."""
+
+    forecasters: tuple[Forecaster, ...]
+    history: Design
+    """The rows that the benchmark is taken from."""
+    combinations: tuple[Combination, ...] = ()
+    rivals: tuple[Forecaster, ...] = ()
+    """Further benchmarks, such as GARCH."""
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """The methods of every series that can be forecast, and why the others cannot."""
+
+    forecasters: tuple[Forecaster, ...]
+    combinations: tuple[Combination, ...] = ()
+    refused: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def series(self) -> dict[str, Series]:
+        """Those that are forecast, by name."""
+        return {forecaster.series.name: forecaster.series for forecaster in self.forecasters}
+
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        """The forecasters of one class, in order."""
+        return [forecaster for forecaster in self.forecasters if isinstance(forecaster, kind)]
+
+
+def _with_benchmark(methods: Methods) -> list[Forecaster]:
+    benchmark = prevailing(methods.history, methods.forecasters)
+    return [*methods.forecasters, *([benchmark] if benchmark.outputs else []), *methods.rivals]
+
+
+def _require_rows(forecaster: Forecaster, estimation: Estimation) -> None:
+    design, needed = forecaster.design, forecaster.minimum_rows
+    design.require_rows(needed + len(design) - design.last_row, forecaster.title)
+    if estimation.size and estimation.size < needed:
+        raise InputError(
+            f"estimation.size is {estimation.size}, but the method {forecaster.method} "
+            f"needs at least {needed} rows. Widen the window."
+        )
+
+
+def build_roster(
+    spec: ForecastSpec, inputs: Inputs, methods_for: Callable[[Series], Methods]
+) -> Roster:
+    """A series that cannot be forecast is set aside, unless that leaves none."""
+    forecasters: list[Forecaster] = []
+    combinations: list[Combination] = []
+    refusals: dict[str, InputError] = {}
+    for name, target in spec.series().items():
+        try:
+            for faulty in sorted(target.fields & inputs.faults.keys()):
+                raise inputs.faults[faulty]
+            methods = methods_for(
+                read_series(name, target, inputs.series, spec.unit, spec.sample.end)
+            )
+            own = _with_benchmark(methods)
+            for forecaster in own:
+                _require_rows(forecaster, spec.estimation)
+        except InputError as error:
+            refusals[name] = error
+        else:
+            forecasters += own
+            combinations += methods.combinations
+    if not forecasters:
+        raise next(iter(refusals.values()))
+    forecasters.sort(key=lambda forecaster: forecaster.is_benchmark)
+    refused = {name: str(error) for name, error in refusals.items()}
+    return Roster(tuple(forecasters), tuple(combinations), refused)

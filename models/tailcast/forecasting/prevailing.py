@@ -1,0 +1,94 @@
+"""The benchmark of every forecast: what the window's own outcomes were."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tailcast.core.results import State
+from tailcast.core.specs import BENCHMARK
+from tailcast.data.calendars import ordinals
+from tailcast.forecasting.design import Design
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Walked, Window
+from tailcast.forecasting.measures import (
+    FALL_MEASURES,
+    RETURN_MEASURES,
+    Output,
+    empirical_measures,
+    outputs_by_horizon,
+)
+from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.execution import Execution
+
+_OF_THE_SAMPLE = frozenset({"quantile", "expected_shortfall", "volatility"})
+# Recessions are dated in hindsight, so their benchmark is the share of falls.
+_STAND_INS = {"p_recession": "p_loss"}
+_FEWEST_RUNS = 12
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prevailing(Forecaster):
+    """The average of each output's outcomes in the window, or else that measure of its returns.
+
+    A horizon of h uses every run of h periods inside the window. The state is the `values`.
+    """
+
+    method: str = BENCHMARK
+    is_benchmark: bool = True
+    windows_per_task: int | None = 4096
+
+    def _outcomes(self, measure: str, horizon: int) -> Floats:
+        return self.series.outcomes(ordinals(self.design.origins), measure, horizon)
+
+    @cached_property
+    def _sampled(self) -> list[Output]:
+        measures = _OF_THE_SAMPLE - self.series.measured.keys()
+        return [output for output in self.outputs if output.measure in measures]
+
+    def _average(self, output: Output, starts: Ints, stops: Ints) -> Floats:
+        outcomes = self._outcomes(_STAND_INS.get(output.measure, output.measure), output.horizon)
+        edges = np.column_stack([starts, stops - output.horizon + 1]).ravel()
+        totals = np.add.reduceat(np.nan_to_num(outcomes), edges)[::2]
+        counts = np.add.reduceat(~np.isnan(outcomes), edges)[::2]
+        averages: Floats = totals / np.where(counts > 1, counts, np.nan)
+        return averages
+
+    def _values(self, starts: Ints, stops: Ints) -> Floats:
+        """Windows by outputs."""
+        values = np.full((len(starts), len(self.outputs)), np.nan)
+        for column, output in enumerate(self.outputs):
+            if output not in self._sampled:
+                values[:, column] = self._average(output, starts, stops)
+        for horizon, (_, outputs) in outputs_by_horizon(self._sampled).items():
+            returns = self._outcomes("mean", horizon)
+            columns = [self.outputs.index(output) for output in outputs]
+            for window, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+                seen = returns[start : stop - horizon + 1]
+                if len(seen := seen[~np.isnan(seen)]) > 1:
+                    values[window, columns] = empirical_measures(seen, outputs)
+        return values
+
+    def fit_seconds(self, rows: float) -> float:
+        return len(self._sampled) * (4e-6 + 4e-9 * rows) + 1e-9 * rows
+
+    def fit(self, window: Window) -> Fit:
+        return Fit({"values": self._values(np.array([window.start]), np.array([window.stop]))[0]})
+
+    def predict(self, state: State, window: Window, row: int) -> Floats:
+        return state["values"]
+
+    def walk(self, steps: Steps, execution: Execution) -> Walked:
+        refits = steps.refits()
+        values = steps.held(self._values(steps.starts[refits], steps.stops[refits]))
+        return Walked(values, {"values": values[-1].copy()})
+
+
+def prevailing(history: Design, methods: Sequence[Forecaster]) -> Prevailing:
+    """The benchmark for whichever of the methods' outputs can have one, from as early on."""
+    observable = {*RETURN_MEASURES, *FALL_MEASURES, *_OF_THE_SAMPLE, *_STAND_INS}
+    observable |= history.series.measured.keys()
+    outputs = tuple(output for output in methods[0].outputs if output.measure in observable)
+    rows = [output.horizon + _FEWEST_RUNS for output in outputs if output.horizon > 1]
+    rows.append(min(method.minimum_rows for method in methods))
+    return Prevailing(design=history, outputs=outputs, minimum_rows=max(rows))

@@ -1,0 +1,172 @@
+"""One method's forecasts over its origins, and their form as forecast rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
+from tailcast.data.calendars import (
+    Frequency,
+    from_ordinals,
+    labelled_frequency,
+    labels,
+    ordinals,
+)
+from tailcast.forecasting.forecaster import Forecaster
+from tailcast.forecasting.measures import Output, outputs_by_horizon
+from tailcast.forecasting.methods import Roster
+from tailcast.forecasting.series import Series
+from tailcast.numerics.arrays import Bools, Floats, Ints
+
+FORECAST_KEY = ["series", "method", "origin", "horizon", "measure", "level"]
+"""The columns that tell one forecast row from another."""
+
+
+class ForecastRow(NamedTuple):
+    series: str
+    method: str
+    origin: pd.Period
+    period: pd.Period
+    horizon: int
+    measure: str
+    level: float | None
+    value: float
+    realized: float | None
+    raw_value: float
+    members: int
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """`values` and `raw_values` are origins by outputs. Failed origins are left out."""
+
+    series: Series
+    method: str
+    outputs: tuple[Output, ...]
+    is_benchmark: bool
+    origins: Ints
+    values: Floats
+    """Quantiles are sorted so that they never cross; `raw_values` are as the model gave them."""
+    raw_values: Floats
+    members: Ints
+    """How many methods each origin's forecast averages."""
+
+    @cached_property
+    def periods(self) -> dict[int, Ints]:
+        """By horizon, the last period that each forecast covers."""
+        return {h: self.series.periods(self.origins, h) for h in outputs_by_horizon(self.outputs)}
+
+    @cached_property
+    def realized(self) -> Floats:
+        """The outcomes, origins by outputs."""
+        realized = np.empty(self.values.shape)
+        outcomes = cache(partial(self.series.outcomes, self.origins))
+        for column, (measure, _, horizon) in enumerate(self.outputs):
+            realized[:, column] = outcomes(measure, horizon)
+        return realized
+
+    def newest(self, output: Output) -> float:
+        """The value at the last origin."""
+        return float(self.values[-1, self.outputs.index(output)])
+
+    def newest_period(self, horizon: int = 1) -> str:
+        """The label of the last period that the newest forecast covers."""
+        return labels(from_ordinals(self.periods[horizon][-1:], self.series.frequency))[0]
+
+    def where(self, kept: Bools) -> "Track":
+        """The track at some of its origins."""
+        return replace(
+            self,
+            origins=self.origins[kept],
+            values=self.values[kept],
+            raw_values=self.raw_values[kept],
+            members=self.members[kept],
+        )
+
+
+def make_track(forecaster: Forecaster, rows: Ints, raw_values: Floats) -> Track:
+    """The forecasts for those design rows. Quantile outputs must ascend by level."""
+    values = raw_values.copy()
+    for positions, _ in outputs_by_horizon(forecaster.outputs).values():
+        columns = [at for at in positions if forecaster.outputs[at].measure == "quantile"]
+        values[:, columns] = np.sort(values[:, columns], axis=1)
+    return Track(
+        series=forecaster.series,
+        method=forecaster.method,
+        outputs=forecaster.outputs,
+        is_benchmark=forecaster.is_benchmark,
+        origins=ordinals(forecaster.design.origins)[rows],
+        values=values,
+        raw_values=raw_values,
+        members=np.ones(len(rows), dtype=np.int64),
+    )
+
+
+def empty_track(forecaster: Forecaster) -> Track:
+    """The track of a method that has no forecast."""
+    return make_track(forecaster, np.arange(0), np.empty((0, len(forecaster.outputs))))
+
+
+def _average(method: str, members: Sequence[Track]) -> Track:
+    origins = np.unique(np.concatenate([track.origins for track in members]))
+    values, raw_values = np.zeros((2, len(origins), len(members[0].outputs)))
+    counts = np.zeros(len(origins), dtype=np.int64)
+    for track in members:
+        at = np.searchsorted(origins, track.origins)
+        values[at] += track.values
+        raw_values[at] += track.raw_values
+        counts[at] += 1
+    return replace(
+        members[0],
+        method=method,
+        origins=origins,
+        values=values / counts[:, None],
+        raw_values=raw_values / counts[:, None],
+        members=counts,
+    )
+
+
+def with_combinations(roster: Roster, tracks: Mapping[Forecaster, Track]) -> tuple[Track, ...]:
+    """The methods' tracks, then their combinations', then the benchmarks'."""
+    combined = [
+        _average(combination.method, [tracks[member] for member in combination.members])
+        for combination in roster.combinations
+    ]
+    return tuple(sorted([*tracks.values(), *combined], key=lambda track: track.is_benchmark))
+
+
+def frequency_of_rows(rows: pd.DataFrame) -> Frequency:
+    """That of some forecast rows, of which there must be one."""
+    return labelled_frequency(pd.concat([rows["origin"], rows["period"]]))
+
+
+def forecast_rows(tracks: Sequence[Track]) -> pd.DataFrame:
+    """Forecast rows by origin, and within an origin in the order of the tracks and outputs."""
+    cells = [(track, output) for track in tracks for output in track.outputs]
+    if not cells:
+        return from_rows(ForecastRow, [])
+    frequency = tracks[0].series.frequency
+    order, origins, cell = in_time_order([track.origins for track, _ in cells], frequency)
+    periods = np.concatenate([track.periods[output.horizon] for track, output in cells])
+
+    def in_order(arrays: Iterable[Floats]) -> Floats:
+        return np.concatenate([array.T.ravel() for array in arrays])[order]
+
+    return from_columns(
+        ForecastRow,
+        series=texts([track.series.name for track, _ in cells], cell),
+        method=texts([track.method for track, _ in cells], cell),
+        origin=origins,
+        period=from_ordinals(periods[order], frequency),
+        horizon=np.array([output.horizon for _, output in cells])[cell],
+        measure=texts([output.measure for _, output in cells], cell),
+        level=np.array([output.level for _, output in cells], dtype=np.float64)[cell],
+        value=in_order(track.values for track in tracks),
+        realized=in_order(track.realized for track in tracks),
+        raw_value=in_order(track.raw_values for track in tracks),
+        members=np.concatenate([track.members for track, _ in cells])[order],
+    )

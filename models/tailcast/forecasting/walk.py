@@ -1,0 +1,178 @@
+"""The one driver behind live forecasts and backtests."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.core.results import State, StoredFit
+from tailcast.core.tables import from_columns, in_time_order, texts
+from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
+from tailcast.errors import FitError
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
+from tailcast.forecasting.plan import Plan
+from tailcast.forecasting.tracks import Track, make_track, with_combinations
+from tailcast.numerics.execution import Execution
+
+
+class OriginRow(NamedTuple):
+    series: str
+    method: str
+    origin: pd.Period
+    fitted_from: pd.Period
+    fitted_through: pd.Period
+    n: int
+    status: Literal["ok", "degraded", "failed"]
+    detail: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """Every forecast that a plan asked for."""
+
+    plan: Plan
+    tracks: tuple[Track, ...]
+    fits: Mapping[Forecaster, StoredFit]
+    """Those behind the current forecasts."""
+    troubles: Mapping[Forecaster, Mapping[int, Trouble]]
+    """By step."""
+
+    @cached_property
+    def current(self) -> dict[tuple[str, str], Track]:
+        """By series and method, the forecasts from each series' newest origin."""
+        newest = {name: origin.ordinal for name, origin in self.plan.origins.items()}
+        tracks = (track.where(track.origins == newest[track.series.name]) for track in self.tracks)
+        return {(track.series.name, track.method): track for track in tracks if len(track.origins)}
+
+    @cached_property
+    def backtest(self) -> list[Track]:
+        """The forecasts from `backtest.start` whose first period is in the sample."""
+        kept = []
+        for track in self.tracks:
+            if start := self.plan.backtests.get(track.series.name):
+                newest = self.plan.origins[track.series.name].ordinal
+                kept.append(track.where(track.series.in_backtest(track.origins, start, newest)))
+        return kept
+
+    def whole_sample_fit(self, forecaster: Forecaster) -> Fit:
+        """The fit to all of the design, reusing the current forecast's if that is the same."""
+        periods, fit = forecaster.design.periods, self.fits.get(forecaster)
+        if fit and (fit.first, fit.last) == (label(periods[0]), label(periods[-1])):
+            return Fit(fit.state, fit.caveat)
+        return forecaster.fit(Window(0, len(periods)))
+
+    def origins_table(self) -> pd.DataFrame:
+        """The window and status of every method at every origin."""
+        planned, frequency = self.plan.steps.items(), frequency_of(self.plan.origin)
+        runs = [ordinals(method.design.origins)[steps.rows] for method, steps in planned]
+        order, origins, owner = in_time_order(runs, frequency)
+        troubles: list[Trouble] = []
+        causes = []
+        for method, steps in planned:
+            causes.append(np.full(len(steps), -1))
+            for step, trouble in self.troubles[method].items():
+                causes[-1][step] = len(troubles)
+                troubles.append(trouble)
+        cause = np.concatenate(causes)[order]
+        firsts = [ordinals(method.design.periods)[steps.starts] for method, steps in planned]
+        lasts = [ordinals(method.design.periods)[steps.stops - 1] for method, steps in planned]
+        return from_columns(
+            OriginRow,
+            series=texts([method.series.name for method, _ in planned], owner),
+            method=texts([method.method for method, _ in planned], owner),
+            origin=origins,
+            fitted_from=from_ordinals(np.concatenate(firsts)[order], frequency),
+            fitted_through=from_ordinals(np.concatenate(lasts)[order], frequency),
+            n=np.concatenate([steps.stops - steps.starts for _, steps in planned])[order],
+            status=texts(["ok", *(trouble.status for trouble in troubles)], cause + 1),
+            detail=texts([trouble.detail for trouble in troubles], cause),
+        )
+
+    def warnings(self) -> Iterator[str]:
+        """Name each method that failed, was degraded or could not reach its series' origin."""
+        for forecaster, steps in self.plan.steps.items():
+            design, troubles, who = forecaster.design, self.troubles[forecaster], forecaster.title
+            for status in ("failed", "degraded"):
+                if hit := [step for step, trouble in troubles.items() if trouble.status == status]:
+                    yield (
+                        f"{who} has status {status} at {len(hit)} of {len(steps)} origins, last "
+                        f"at {label(design.origins[steps.rows[max(hit)]])}: "
+                        f"{troubles[max(hit)].detail.rstrip('.')}. See the origins table."
+                    )
+            if (last := design.origins[design.last_row]) < self.plan.origins[design.series.name]:
+                yield f"{who} has no current forecast, because its inputs end in {label(last)}."
+
+
+def _split(forecaster: Forecaster, steps: Steps) -> list[Steps]:
+    if not len(steps):
+        return []
+    firsts = steps.refits()[:: forecaster.windows_per_task or len(steps)].tolist()
+    return [steps[a:b] for a, b in zip(firsts, [*firsts[1:], len(steps)], strict=True)]
+
+
+def _join(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
+    values = np.concatenate([np.empty((0, len(forecaster.outputs))), *(p.values for p in parts)])
+    troubles: dict[int, Trouble] = {}
+    offset = 0
+    for part in parts:
+        troubles |= {offset + step: trouble for step, trouble in part.troubles.items()}
+        offset += len(part.values)
+    for step in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+        if step not in troubles or troubles[step].status != "failed":
+            troubles[step] = Trouble("failed", "The forecast is not a finite number.")
+    return Walked(values, parts[-1].state if parts else None, troubles)
+
+
+def _interleaved(plan: Plan) -> list[tuple[Forecaster, Steps]]:
+    """Each method's pieces, spread evenly so that one that holds the GIL overlaps with the rest."""
+    places, pieces = [], []
+    for turn, (forecaster, steps) in enumerate(plan.steps.items()):
+        parts = _split(forecaster, steps)
+        for position, part in enumerate(parts):
+            places.append((position + (turn + 0.5) / len(plan.steps)) / len(parts))
+            pieces.append((forecaster, part))
+    return [pieces[at] for at in np.argsort(places, kind="stable")]
+
+
+def _walk_all(plan: Plan, execution: Execution) -> dict[Forecaster, Walked]:
+    parts: dict[Forecaster, list[Walked]] = {forecaster: [] for forecaster in plan.steps}
+    pieces = _interleaved(plan)
+    # A sequential method spreads its own work over the threads and reports its own progress.
+    sequential = [(method, steps) for method, steps in pieces if method.windows_per_task is None]
+    independent = [(method, steps) for method, steps in pieces if method.windows_per_task]
+    *stages, last_stage = execution.stages([1] * (len(sequential) + 1))
+    for (forecaster, steps), stage in zip(sequential, stages, strict=True):
+        parts[forecaster].append(forecaster.walk(steps, stage))
+    walked = last_stage.map(lambda piece: piece[0].walk(piece[1], Execution()), independent)
+    for (forecaster, _), part in zip(independent, walked, strict=True):
+        parts[forecaster].append(part)
+    return {forecaster: _join(forecaster, own) for forecaster, own in parts.items()}
+
+
+def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | None) -> StoredFit:
+    periods = forecaster.design.periods
+    first, last = label(periods[steps.starts[-1]]), label(periods[steps.stops[-1] - 1])
+    return StoredFit(forecaster.series.name, forecaster.method, first, last, state, caveat)
+
+
+def walk_forward(plan: Plan, execution: Execution) -> Walk:
+    """Make every planned forecast. A bad window is recorded; only all of them failing is fatal."""
+    walks = _walk_all(plan, execution)
+    tracks, fits, failures = {}, {}, []
+    for forecaster, walked in walks.items():
+        steps = plan.steps[forecaster]
+        failed = [step for step, trouble in walked.troubles.items() if trouble.status == "failed"]
+        failures += [f"{forecaster.method}: {walked.troubles[step].detail}" for step in failed[-1:]]
+        rows, values = np.delete(steps.rows, failed), np.delete(walked.values, failed, axis=0)
+        track = tracks[forecaster] = make_track(forecaster, rows, values)
+        if walked.state is not None and plan.origins[track.series.name].ordinal in track.origins:
+            trouble = walked.troubles.get(len(steps) - 1)
+            caveat = trouble.detail if trouble else None
+            fits[forecaster] = _last_fit(forecaster, steps, walked.state, caveat)
+    if not any(len(track.origins) for track in tracks.values() if not track.is_benchmark):
+        raise FitError(" ".join(["No window could be fitted.", *failures[:3]]))
+    troubles = {forecaster: walked.troubles for forecaster, walked in walks.items()}
+    return Walk(plan, with_combinations(plan.roster, tracks), fits, troubles)

@@ -1,0 +1,1 @@
+"""The best t-ratio that a search over useless predictors finds."""

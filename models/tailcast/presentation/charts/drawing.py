@@ -1,0 +1,293 @@
+"""The one style of all charts, and the marks that they are drawn with."""
+
+import html
+import itertools
+import math
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.thinning import visible
+
+INK, GREY, PALE = "#1c2733", "#7b8794", "#e6eaee"
+BLUE, AMBER, GREEN, RED = "#1f5fa8", "#d98a00", "#0f8a6c", "#c8312b"
+PALETTE = (BLUE, AMBER, GREEN, "#a3529b", "#56b4e9", "#8c5a2b", "#e07b91", "#6b7a1f")
+_FONT = "system-ui, -apple-system, Segoe UI, Roboto, Liberation Sans, sans-serif"
+_DAY, _MONTH, _QUARTER = "%Y-%m-%d", "%Y-%m", "%YQ%q"
+_THINNED = "Long series are thinned to their highs and lows; the table has every row."
+
+Values = Iterable[Any]
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    kind: Literal["linear", "log", "date", "category"] = "linear"
+    scale: float = 1
+    """Values are multiplied by this."""
+    suffix: str = ""
+    limits: tuple[float, float] | None = None
+    hover: str = ".4~g"
+
+
+def percent_axis(title: str, limits: tuple[float, float] | None = None) -> Axis:
+    return Axis(title, scale=100, suffix="%", limits=limits)
+
+
+def names_axis(title: str = "") -> Axis:
+    return Axis(title, "category")
+
+
+def time_axis(rows: Rows, title: str = "") -> Axis:
+    period = str(rows["period"].iloc[0])
+    noun, hover = ("Month", _MONTH) if len(period) == len("2008-10") else ("Date", _DAY)
+    if "Q" in period:
+        noun, hover = "Quarter", _QUARTER
+    return Axis(f"{noun} {title}".strip(), "date", hover=hover)
+
+
+LEVELS = percent_axis("Quantile level", (0, 100))
+
+
+def _text(text: Any, width: int = 200) -> str:
+    """Plotly reads tags and entities in every label, and `%{` in hover text."""
+    lines = textwrap.wrap(str(text), width)
+    return "<br>".join(html.escape(line, quote=False).replace("%{", "%&#123;") for line in lines)
+
+
+def _tint(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def _middle(last_day: str, period_format: str) -> str:
+    """Where a period is drawn. At its last day, December would sit on next year's tick."""
+    if period_format == _DAY:
+        return last_day
+    return f"{last_day[:5]}{int(last_day[5:7]) - (period_format == _QUARTER):02}-15"
+
+
+def _encoded(axis: Axis, values: Values) -> list[Any]:
+    if axis.kind == "date":
+        return [_middle(day, axis.hover) for day in values]
+    if axis.kind == "category":
+        return [_text(value, 28) for value in values]
+    scaled = np.asarray(values, dtype=float) * axis.scale
+    # Enough digits to tell the points apart, however far from zero they lie.
+    finite = scaled[np.isfinite(scaled)]
+    spread = np.ptp(finite) if len(finite) else 0
+    digits = 5 + (int(math.log10(max(np.abs(finite).max() / spread, 1))) if spread else 0)
+    return [float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in scaled.tolist()]
+
+
+def _axis_layout(axis: Axis, *, upright: bool) -> dict[str, Any]:
+    layout: dict[str, Any] = {
+        "type": axis.kind,
+        "title": {"text": _text(axis.title, 40), "standoff": 8, "font": {"size": 12}},
+        "automargin": True,
+        "ticksuffix": axis.suffix,
+        "hoverformat": axis.hover,
+        "exponentformat": "power",
+        "minexponent": 6,
+        "showgrid": axis.kind in ("linear", "log"),
+        "gridcolor": PALE,
+        "zeroline": False,
+        "showline": not upright,
+        "linecolor": GREY,
+        "ticks": "outside",
+        "ticklen": 4,
+        "tickcolor": "white" if upright else GREY,
+    }
+    if axis.limits:
+        margin = (axis.limits[1] - axis.limits[0]) / 50
+        layout["range"] = [axis.limits[0] - margin, axis.limits[1] + margin]
+    if axis.kind == "category" and upright:
+        layout |= {"autorange": "reversed", "dtick": 1}
+    return layout
+
+
+class Plot:
+    """Marks on one pair of axes. Values are given in the table's units, and text as plain text."""
+
+    def __init__(self, x: Axis, y: Axis) -> None:
+        self._x, self._y = x, y
+        self._traces: list[dict[str, Any]] = []
+        self._shapes: list[dict[str, Any]] = []
+        self._colours = itertools.cycle(PALETTE)
+        self._thinned = False
+
+    def _add(self, x: Values, y: Values, name: str, **trace: Any) -> None:
+        points = {"x": _encoded(self._x, x), "y": _encoded(self._y, y)}
+        shown = {"name": _text(name), "showlegend": bool(name), "hoverlabel": {"namelength": -1}}
+        self._traces.append({"type": "scatter", **points, **shown, **trace})
+
+    def _visible(self, x: Values, *columns: Values) -> list[Any]:
+        arrays = [np.asarray(column, dtype=float) for column in columns]
+        kept = visible(*arrays)
+        self._thinned |= len(kept) < len(arrays[0])
+        return [np.asarray(x)[kept], *(array[kept] for array in arrays)]
+
+    def line(
+        self,
+        x: Values,
+        y: Values,
+        name: str = "",
+        colour: str | None = None,
+        *,
+        dash: str = "solid",
+        width: float = 1.8,
+        markers: bool = False,
+        steps: bool = False,
+    ) -> None:
+        x, heights = self._visible(x, y)
+        colour = colour or next(self._colours)
+        line = {"color": colour, "dash": dash, "width": width, "shape": "vh" if steps else "linear"}
+        mode = "lines+markers" if markers or len(heights) == 1 else "lines"
+        self._add(x, heights, name, mode=mode, line=line, marker={"size": 5})
+
+    def band(
+        self,
+        x: Values,
+        lower: Values,
+        upper: Values,
+        name: str = "",
+        colour: str = BLUE,
+        *,
+        opacity: float = 0.16,
+        steps: bool = False,
+    ) -> None:
+        """Each unbroken run is its own shape, or plotly would shade across the gaps."""
+        x, low, high = self._visible(x, lower, upper)
+        known = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
+        runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(known) else []
+        line = {"width": 0, "color": colour, "shape": "vh" if steps else "linear"}
+        edge = {"mode": "lines", "line": line, "legendgroup": f"band{len(self._traces)}"}
+        fill = {"fill": "tonexty", "fillcolor": _tint(colour, opacity)}
+        for run in runs:
+            where, first = np.asarray(x)[run], bool(name) and run is runs[0]
+            self._add(where, low[run], f"{name}, lower", **edge, showlegend=False)
+            self._add(where, high[run], name, **edge, **fill, showlegend=first)
+
+    def stack(self, x: Values, layers: dict[str, pd.Series]) -> None:
+        x, *columns = self._visible(x, *layers.values())
+        for name, column, colour in zip(layers, columns, itertools.cycle(PALETTE)):
+            style = {"line": {"width": 0, "color": colour}, "fillcolor": _tint(colour, 0.7)}
+            self._add(x, column, name, mode="lines", stackgroup="all", **style)
+
+    def _whiskers(self, centre: Values, ends: tuple[Values, Values] | None, colour: str) -> Any:
+        if ends is None:
+            return {}
+        sideways = self._y.kind == "category"
+        middle, low, high = (np.asarray(values, dtype=float) for values in (centre, *ends))
+        axis = self._x if sideways else self._y
+        lengths = {
+            "array": _encoded(axis, high - middle),
+            "arrayminus": _encoded(axis, middle - low),
+        }
+        style = {"color": colour, "thickness": 1.4, "width": 3, "symmetric": False}
+        return {"error_x" if sideways else "error_y": {**lengths, **style}}
+
+    def points(
+        self,
+        x: Values,
+        y: Values,
+        name: str = "",
+        colour: str | None = None,
+        *,
+        size: float = 8,
+        symbol: str = "circle",
+        interval: tuple[Values, Values] | None = None,
+        thin: bool = False,
+    ) -> None:
+        if thin:
+            x, y = self._visible(x, y)
+        colour = colour or next(self._colours)
+        marker = {"color": colour, "size": size, "symbol": symbol}
+        if symbol.endswith("-open"):
+            marker["line"] = {"width": 2}
+        whiskers = self._whiskers(x if self._y.kind == "category" else y, interval, colour)
+        self._add(x, y, name, mode="markers", marker=marker, **whiskers)
+
+    def bars(
+        self,
+        x: Values,
+        y: Values,
+        name: str = "",
+        colour: str | None = None,
+        *,
+        interval: tuple[Values, Values] | None = None,
+    ) -> None:
+        sideways = self._y.kind == "category"
+        style = {"marker": {"color": colour or next(self._colours), "opacity": 0.8}}
+        whiskers = self._whiskers(x if sideways else y, interval, INK)
+        self._add(x, y, name, type="bar", orientation="h" if sideways else "v", **style, **whiskers)
+
+    def rule(self, *, x: Any = None, y: Any = None, label: str = "", colour: str = GREY) -> None:
+        """A reference line across the plot."""
+        along, across = ("x", "y") if y is None else ("y", "x")
+        at = _encoded(self._x, [x])[0] if y is None else _encoded(self._y, [y])[0]
+        span = {f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+        line = {"color": colour, "width": 1.3 if label else 1, "dash": "dash" if label else "solid"}
+        place = {f"{along}0": at, f"{along}1": at, **span, "layer": "above" if label else "below"}
+        is_new = all(shape.get("name") != _text(label) for shape in self._shapes)
+        legend = {"name": _text(label), "showlegend": bool(label) and is_new}
+        self._shapes.append({"type": "line", "line": line, **place, **legend})
+
+    def shade(self, dates: pd.Series, flags: pd.Series) -> None:
+        """Grey behind each run of flagged periods, which `dates` end."""
+        edges = np.flatnonzero(np.diff(flags.to_numpy(dtype=int), prepend=0, append=0))
+        for start, stop in edges.reshape(-1, 2):
+            place = {"x0": dates.iloc[max(start - 1, 0)], "x1": dates.iloc[stop - 1]}
+            style = {"fillcolor": _tint(GREY, 0.2), "line": {"width": 0}, "layer": "below"}
+            self._shapes.append({"type": "rect", "yref": "paper", "y0": 0, "y1": 1} | place | style)
+
+    def _height(self, wide: bool) -> int:
+        if self._y.kind != "category":
+            return 380 if wide else 320
+        names = {name for trace in self._traces for name in trace["y"]}
+        bars = sum(trace["type"] == "bar" for trace in self._traces)
+        return 140 + len(names) * max(30, 12 * bars if self._grouped() else 0)
+
+    def _grouped(self) -> bool:
+        """Whether some category has more than one bar."""
+        side = "y" if self._y.kind == "category" else "x"
+        names = [name for trace in self._traces if trace["type"] == "bar" for name in trace[side]]
+        return len(set(names)) < len(names)
+
+    def chart(self, rows: Rows, title: str, note: str, *, wide: bool | None = None) -> Chart:
+        wide = self._x.kind == "date" if wide is None else wide
+        legend = {
+            "orientation": "h",
+            "x": 0,
+            "y": 1.02,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+        }
+        layout = {
+            "xaxis": _axis_layout(self._x, upright=False),
+            "yaxis": _axis_layout(self._y, upright=True),
+            "shapes": self._shapes,
+            "height": self._height(wide),
+            "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
+            "font": {"family": _FONT, "size": 12, "color": "#3e4c59"},
+            "showlegend": any(mark.get("showlegend") for mark in self._traces + self._shapes),
+            "legend": {**legend, "font": {"size": 11}},
+            "hovermode": "x unified" if self._x.kind == "date" else "closest",
+            "barmode": "group" if self._grouped() else "overlay",
+            "bargap": 0.35,
+            "paper_bgcolor": "white",
+            "plot_bgcolor": "white",
+        }
+        return Chart(
+            title=title,
+            note=f"{note} {_THINNED}".strip() if self._thinned else note,
+            table=rows.table,
+            filters=rows.filters,
+            plotly={"data": self._traces, "layout": layout},
+            wide=wide,
+        )

@@ -1,0 +1,42 @@
+"""What there is to show of a result."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tailcast.core.results import Result
+from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.view import View
+from tailcast.presentation.reports.sheets import Sheet, forecast_sheet, sheet
+
+
+class DataSource(NamedTuple):
+    name: str
+    vintage: str | None = None
+    end: str | None = None
+    is_sample: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    result: Result
+    question: str
+    sources: Sequence[DataSource]
+    forecast: Sheet | None
+    charts: Sequence[Chart]
+    sheets: Mapping[str, Sheet]
+
+
+def contents_of(
+    view: View, question: str, charts: Iterable[Chart], sources: Sequence[DataSource]
+) -> Contents:
+    """A result with its tables rounded for reading."""
+    forecast, tables = view["forecast"], view.result.tables
+    return Contents(
+        view.result,
+        question,
+        sources,
+        forecast=forecast_sheet(forecast, view.units, view.method) if forecast else None,
+        charts=list(charts),
+        sheets={name: sheet(view[name].frame, is_data=name == "design") for name in tables},
+    )

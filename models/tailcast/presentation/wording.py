@@ -1,0 +1,130 @@
+"""Numbers and names as a reader wants them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from tailcast.core.specs import BENCHMARK
+from tailcast.data.names import listing
+from tailcast.evaluation.breaches import FEW_BREACHES, SIZE
+from tailcast.forecasting.measures import Output, outputs_by_horizon
+
+MISSING = "\N{EN DASH}"
+
+_EVENTS = {
+    "p_high_vol": "high volatility",
+    "p_low_vol": "low volatility",
+    "p_decline": "a decline",
+    "p_loss": "a loss",
+}
+
+
+def number(value: Any, digits: int = 4, size: float | None = None) -> str:
+    """`digits` significant digits, counted on `size` where a column's numbers should line up."""
+    if pd.isna(value):
+        return MISSING
+    if not (size := size or abs(value)):
+        return "0"
+    if 1e-5 <= size < 1e12:
+        text = f"{value:z,.{max(digits - 1 - math.floor(math.log10(size)), 0)}f}"
+    else:
+        text = f"{value:.1e}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def percent(share: Any, decimals: int = 1) -> str:
+    return MISSING if pd.isna(share) else f"{share:z,.{decimals}%}".replace("-", "\N{MINUS SIGN}")
+
+
+def level_name(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def p_value(value: Any) -> str:
+    """A p-value as a table shows it."""
+    return MISSING if pd.isna(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def p_text(value: float) -> str:
+    """A p-value as a sentence gives it: `p = 0.042` or `p < 0.001`."""
+    shown = p_value(value)
+    return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def count(number_of: int, noun: str) -> str:
+    return f"{number_of:,} {noun}{'' if number_of == 1 else 's'}"
+
+
+def method_name(method: str) -> str:
+    return f"{method} (benchmark)" if method == BENCHMARK else method
+
+
+def output_name(measure: str, level: float | None = None) -> str:
+    """`5% quantile`, `median`, `probability of recession`."""
+    if measure.startswith("p_"):
+        return f"probability of {_EVENTS.get(measure, words(measure.removeprefix('p_')))}"
+    if level is None or math.isnan(level):
+        return words(measure)
+    if (measure, level) == ("quantile", 0.5):
+        return "median"
+    return f"{level_name(level)} {words(measure)}"
+
+
+def of_series(series: str) -> str:
+    """A title's ending. Most results have one series, which needs no mention."""
+    return "" if series == "target" else f": {series}"
+
+
+def few_breaches_text(outputs: Iterable[Output]) -> str:
+    """The one warning about quantiles whose breaches are too few to judge by."""
+    places = []
+    for horizon, (_, own) in outputs_by_horizon(list(outputs)).items():
+        levels = sorted({output.level for output in own if output.level is not None})
+        span = f" over {horizon} periods" if horizon > 1 else ""
+        places.append(listing(map(level_name, levels)) + span)
+    return (
+        f"Fewer than {FEW_BREACHES} separate breaches are expected at {'; '.join(places)}. No test "
+        "can tell two forecasts apart there, and coverage can fail but not pass. Start the "
+        "backtest earlier."
+    )
+
+
+def coverage_verdict(scores: pd.DataFrame, size: float) -> str:
+    """Kupiec's verdict, at that size, on one method's rows of `scores` for one horizon."""
+    method, missed = scores["method"].iloc[0], scores[scores["kupiec_p"] <= size]
+    if len(missed):
+        rates = ", ".join(
+            f"the {level_name(level)} quantile {rate:.1%} of the time"
+            for rate, level in zip(missed["coverage"], missed["level"], strict=True)
+        )
+        return (
+            f"Kupiec's test rejects the coverage of {method} at {len(missed)} of {len(scores)} "
+            f"levels: returns fell below {rates}."
+        )
+    judged = scores[~scores["few_breaches"]]
+    if judged.empty:
+        return f"Too few breaches are expected to tell whether the coverage of {method} is right."
+    text = f"Kupiec's test rejects the coverage of {method} at no level."
+    if thin := [level_name(level) for level in scores["level"][scores["few_breaches"]]]:
+        text += f" It cannot tell at {listing(thin)}, where too few breaches are expected."
+    if (power := judged["kupiec_power"].min()) < 0.8:
+        text += f" It would catch a doubled breach rate only {power:.0%} of the time."
+    return text
+
+
+def chance_text(p_value: float | None) -> str:
+    """How a sentence on a difference in losses ends, given its Diebold-Mariano p-value."""
+    if p_value is None or math.isnan(p_value):
+        return "but that is too few forecasts or breaches to tell it from chance"
+    chance = "more than chance explains" if p_value <= SIZE else "within chance"
+    return f"which is {chance} (Diebold-Mariano {p_text(p_value)})"

@@ -1,0 +1,1 @@
+"""Simulations with known answers, and the papers' studies."""

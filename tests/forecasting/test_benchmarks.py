@@ -1,0 +1,101 @@
+"""The prevailing and GARCH forecasters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from arch import arch_model
+from scipy import integrate
+
+from tailcast.core.specs import Sample
+from tailcast.data.samples import sample_datasets
+from tailcast.errors import FitError
+from tailcast.forecasting.design import build_design
+from tailcast.forecasting.forecaster import Window
+from tailcast.forecasting.garch import Garch
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.prevailing import Prevailing
+from tailcast.forecasting.series import Series
+from tailcast.library import series
+
+OUTPUTS = (
+    Output("quantile", 0.05),
+    Output("expected_shortfall", 0.05),
+    Output("mean"),
+    Output("volatility"),
+    Output("p_loss"),
+)
+WINDOW = Window(300, 800)
+
+
+@pytest.fixture(scope="module")
+def percent():
+    return series("sample_factors.mkt_rf", sample_datasets())
+
+
+def garch(returns, outputs=OUTPUTS, **fields):
+    return Garch(
+        method="garch",
+        design=build_design(Series(returns), {}, Sample()),
+        outputs=outputs,
+        **fields,
+    )
+
+
+def forecast(forecaster, row=WINDOW.stop):
+    return forecaster.predict(forecaster.fit(WINDOW).state, WINDOW, row)
+
+
+def test_prevailing_measures_are_those_of_the_window(percent):
+    outputs = (*OUTPUTS, Output("quantile", 0.1, 3))
+    design = build_design(Series(percent, unit="percent"), {}, Sample())
+    naive = Prevailing(design=design, outputs=outputs, minimum_rows=20)
+    window = percent.iloc[300:800]
+    quarters = 100 * ((1 + window / 100).rolling(3).apply(np.prod).dropna() - 1)
+    assert forecast(naive) == pytest.approx([
+        window.nsmallest(25).max(),
+        window.nsmallest(25).mean(),
+        window.mean(),
+        window.std(),
+        (window < 0).mean(),
+        np.quantile(quarters, 0.1, method="inverted_cdf"),
+    ])  # fmt: skip
+
+
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_garch_forecasts_what_arch_does_with_held_parameters(percent, asymmetric):
+    options = {"o": 1, "dist": "skewt"} if asymmetric else {}
+    fit = arch_model(percent.iloc[300:807].to_numpy(), **options).fit(last_obs=500, disp="off")
+    mean, volatility = fit.params["mu"], np.sqrt(fit.forecast().variance.iloc[-1, 0])
+    shape, distribution = fit.params.to_numpy()[5:], fit.model.distribution
+    below, _ = integrate.quad(lambda level: distribution.ppf(level, shape), 0, 0.05)
+    expected = [
+        mean + volatility * distribution.ppf(0.05, shape),
+        mean + volatility * below / 0.05,
+        mean,
+        volatility,
+        distribution.cdf(np.array([-mean / volatility]), shape)[0],
+    ]
+    # arch's optimiser stops at slightly different points on percent and on standardised returns.
+    assert forecast(garch(percent, asymmetric=asymmetric), 807) == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize("asymmetric", [False, True])
+@pytest.mark.parametrize("unit", [1e-9, 0.01, 1e9])
+def test_garch_is_the_same_in_any_units(percent, asymmetric, unit):
+    plain, scaled = (forecast(garch(percent * u, asymmetric=asymmetric)) for u in (1, unit))
+    assert scaled / [unit, unit, unit, unit, 1] == pytest.approx(plain, rel=1e-12)
+
+
+def test_simulated_horizons_agree_with_the_variance_forecast(percent):
+    # Returns this small compound as a sum, whose variance arch gives in closed form.
+    model = garch(percent * 1e-5, (Output("volatility", None, 6),))
+    fit = arch_model(percent.iloc[300:800].to_numpy()).fit(disp="off")
+    expected = 1e-5 * np.sqrt(fit.forecast(horizon=6).variance.iloc[-1].sum())
+    assert forecast(model) == pytest.approx([expected], rel=0.02)
+    assert forecast(model) == forecast(model)
+
+
+def test_garch_has_no_fit_to_a_constant():
+    zeros = pd.Series(0.0, pd.period_range("1900-01", periods=900, freq="M"))
+    with pytest.raises(FitError, match="constant"):
+        garch(zeros).fit(WINDOW)

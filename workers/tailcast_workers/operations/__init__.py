@@ -1,0 +1,1 @@
+"""The use cases: upload, submit, save, issue, and read what was issued."""

@@ -1,0 +1,93 @@
+"""One number per row, for alerting rules."""
+
+import datetime as dt
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from tailcast_store import clock, jobs
+from tailcast_store.schema import Event, Job, SavedModel
+from tailcast_store.settings import settings
+
+
+class Monitor(NamedTuple):
+    model: str | None
+    monitor: str
+    value: float
+    alert: bool
+    meaning: str
+
+
+def _positive(model: str | None, name: str, value: float, meaning: str) -> Monitor:
+    return Monitor(model, name, value, value > 0, meaning)
+
+
+def waiting_for(model: SavedModel) -> list[dict[str, str]]:
+    """The inputs that hold back the next origin, once it is due or another input has it."""
+    inputs = model.health.get("inputs", [])
+    next_is_wanted = model.retry_at is not None or any(entry["ahead"] for entry in inputs)
+    return [
+        {key: entry[key] for key in ("field", "expression", "through")}
+        for entry in inputs
+        if next_is_wanted and entry["behind"]
+    ]
+
+
+def _of_model(model: SavedModel, failed: bool, now: dt.datetime) -> Iterator[Monitor]:
+    name, health = model.name, model.health
+    through = dt.date.fromisoformat(model.current_through) if model.current_through else now.date()
+    days_stale = max((now.date() - through).days, 0)
+    yield _positive(name, "stale", days_stale > 0, "1 if the period forecast has ended")
+    yield _positive(name, "days_stale", days_stale, "Days since the period forecast ended")
+    yield _positive(
+        name, "waiting", len(waiting_for(model)), "Inputs that hold back the next origin"
+    )
+    yield _positive(name, "last_run_failed", failed, "1 if the latest finished run failed")
+    for key, meaning in (
+        ("degraded_fits", "Methods with a degraded or failed fit at the newest origin"),
+        ("breaches", "Newest outcomes that fell below a live loss quantile"),
+        ("regime_changes", "Series whose likeliest regime changed at the newest origin"),
+    ):
+        yield _positive(name, key, health.get(key, 0), meaning)
+    revision = health.get("largest_revision", 0.0)
+    yield Monitor(
+        name,
+        "largest_revision",
+        revision,
+        revision >= settings().large_revision,
+        "Largest revision of an input at the newest origin, in standard deviations",
+    )
+
+
+def _of_service(session: Session, workers: int, now: dt.datetime) -> Iterator[Monitor]:
+    queued = jobs.count_queued(session)
+    oldest = session.scalar(select(func.min(Job.created_at)).where(Job.status == "queued"))
+    waited = (now - oldest).total_seconds() if oldest else 0
+    refused = select(func.count()).where(Event.send_after.is_not(None), Event.delivery_error != "")
+    yield Monitor(None, "workers", workers, workers == 0, "Live worker processes")
+    yield Monitor(None, "queued_jobs", queued, queued >= settings().max_queued_jobs, "Waiting jobs")
+    yield Monitor(
+        None, "queue_wait_seconds", waited, waited > 3600, "Age of the oldest waiting job"
+    )
+    yield _positive(
+        None, "undelivered_events", session.scalar(refused) or 0, "Events the webhook has not taken"
+    )
+
+
+def all_monitors(session: Session, workers: int) -> list[Monitor]:
+    now = clock.now()
+    last_outcome = (
+        select(Job.status)
+        .where(Job.model_id == SavedModel.id, Job.kind == "refit")
+        .where(Job.status.in_(("succeeded", "failed")))
+        .order_by(Job.number.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    active = select(SavedModel, last_outcome).where(SavedModel.archived_at.is_(None))
+    rows = list(_of_service(session, workers, now))
+    for model, outcome in session.execute(active.order_by(SavedModel.name)):
+        rows += _of_model(model, outcome == "failed", now)
+    return rows

@@ -1,0 +1,152 @@
+"""Start due runs from the database, and wait for periods that are not yet published."""
+
+import datetime as dt
+from typing import Self
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+from cronsim import CronSim, CronSimError
+from pydantic import Field, model_validator
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import Session
+
+from tailcast.core.specs import Fields
+from tailcast.data.calendars import PANDAS_CODES, Frequency, label, parse_period
+from tailcast_store import clock, events, jobs, saved_models
+from tailcast_store.database import UNAVAILABLE, database, outdate_replies
+from tailcast_store.pins import pin_available
+from tailcast_store.schema import Job, SavedModel, StoredDataset, Trigger
+from tailcast_workers.logs import log
+from tailcast_workers.operations.refits import queue_refit
+
+RETRY_AFTER = dt.timedelta(days=1)
+
+
+class Schedule(Fields):
+    cron: str = Field("0 6 1 * *", max_length=100)
+    """Five fields: minute, hour, day of month, month, day of week."""
+    timezone: str = Field("UTC", max_length=100)
+
+    @model_validator(mode="after")
+    def _can_tick(self) -> Self:
+        if self.timezone != "UTC" and self.timezone not in available_timezones():
+            raise ValueError("timezone must be an IANA name, such as America/New_York")
+        if len(self.cron.split()) != 5:
+            raise ValueError('cron needs five fields, as in "0 6 1 * *"')
+        try:
+            self.next_tick(dt.datetime.now(dt.UTC))
+        except (CronSimError, StopIteration) as error:
+            raise ValueError(f"cron names no time that occurs. {error}") from None
+        return self
+
+    def next_tick(self, after: dt.datetime) -> dt.datetime:
+        ticks = CronSim(self.cron, after.astimezone(ZoneInfo(self.timezone)))
+        # In the hour that repeats when clocks go back, the first tick can lie in the past.
+        return next(t for tick in ticks if (t := tick.astimezone(dt.UTC)) > after)
+
+
+def schedule_of(model: SavedModel) -> Schedule | None:
+    if model.cron is None or model.timezone is None:
+        return None
+    return Schedule.model_construct(cron=model.cron, timezone=model.timezone)
+
+
+def expected_origin(frequency: Frequency, at: dt.datetime) -> pd.Period:
+    """The newest period that had ended by `at`. Daily data get a weekday's grace, for holidays."""
+    if frequency == "daily":
+        return pd.Period(str(np.busday_offset(at.date(), -2, roll="forward")), "D")
+    return pd.Period(at.date(), PANDAS_CODES[frequency]) - 1
+
+
+def awaited_origin(session: Session, model: SavedModel) -> str | None:
+    """The origin that a due run still has to issue, if any."""
+    running = [name for name, state in model.series.items() if state["status"] in ("ok", "waiting")]
+    origins = [issued["origin"] for name, issued in model.issued.items() if name in running]
+    if not (model.waiting_since and origins):
+        return None
+    frequency = model.health["frequency"]
+    local = model.waiting_since.astimezone(ZoneInfo(model.timezone or "UTC"))
+    expected = expected_origin(frequency, local)
+    if end := saved_models.current_version(session, model).spec["sample"]["end"]:
+        expected = min(expected, parse_period(end, frequency, "end"))
+    return label(expected) if parse_period(min(origins), frequency, "end") < expected else None
+
+
+def settle_wait(session: Session, model: SavedModel, job: Job | None) -> None:
+    """After a run or a check: stop retrying if the due period is issued, else say it is late."""
+    if (awaited := awaited_origin(session, model)) is None:
+        model.retry_at = model.waiting_since = None
+    elif job is None or job.trigger in ("schedule", "retry"):
+        inputs = [i["field"] for i in model.health["inputs"] if i["through"] < awaited]
+        events.emit(
+            session,
+            "data.late",
+            f"{model.name} is due to forecast from {awaited}, and waits for {', '.join(inputs)}.",
+            occasion=awaited,
+            model=model.name,
+            job=job.id if job else None,
+            details={"awaited_origin": awaited, "inputs": inputs},
+        )
+
+
+def fit_when_due(
+    session: Session, model: SavedModel, trigger: Trigger, due_at: dt.datetime
+) -> None:
+    """Queue a due run's fit. A daily retry fits only on new data or after a failure."""
+    last = session.scalar(saved_models.runs(model).limit(1))
+    pins = pin_available(session, saved_models.current_version(session, model).datasets)
+    if trigger == "retry" and last and last.status == "succeeded" and last.pins == pins:
+        settle_wait(session, model, None)
+    else:
+        queue_refit(session, model, trigger, due_at)
+
+
+def _start(session: Session, model: SavedModel, now: dt.datetime) -> None:
+    trigger: Trigger
+    if (schedule := schedule_of(model)) and model.next_tick_at and model.next_tick_at <= now:
+        trigger, due_at = "schedule", model.next_tick_at
+        # Ticks missed during downtime collapse into this run, which backfills their origins.
+        model.next_tick_at, model.waiting_since = schedule.next_tick(now), now
+    elif model.retry_at and model.retry_at <= now:
+        trigger, due_at = "retry", model.retry_at
+    else:
+        return
+    # Set first and cleared on success, so that a run that dies is still tried again.
+    model.retry_at, model.checked_at = now + RETRY_AFTER, now
+    outdate_replies(session)
+    names = saved_models.current_version(session, model).datasets
+    sourced = select(StoredDataset.name).where(
+        StoredDataset.name.in_(names), StoredDataset.source.is_not(None)
+    )
+    if fetched := session.scalars(sourced.order_by(StoredDataset.name)).all():
+        refresh = Job(
+            kind="refresh",
+            trigger=trigger,
+            analysis="refresh",
+            spec={"datasets": list(fetched)},
+            model_id=model.id,
+            due_at=due_at,
+        )
+        jobs.enqueue(session, refresh)
+    else:
+        fit_when_due(session, model, trigger, due_at)
+
+
+def _due(now: dt.datetime) -> ColumnElement[bool]:
+    return or_(SavedModel.next_tick_at <= now, SavedModel.retry_at <= now)
+
+
+def start_due_runs() -> None:
+    """Each model has its own transaction, and its row lock makes a tick happen once."""
+    now = clock.now()
+    with database().read() as session:
+        due = session.scalars(select(SavedModel.id).where(_due(now))).all()
+    for model_id in due:
+        try:
+            with database().write() as session:
+                _start(session, saved_models.lock(session, model_id), now)
+        except UNAVAILABLE:
+            raise
+        except Exception:
+            log.exception("could not start a due run", model_id=model_id)

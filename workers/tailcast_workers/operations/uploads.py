@@ -1,0 +1,248 @@
+"""From a file to the next vintage: what would change, whether to hold it back, and storing it."""
+
+import datetime as dt
+import hashlib
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from tailcast.data import revisions
+from tailcast.data.calendars import label
+from tailcast.data.dataset import Dataset
+from tailcast.data.names import listing
+from tailcast.data.reading.files import Reading, read_file
+from tailcast.data.reading.tables import ReadOptions
+from tailcast.data.reading.values import DecimalMark
+from tailcast.data.scale_checks import suspicions
+from tailcast.errors import InputError
+from tailcast_store import audit, clock, datasets
+from tailcast_store.database import database
+from tailcast_store.errors import ConflictError
+from tailcast_store.schema import StoredDataset, Vintage
+from tailcast_workers.operations.refits import queue_refits_for
+from tailcast_workers.sources.settings import Source
+
+Mode = Literal["replace", "append"]
+
+_CLOCK_SKEW = dt.timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class UploadOptions:
+    mode: Mode = "replace"
+    table: str | None = None
+    date_format: str | None = None
+    decimal: DecimalMark | None = None
+    published_at: dt.datetime | None = None
+    complete_through: dt.date | None = None
+    dry_run: bool = False
+    confirm: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    name: str
+    original: bytes
+    reading: Reading
+    options: UploadOptions
+    source: Source | None = None
+    """Set when the file was fetched."""
+
+
+@dataclass(eq=False)
+class Proposal:
+    """What an upload means for the dataset as it stands."""
+
+    upload: Upload
+    vintages_seen: int
+    previous: Vintage | None
+    """The vintage in force when the file was published."""
+    is_backdated: bool
+    table: Dataset
+    changes: revisions.Changes = field(default_factory=revisions.Changes)
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Why it is held back until confirmed."""
+    is_new: bool = True
+    vintage: Vintage | None = None
+    """The vintage that holds `table`: `previous` if nothing changed, and none in a dry run."""
+
+    @property
+    def objection(self) -> str | None:
+        if not self.doubts or self.upload.options.confirm:
+            return None
+        more = f"; and {len(self.doubts) - 3} more like these" if len(self.doubts) > 3 else ""
+        return (
+            f"The new data for {self.upload.name} are held back, and nothing was stored: "
+            f"{'; '.join(self.doubts[:3])}{more}. If their units changed, rescale the file or "
+            "the expressions that use it. If they are right as they are, repeat the request "
+            "with confirm=true."
+        )
+
+
+def _publication(options: UploadOptions, current: Vintage | None) -> dt.datetime:
+    now = clock.now()
+    floor = current.published_at if current else None
+    if (at := options.published_at) is None:
+        return max(now, floor or now)
+    if at > now + _CLOCK_SKEW:
+        raise InputError(f"published_at is in the future; the time is {now:%Y-%m-%dT%H:%M}Z.")
+    # A bare date cannot be ordered within its day, so it follows what that day already has.
+    return floor if floor and at.time() == dt.time.min and at.date() == floor.date() else at
+
+
+def _complete_through(options: UploadOptions, old: Dataset | None, new: Dataset) -> dt.date | None:
+    if new.frequency != "daily":
+        return None
+    if options.complete_through:
+        if options.complete_through > clock.now().date() + dt.timedelta(days=7):
+            raise InputError("complete_through is more than a week in the future.")
+        return options.complete_through
+    if old and old.frequency == "daily" and new.frame.index[-1] >= old.frame.index[-1]:
+        return old.complete_through
+    return None
+
+
+def _continue_fetched(proposal: Proposal, old: Dataset) -> None:
+    """Publishers only add to the end, but FRED keeps just ten years of some series."""
+    rows, new = old.frame.index, proposal.table
+    if new.frame.columns.intersection(old.frame.columns).empty:
+        proposal.doubts.append("the publisher's file has none of the stored columns")
+    elif new.frame.index[-1] < rows[-1]:
+        proposal.doubts.append(
+            f"the publisher's file ends in {label(new.frame.index[-1])} but the stored data in "
+            f"{label(rows[-1])}, so it may be cut off or out of date"
+        )
+    elif new.frame.index[0] > rows[0]:
+        if joined := revisions.with_earlier_rows(old, new):
+            proposal.table = joined
+        else:
+            proposal.doubts.append(
+                f"the publisher's file starts only in {label(new.frame.index[0])} and differs "
+                "throughout from the stored data, whose earlier rows would be dropped"
+            )
+
+
+def _compare(proposal: Proposal, old: Dataset | None) -> None:
+    changes = proposal.changes = revisions.compare(old, proposal.table)
+    if old is None:
+        return
+    proposal.is_new = (
+        changes != revisions.Changes()
+        or old.complete_through != proposal.table.complete_through
+        or not revisions.same_notes(old, proposal.table)
+    )
+    if proposal.is_new:
+        proposal.doubts[:0] = suspicions(old, proposal.table)
+    if changes.removed:
+        proposal.warnings.append(
+            f"{changes.removed:,} of the {len(old.frame):,} earlier rows are not in this vintage. "
+            "To add rows and keep the rest, use mode=append."
+        )
+    if changes.columns_removed:
+        proposal.warnings.append(f"These columns are gone: {listing(changes.columns_removed)}.")
+
+
+def propose(session: Session, upload: Upload) -> Proposal:
+    name, options, table = upload.name, upload.options, upload.reading.dataset
+    seen = datasets.count_vintages(session, name)
+    current = datasets.latest_vintage(session, name)
+    published_at = _publication(options, current)
+    previous = current
+    if current and published_at < current.published_at:
+        previous = datasets.latest_vintage(session, name, published_by=published_at)
+    old = datasets.load(session, previous.id) if previous else None
+    proposal = Proposal(upload, seen, previous, previous is not current, table)
+    proposal.warnings += upload.reading.warnings
+    if current and proposal.is_backdated:
+        later = f"the vintage of {current.published_at:%Y-%m-%dT%H:%M:%S}Z"
+        if options.mode == "append":
+            raise ConflictError(
+                f"Rows published before {later} cannot be appended to it. Leave published_at out."
+            )
+        proposal.warnings.append(f"This vintage serves as_of reads only: {later} is newer.")
+    if old and options.mode == "append":
+        proposal.table = revisions.upsert(old, table)
+    elif old and upload.source and old.frequency == table.frequency:
+        _continue_fetched(proposal, old)
+    through = _complete_through(options, old, proposal.table)
+    proposal.table = replace(proposal.table, complete_through=through)
+    _compare(proposal, old)
+    if options.confirm:
+        proposal.warnings += [f"Confirmed, although {doubt}." for doubt in proposal.doubts[:3]]
+    if not proposal.is_new:
+        proposal.vintage = previous
+    elif not options.dry_run and not proposal.objection:
+        proposal.vintage = _vintage(proposal, published_at)
+    return proposal
+
+
+def _vintage(proposal: Proposal, published_at: dt.datetime) -> Vintage:
+    upload = proposal.upload
+    vintage = datasets.new_vintage(upload.name, proposal.table, upload.original)
+    vintage.number, vintage.published_at = proposal.vintages_seen + 1, published_at
+    vintage.changes, vintage.warnings = asdict(proposal.changes), proposal.warnings
+    vintage.upload = {
+        "mode": upload.options.mode,
+        "table": upload.reading.table,
+        "date_format": upload.options.date_format,
+        "decimal": upload.options.decimal,
+        "source": upload.source.model_dump() if upload.source else None,
+        "sha256": hashlib.sha256(upload.original).hexdigest(),
+    }
+    return vintage
+
+
+def settle(session: Session, proposal: Proposal) -> Proposal:
+    """Lock the dataset, and work the proposal out again if another writer came first."""
+    name = proposal.upload.name
+    datasets.lock(session, name)
+    current = datasets.latest_vintage(session, name)
+    is_fresh = datasets.count_vintages(session, name) == proposal.vintages_seen and (
+        current is None or (proposal.previous is not None and proposal.previous.id == current.id)
+    )
+    # A vintage that a failed transaction has flushed is not reused.
+    was_tried = proposal.is_new and proposal.vintage and proposal.vintage.id is not None
+    return proposal if is_fresh and not was_tried else propose(session, proposal.upload)
+
+
+def store(session: Session, proposal: Proposal) -> bool:
+    """Store a settled proposal. True if it changes what models see."""
+    if proposal.objection:
+        raise ConflictError(proposal.objection)
+    if not proposal.is_new or proposal.vintage is None:
+        return False
+    upload = proposal.upload
+    session.add(proposal.vintage)
+    session.flush()
+    dataset = session.get_one(StoredDataset, upload.name)
+    if dataset.is_sample and upload.options.mode == "replace" and not proposal.is_backdated:
+        dataset.is_sample, dataset.description = False, ""
+    audit.record(
+        session,
+        "dataset.fetch" if upload.source else "dataset.upload",
+        upload.name,
+        vintage=proposal.vintage.id,
+        confirmed=bool(proposal.doubts),
+    )
+    return not proposal.is_backdated
+
+
+def store_upload(name: str, content: bytes, options: UploadOptions) -> Proposal:
+    """Read a file and store it as the next vintage, with a run of each model that follows it."""
+    with database().read() as session:
+        current = datasets.latest_vintage(session, name)
+        frequency = datasets.load(session, current.id).frequency if current else None
+    reading = read_file(
+        content, ReadOptions(options.table, options.date_format, options.decimal, frequency)
+    )
+    with database().read() as session:
+        proposal = propose(session, Upload(name, content, reading, options))
+    if options.dry_run or not proposal.is_new:
+        return proposal
+    with database().write() as session:
+        proposal = settle(session, proposal)
+        if store(session, proposal):
+            queue_refits_for(session, [name])
+    return proposal

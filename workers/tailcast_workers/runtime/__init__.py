@@ -1,0 +1,1 @@
+"""What runs the jobs: the embedded pool, Celery, leases and sweeps."""

@@ -1,0 +1,55 @@
+"""The Celery worker. A message carries only a job id; the jobs table owns retries."""
+
+import os
+from typing import Any
+
+from celery import Celery, signals
+
+from tailcast_store import presence
+from tailcast_store.database import database
+from tailcast_store.settings import settings
+from tailcast_workers.logs import configure_logging
+from tailcast_workers.runtime.broker import RUN_JOB, make_celery, send_due
+from tailcast_workers.runtime.periodic import Periodic
+from tailcast_workers.runtime.pool import exit_with_parent
+from tailcast_workers.runtime.runner import run_job, worker_name
+
+app: Celery = make_celery()
+
+
+def _run(job_id: str) -> None:
+    run_job(job_id)
+    # The job may have queued a fit, or unblocked its model's next run.
+    send_due(app)
+
+
+def _set_up_logging(**_: Any) -> None:
+    configure_logging()
+
+
+def _set_up_child(**_: Any) -> None:
+    configure_logging()
+    exit_with_parent(os.getppid())
+
+
+app.task(name=RUN_JOB)(_run)
+signals.setup_logging.connect(_set_up_logging)
+signals.worker_process_init.connect(_set_up_child)
+
+
+def run_worker(concurrency: int) -> None:
+    name = worker_name(os.getpid())
+
+    def announce() -> None:
+        with database().write() as session:
+            presence.announce(session, name, concurrency)
+
+    announcer = Periodic("presence", announce, settings().lease_seconds / 3)
+    signals.worker_ready.connect(lambda **_: announcer.start(), weak=False)
+    options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    try:
+        app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", *options])
+    finally:
+        announcer.stop()
+        with database().write() as session:
+            presence.withdraw(session, name)

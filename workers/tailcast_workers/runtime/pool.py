@@ -1,0 +1,105 @@
+"""The default workers: supervised processes that poll the jobs table."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Collection
+from multiprocessing.process import BaseProcess
+from multiprocessing.synchronize import Semaphore
+
+from tailcast_store import leases
+from tailcast_store.database import UNAVAILABLE, database
+from tailcast_store.schema import Job
+from tailcast_workers.logs import configure_logging, log
+from tailcast_workers.runtime.periodic import Periodic
+from tailcast_workers.runtime.runner import run_job, worker_name
+
+_POLL_SECONDS = 0.5
+
+
+def release_jobs_of(process_id: int, *, lost: bool) -> None:
+    with database().write() as session:
+        for job in leases.running(session, Job.worker == worker_name(process_id), lock=True):
+            leases.release(session, job, lost=lost)
+
+
+def exit_with_parent(parent: int) -> None:
+    """Hand back the running job and exit if the supervisor dies, so that no orphan works on."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        try:
+            release_jobs_of(os.getpid(), lost=False)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=watch, name="orphan watch", daemon=True).start()
+
+
+def _work(work_arrived: Semaphore, supervisor: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    configure_logging()
+    exit_with_parent(supervisor)
+    while True:
+        try:
+            with database().read() as session:
+                job_id = leases.next_in_line(session)
+            if job_id:
+                run_job(job_id)
+                continue
+        except UNAVAILABLE as error:
+            log.warning("database unavailable", error=str(error))
+        work_arrived.acquire(timeout=_POLL_SECONDS)
+
+
+class EmbeddedPool:
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._context = multiprocessing.get_context("spawn")
+        self._work_arrived = self._context.Semaphore(0)
+        self._processes: list[BaseProcess] = []
+        self._supervisor = Periodic("supervisor", self._replace_dead, 0.2)
+
+    def start(self) -> None:
+        self._supervisor.start()
+
+    def stop(self) -> None:
+        self._supervisor.stop()
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.join()
+            release_jobs_of(process.pid or 0, lost=False)
+
+    def dispatch(self) -> None:
+        """Wake the idle processes if work is waiting."""
+        with database().read() as session:
+            waiting = leases.next_in_line(session)
+        for _ in range(self._size if waiting else 0):
+            self._work_arrived.release()
+
+    def abandon(self, workers: Collection[str]) -> None:
+        """Kill processes that stopped heartbeating, so that they are replaced."""
+        for process in list(self._processes):
+            if worker_name(process.pid or 0) in workers:
+                process.kill()
+
+    def checks(self) -> dict[str, bool]:
+        return {"workers": self.live_processes() > 0}
+
+    def live_processes(self) -> int:
+        return len(self._processes)
+
+    def _replace_dead(self) -> None:
+        dead = [process for process in self._processes if not process.is_alive()]
+        self._processes = [process for process in self._processes if process not in dead]
+        while len(self._processes) < self._size:
+            arguments = (self._work_arrived, os.getpid())
+            fresh = self._context.Process(target=_work, args=arguments, daemon=True)
+            fresh.start()
+            self._processes.append(fresh)
+        for process in dead:
+            release_jobs_of(process.pid or 0, lost=True)
