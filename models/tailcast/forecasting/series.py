@@ -47,7 +47,7 @@ class Series:
 
     @property
     def scale(self) -> float:
-        """What a return of 100% is in the series' unit."""
+        """What a return of 100% is in the series' unit; infinite for amounts, which add up."""
         return UNIT_SCALES[self.unit]
 
     def periods(self, origins: Ints, horizon: int | Ints = 1) -> Ints:

@@ -1,4 +1,4 @@
-"""Returns over several periods. `scale` is 1 for decimals and 100 for percent."""
+"""Returns over several periods. `scale` is 1 for decimals, 100 for percent, inf for amounts."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -7,8 +7,12 @@ from tailcast.numerics.arrays import Floats
 
 
 def compound(returns: Floats, scale: float) -> Floats:
-    """The return over all the periods on the last axis."""
-    total: Floats = ((1 + returns / scale).prod(axis=-1) - 1) * scale
+    """The return over all the periods on the last axis; for amounts, their sum."""
+    total: Floats = (
+        returns.sum(axis=-1)
+        if np.isinf(scale)
+        else ((1 + returns / scale).prod(axis=-1) - 1) * scale
+    )
     return total
 
 
