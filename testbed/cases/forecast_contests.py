@@ -8,7 +8,6 @@ import pandas as pd
 from scipy import signal, stats
 
 from tailcast.analyses.encompassing.contests import Pair, output_at
-from tailcast.analyses.encompassing.sources import MEAN
 from tailcast.numerics.arrays import Floats
 
 PERIODS, HISTORY, TAIL = 432, 515, 7
@@ -27,7 +26,7 @@ class World:
     """Trials by periods. Forecasts cover the last `PERIODS`; the rest is history."""
 
     rng: np.random.Generator
-    level: float
+    level: float | None
     returns: Floats
     means: Floats
     volatilities: Floats
@@ -39,7 +38,7 @@ class World:
 
     @property
     def standard(self) -> float:
-        if self.level == MEAN:
+        if self.level is None:
             return 0.0
         if self.horizon > 1:
             return stats.norm.ppf(self.level)
@@ -57,18 +56,18 @@ class World:
 
     def prevailing(self) -> Floats:
         rolling = pd.DataFrame(self.returns.T).rolling(HISTORY)
-        past = rolling.mean() if self.level == MEAN else rolling.quantile(self.level)
+        past = rolling.mean() if self.level is None else rolling.quantile(self.level)
         return past.to_numpy().T[:, HISTORY - 1 : -1]
 
     def fixed(self) -> Floats:
-        value = self.returns.mean() if self.level == MEAN else np.quantile(self.returns, self.level)
+        value = self.returns.mean() if self.level is None else np.quantile(self.returns, self.level)
         return np.full_like(self.outcomes, value)
 
     def smoothed(self) -> Floats:
         """Exponentially weighted mean and volatility, with a normal quantile."""
         mean = signal.lfilter([0.02], [1, -0.98], self.returns)
         variance = signal.lfilter([0.06], [1, -0.94], self.returns**2)
-        z = 0.0 if self.level == MEAN else stats.norm.ppf(self.level)
+        z = 0.0 if self.level is None else stats.norm.ppf(self.level)
         return (mean + z * np.sqrt(variance))[:, HISTORY - 1 : -1]
 
     def regression(self, predictor: Floats) -> Floats:
@@ -102,7 +101,7 @@ def _shocks(rng: np.random.Generator, trials: int) -> Floats:
     return rng.standard_t(TAIL, (trials, HISTORY + PERIODS)) * _UNIT
 
 
-def garch_world(rng: np.random.Generator, level: float, trials: int) -> World:
+def garch_world(rng: np.random.Generator, level: float | None, trials: int) -> World:
     """GARCH(1,1) at 0.10 and 0.85 with Student's t shocks, and an AR(0.9) mean with an R2 of 2%."""
     shocks = _shocks(rng, trials)
     variances = np.ones_like(shocks)
@@ -112,7 +111,7 @@ def garch_world(rng: np.random.Generator, level: float, trials: int) -> World:
     return World(rng, level, means + np.sqrt(variances) * shocks, means, np.sqrt(variances))
 
 
-def unpredictable_world(rng: np.random.Generator, level: float, trials: int) -> World:
+def unpredictable_world(rng: np.random.Generator, level: float | None, trials: int) -> World:
     shocks = _shocks(rng, trials)
     return World(rng, level, 0.12 + shocks, np.full_like(shocks, 0.12), np.ones_like(shocks))
 
@@ -120,7 +119,7 @@ def unpredictable_world(rng: np.random.Generator, level: float, trials: int) -> 
 def overlapping_world(horizon: int) -> Callable[[np.random.Generator, float, int], World]:
     """Sums of `horizon` normal returns, plus a mean known at the origin."""
 
-    def make(rng: np.random.Generator, level: float, trials: int) -> World:
+    def make(rng: np.random.Generator, level: float | None, trials: int) -> World:
         walks = rng.standard_normal((trials, HISTORY + PERIODS + horizon)).cumsum(axis=1)
         sums = (walks[:, horizon:] - walks[:, :-horizon]) / np.sqrt(horizon)
         means = 0.3 * autoregression(rng, 0.9, *sums.shape)

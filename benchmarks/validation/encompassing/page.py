@@ -6,7 +6,6 @@ from benchmarks.tools.markdown import table
 from benchmarks.validation.encompassing import sizes
 from benchmarks.validation.encompassing.claims import claim_rows
 from benchmarks.validation.encompassing.sizes import Measured
-from tailcast.analyses.encompassing.sources import MEAN
 
 TITLE = "Encompassing"
 TRIALS, SET_TRIALS, BOOTSTRAPPED, SEED = 2000, 1000, 300, 1
@@ -14,8 +13,8 @@ PRESETS = "../app/tailcast_app/presets/papers"
 RATES = ["Size", "Power", "Textbook size", "Textbook power", "Power ratio"]
 
 
-def _level(level: float) -> str:
-    return "mean" if level == MEAN else f"{level:g}"
+def _level(level: float | None) -> str:
+    return "mean" if level is None else f"{level:g}"
 
 
 def _marked(text: str, is_met: bool) -> str:
@@ -109,10 +108,10 @@ always kept (1,000 trials), and what keeping it beside a prevailing quantile doe
 def _mean_tests() -> str:
     rows = []
     for process in sizes.ENCOMPASSING:
-        rates, covered = sizes.encompassing_rates(process, MEAN, TRIALS, SEED)
+        rates, covered = sizes.encompassing_rates(process, None, TRIALS, SEED)
         size, power, _, corrected, ratio = _rates(rates)
         rows.append([process.name, size, power, corrected, ratio, _coverage(covered)])
-    nested, _ = sizes.encompassing_rates(sizes.NESTED, MEAN, TRIALS, SEED)
+    nested, _ = sizes.encompassing_rates(sizes.NESTED, None, TRIALS, SEED)
     header = ["Process", "Size", "Power", "Size-corrected power", "Power ratio", "Coverage"]
     power, corrected = sizes.clark_west_power(TRIALS, SEED)
     return f"""### Mean encompassing tests and weights
@@ -129,7 +128,7 @@ against {corrected:.0%} at its true 5% critical value."""
 def _loss_tests() -> str:
     averages, paths = [], []
     for process in sizes.EQUAL_LOSS:
-        for level in (0.05, 0.5, MEAN):
+        for level in (0.05, 0.5, None):
             average, path = sizes.loss_rates(process, level, TRIALS, SEED)
             averages.append([process.name, _level(level), *_rates(average)])
             paths.append([process.name, _level(level), *_rates(path)])

@@ -10,7 +10,6 @@ from tailcast.analyses.encompassing import confidence_set
 from tailcast.analyses.encompassing.contests import Pair, output_at
 from tailcast.analyses.encompassing.encompass import encompass
 from tailcast.analyses.encompassing.report import compare_losses
-from tailcast.analyses.encompassing.sources import MEAN
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.losses import loss_of
@@ -37,8 +36,8 @@ class Process(NamedTuple):
     """The best combination's, where they are known."""
     world: Callable[[np.random.Generator, float, int], World] = garch_world
 
-    def simulate(self, level: float, trials: int, seed: int = 0) -> World:
-        return self.world(random_stream(seed, self.name, str(level)), level, trials)
+    def simulate(self, level: float | None, trials: int, seed: int = 0) -> World:
+        return self.world(random_stream(seed, self.name, str(level or -1.0)), level, trials)
 
 
 class Measured(NamedTuple):
@@ -108,7 +107,7 @@ def _spec(**fields: object) -> EncompassingSpec:
 
 
 def encompassing_rates(
-    process: Process, level: float, trials: int, seed: int = 0, **fields: object
+    process: Process, level: float | None, trials: int, seed: int = 0, **fields: object
 ) -> tuple[Measured, Floats]:
     """Size is that of the test whose null holds, and power that of the other.
 
@@ -120,7 +119,7 @@ def encompassing_rates(
         row, weights = encompass("candidate", pair, spec, draws, process is NESTED)
         ours = row.candidate_encompasses_p, row.benchmark_encompasses_p
         papers = row.gmm_candidate_encompasses_p, row.gmm_benchmark_encompasses_p
-        p_values.append([ours, ours if level == MEAN else papers])
+        p_values.append([ours, ours if level is None else papers])
         truths = zip(weights[-2:], process.weights, strict=True)
         covered.append([weight.lower <= truth <= weight.upper for weight, truth in truths])
     by_test = np.array(p_values, dtype=float).transpose(2, 0, 1)
@@ -130,8 +129,8 @@ def encompassing_rates(
 
 def clark_west_power(trials: int, seed: int = 0) -> tuple[float, float]:
     """Its power, plain and size-corrected, when the regression's predictor is the true mean."""
-    quiet = NESTED.simulate(MEAN, trials, seed)
-    world = garch_world(random_stream(seed, "clark_west"), MEAN, trials)
+    quiet = NESTED.simulate(None, trials, seed)
+    world = garch_world(random_stream(seed, "clark_west"), None, trials)
     spec, draws = _spec(), Draws(0, 199)
     null, alternative = (
         np.array([encompass("c", p, spec, draws, True)[0].benchmark_encompasses_p for p in pairs])
@@ -181,7 +180,7 @@ def _loss_p_values(pairs: Sequence[Pair]) -> Floats:
 
 
 def loss_rates(
-    process: Process, level: float, trials: int, seed: int = 0
+    process: Process, level: float | None, trials: int, seed: int = 0
 ) -> tuple[Measured, Measured]:
     """Diebold-Mariano, then the fluctuation test.
 
@@ -204,7 +203,7 @@ def loss_rates(
     )
 
 
-def reversal_rates(level: float, trials: int, seed: int = 0) -> Measured:
+def reversal_rates(level: float | None, trials: int, seed: int = 0) -> Measured:
     """The fluctuation test, when each forecast is too low for one half of the sample."""
     world = EQUAL_LOSS[0].simulate(level, trials, seed)
     null = _loss_p_values(world.pairs(*EQUAL_LOSS[0].rivals(world)))

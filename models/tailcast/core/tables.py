@@ -4,7 +4,7 @@ A column is `str`, `float`, `int`, `bool` or `pd.Period`, with `| None` where it
 Periods become their labels, and a column named `period` is followed by `date`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
 
@@ -91,6 +91,7 @@ def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
 
 
 def from_rows(row_type: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
+    """A table that has its columns, with their types, even when there are no rows."""
     names = _column_types(row_type)
     columns = list(zip(*rows, strict=True)) or [()] * len(names)
     return from_columns(row_type, **{n: list(c) for n, c in zip(names, columns, strict=True)})
@@ -108,3 +109,19 @@ def in_time_order(runs: Sequence[Ints], frequency: Frequency) -> tuple[Ints, pd.
     order = np.argsort(periods, kind="stable")
     owners = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
     return order, from_ordinals(periods[order], frequency), owners[order]
+
+
+def from_runs(row_type: type[Row], runs: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """A table in time order from runs of columns, each with its own `period`. Scalars repeat."""
+    if not runs:
+        return from_rows(row_type, [])
+    dated = [ordinals(run["period"]) for run in runs]
+    order, periods, owners = in_time_order(dated, frequency_of(runs[0]["period"]))
+
+    def column(parts: list[Any]) -> Any:
+        if isinstance(parts[0], str):
+            return texts(parts, owners)
+        return np.concatenate(parts)[order] if np.ndim(parts[0]) else np.array(parts, float)[owners]
+
+    columns = {name: column([run[name] for run in runs]) for name in runs[0] if name != "period"}
+    return from_columns(row_type, period=periods, **columns)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from tailcast.errors import FitError
 from tailcast.numerics.arrays import Floats
@@ -22,6 +22,13 @@ def autocorrelation(values: Floats) -> float:
 def default_lags(rows: int) -> int:
     """Newey and West's (1994) rule of thumb for the Bartlett kernel."""
     return int(4 * (rows / 100) ** (2 / 9))
+
+
+def normal_p_values(estimates: Floats, std_errors: Floats) -> Floats:
+    """Two-sided, against zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tails: Floats = ndtr(-np.abs(estimates / std_errors))
+    return 2 * tails
 
 
 def long_run_covariance(

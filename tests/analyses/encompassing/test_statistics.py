@@ -14,7 +14,6 @@ from tailcast.analyses.encompassing.encompass import quantile_weights
 from tailcast.analyses.encompassing.fluctuation import fluctuation_test
 from tailcast.analyses.encompassing.gmm import fit_gmm
 from tailcast.analyses.encompassing.hit_test import hit_covariance, hit_tests
-from tailcast.analyses.encompassing.sources import MEAN
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import diebold_mariano
 from tailcast.forecasting.measures import Output
@@ -140,7 +139,7 @@ def test_the_confidence_set_agrees_with_arch_on_independent_losses():
     assert ours[2] < 0.01
 
 
-@pytest.mark.parametrize("level", [0.05, 0.5, MEAN])
+@pytest.mark.parametrize("level", [0.05, 0.5, None])
 @pytest.mark.parametrize("process", sizes.ENCOMPASSING[:2], ids=lambda process: process.name)
 def test_encompassing_size_power_and_coverage(process, level):
     rates, covered = sizes.encompassing_rates(process, level, 1000)

@@ -82,6 +82,7 @@ def _over_time(rows: Rows, candidates: list[str], benchmark: str) -> Iterator[Ch
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """Weights, skill by level, and who was ahead when, for the leading candidates."""
     benchmark, everyone = view.result.summary["benchmark"], view["tests"].distinct("candidate")
     leader = leading_method({}, everyone)
     candidates = sorted(everyone, key=lambda name: name != leader)[:_MOST_CANDIDATES]

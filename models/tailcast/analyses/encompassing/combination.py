@@ -18,6 +18,8 @@ PROPORTIONAL, SPANS_CONSTANT = 1e-5, 0.02
 
 @dataclass(frozen=True, eq=False)
 class Terms:
+    """The regressors of a combination, with a note on any that were left out."""
+
     names: tuple[str, ...]
     columns: Floats
     """Periods by terms; the constant, if it is kept, comes first."""
@@ -25,10 +27,12 @@ class Terms:
 
     @property
     def has_constant(self) -> bool:
+        """False where the forecasts themselves stand in for one."""
         return self.names[0] == "const"
 
     @property
     def forecasts(self) -> Floats:
+        """The columns without the constant."""
         return self.columns[:, int(self.has_constant) :]
 
 
@@ -46,6 +50,7 @@ def _is_flat(forecast: Floats, spread: float) -> bool:
 
 
 def identified_terms(pair: Pair, keep_constant: bool = False) -> Terms:
+    """Leaves out a zero forecast, a multiple of the other, and a constant that they span."""
     spread = float(pair.outcomes.std())
     both = {"candidate": pair.forecast, "benchmark": pair.benchmark}
     kept = {name: values for name, values in both.items() if np.abs(values).max() > 1e-9 * spread}

@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from tailcast.evaluation.breaches import SIZE
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import (
     FEWEST_BLOCKS,
@@ -37,6 +38,7 @@ def distinct_forecasts(forecasts: Floats, outcomes: Floats) -> tuple[list[int], 
 
 
 def set_block_length(forecasts: Floats, outcomes: Floats, horizon: int) -> float:
+    """The median memory of the forecasts' gaps, capped to leave enough blocks to flip."""
     n = len(outcomes)
     gaps = forecasts - forecasts.mean(axis=0)
     memory = float(np.median([memory_length(gap, outcomes, horizon) for gap in gaps]))
@@ -85,7 +87,7 @@ def bootstrap_p_values(losses: Floats, horizon: int, seed: int, repeats: int = 1
     from arch.bootstrap import MCS
 
     block = max(default_block_length(n), 2 * horizon)
-    mcs = MCS(losses.T, 0.05, repeats, block, seed=random_stream(seed, "confidence_set"))
+    mcs = MCS(losses.T, SIZE, repeats, block, seed=random_stream(seed, "confidence_set"))
     mcs.compute()
     p_values: Floats = mcs.pvalues["Pvalue"].sort_index().to_numpy(np.float64)
     return p_values

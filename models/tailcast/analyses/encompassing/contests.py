@@ -9,9 +9,10 @@ import pandas as pd
 from tailcast.analyses.encompassing.outcomes import settle_outcomes
 from tailcast.analyses.encompassing.plausibility import check_outside
 from tailcast.analyses.encompassing.sources import (
-    MEAN,
     Dated,
     Entrant,
+    Level,
+    in_order,
     level_key,
     level_text,
     read_entrants,
@@ -48,9 +49,9 @@ class Pair(Paired):
         return are_identical(self.forecast - self.benchmark, self.outcomes)
 
 
-def output_at(level: float, horizon: int) -> Output:
+def output_at(level: Level, horizon: int) -> Output:
     """What a contest is about."""
-    return Output("mean", None, horizon) if level == MEAN else Output("quantile", level, horizon)
+    return Output("mean" if level is None else "quantile", level, horizon)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,23 +63,29 @@ class Lineup:
     horizon: int
     benchmark: Entrant
     entrants: Mapping[str, Entrant]
-    contests: Mapping[float, Mapping[str, Floats]]
+    contests: Mapping[Level, Mapping[str, Floats]]
     """By level, then name. The benchmark comes last."""
     warnings: Sequence[str]
 
-    def rows(self, level: float, name: str) -> Ints:
+    def rows(self, level: Level, name: str) -> Ints:
+        """The positions in `periods` at which both this forecast and the benchmark exist."""
         return np.flatnonzero(np.isfinite(self.contests[level][name]))
+
+    def candidates(self, level: Level) -> list[str]:
+        """Those that meet the benchmark at this level."""
+        return [name for name in self.contests[level] if name != self.benchmark.name]
 
     def compared(self, name: str) -> Bools:
         """The periods in which this forecast meets the other side at any level."""
         met = np.zeros(len(self.outcomes), dtype=bool)
-        for contest in self.contests.values():
-            for candidate, values in list(contest.items())[:-1]:
+        for level, contest in self.contests.items():
+            for candidate in self.candidates(level):
                 if name in (candidate, self.benchmark.name):
-                    met |= np.isfinite(values)
+                    met |= np.isfinite(contest[candidate])
         return met
 
-    def pair(self, level: float, name: str) -> Pair:
+    def pair(self, level: Level, name: str) -> Pair:
+        """This forecast beside the benchmark, with the instruments known at each origin."""
         rows = self.rows(level, name)
         last_known = np.concatenate([np.full(self.horizon, np.nan), self.outcomes])
         instruments = [last_known[rows]]
@@ -101,6 +108,7 @@ class Lineup:
 
 
 def minimum_periods(horizon: int) -> int:
+    """The shortest overlap on which two forecasts are compared."""
     return max(30, 10 * horizon)
 
 
@@ -118,12 +126,12 @@ def _one_frequency(entrants: Sequence[Entrant], inputs: Inputs) -> Frequency:
 
 
 def _offers(entrant: Entrant) -> str:
-    return listing(map(level_text, sorted(entrant.forecasts)))
+    return listing(map(level_text, in_order(entrant.forecasts)))
 
 
-def _levels(spec: EncompassingSpec, benchmark: Entrant) -> list[float]:
+def _levels(spec: EncompassingSpec, benchmark: Entrant) -> list[Level]:
     if spec.levels is None:
-        return sorted(benchmark.forecasts)
+        return in_order(benchmark.forecasts)
     wanted = [level_key(level) for level in spec.levels]
     if missing := [level for level in wanted if level not in benchmark.forecasts]:
         raise InputError(
@@ -140,7 +148,7 @@ def _span(periods: Ints, frequency: Frequency) -> str:
 
 
 def _why_left_out(
-    entrant: Entrant, benchmark: Entrant, levels: Sequence[float], outcomes: Dated, minimum: int
+    entrant: Entrant, benchmark: Entrant, levels: Sequence[Level], outcomes: Dated, minimum: int
 ) -> str:
     shared = [level for level in levels if level in entrant.forecasts]
     if not shared:
@@ -195,7 +203,7 @@ def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
     levels, minimum = _levels(spec, benchmark), minimum_periods(spec.horizon)
     yardsticks = {level: benchmark.forecasts[level].at(settled.periods) for level in levels}
 
-    entered: dict[str, dict[float, Floats]] = {}
+    entered: dict[str, dict[Level, Floats]] = {}
     left_out = []
     for name, entrant in entrants.items():
         aligned = {
@@ -236,7 +244,7 @@ def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
         entrants={name: entrants[name] for name in entered},
         contests={
             level: {name: own[level] for name, own in entered.items() if level in own}
-            for level in sorted(contested, key=lambda level: (level == MEAN, level))
+            for level in in_order(contested)
         },
         warnings=warnings,
     )

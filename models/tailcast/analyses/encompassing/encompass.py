@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr
+from scipy.special import ndtri, stdtr
 
 from tailcast.analyses.encompassing.combination import Terms, identified_terms
 from tailcast.analyses.encompassing.contests import Pair
@@ -17,16 +17,19 @@ from tailcast.evaluation.loss_tests import corrected_t_ratio
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.bootstrap import Tested
 from tailcast.numerics.quantiles.regression import densities_at_quantile, quantile_regression
-from tailcast.numerics.regression import regress
+from tailcast.numerics.regression import normal_p_values, regress
 
 
 class Weights(NamedTuple):
+    """The best combination of two forecasts, one entry for each term."""
+
     terms: tuple[str, ...]
     estimates: Floats
     std_errors: Floats
 
 
 def verdict(candidate_encompasses_p: float, benchmark_encompasses_p: float) -> Verdict:
+    """Which forecast is enough alone, given the two tests' p-values."""
     candidate_falls_short = candidate_encompasses_p <= SIZE
     if benchmark_encompasses_p <= SIZE:
         return "combine" if candidate_falls_short else "candidate"
@@ -64,22 +67,16 @@ def harvey_leybourne_newbold(outcomes: Floats, own: Floats, rival: Floats, horiz
     return Tested(statistic, float(stdtr(len(outcomes) - 1, -statistic)))
 
 
-def _p_values(estimates: Floats, std_errors: Floats) -> Floats:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        tails: Floats = ndtr(-np.abs(estimates / std_errors))
-    return 2 * tails
-
-
 def _weight_rows(
     name: str, level: float | None, weights: Weights, gmm: GmmFit | None = None
 ) -> list[WeightRow]:
     terms, estimates, errors = weights
     margins = ndtri(1 - SIZE / 2) * errors
-    columns = [estimates, errors, _p_values(estimates, errors)]
+    columns = [estimates, errors, normal_p_values(estimates, errors)]
     columns += [estimates - margins, estimates + margins]
     if gmm is not None:
         gmm_errors = np.sqrt(np.diag(gmm.covariance))
-        columns += [gmm.weights, gmm_errors, _p_values(gmm.weights, gmm_errors)]
+        columns += [gmm.weights, gmm_errors, normal_p_values(gmm.weights, gmm_errors)]
     return [WeightRow(name, level, *row) for row in zip(terms, *columns, strict=True)]
 
 
@@ -96,6 +93,7 @@ def _decided(row: EncompassingRow, candidate: Tested, benchmark: Tested) -> Enco
 def encompass(
     name: str, pair: Pair, spec: EncompassingSpec, draws: Draws, is_nested: bool = False
 ) -> tuple[EncompassingRow, list[WeightRow]]:
+    """The pair's rows of `tests` and `weights`. Too few breaches give weights but no test."""
     row = EncompassingRow(name, spec.benchmark, pair.output.level, len(pair))
     if pair.is_identical:
         return row._replace(note="The two forecasts are the same."), []

@@ -42,13 +42,15 @@ def _where(level: float | None) -> str:
 def summary(
     spec: EncompassingSpec, tests: Sequence[EncompassingRow], sources: Sequence[SourceRow]
 ) -> dict[str, Any]:
+    """The span compared, and how often each verdict fell."""
     counts = Counter(row.verdict for row in tests)
+    *candidates, benchmark = sources
     return {
         "benchmark": spec.benchmark,
-        "candidates": len(sources) - 1,
-        "start": label(sources[-1].first),
-        "end": label(sources[-1].last),
-        "n": sources[-1].n,
+        "candidates": len(candidates),
+        "start": label(benchmark.first),
+        "end": label(benchmark.last),
+        "n": benchmark.n,
         "verdicts": {verdict: counts[verdict] for verdict in get_args(Verdict)},
     }
 
@@ -61,7 +63,6 @@ def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
     if not comparison.benchmark_loss:
         return f"{opening}, {text}."
     change = comparison.loss / comparison.benchmark_loss - 1
-
     return (
         f"{opening}, {text}. The loss of {test.candidate} is {abs(change):.1%} "
         f"{'lower' if change < 0 else 'higher'}, {chance_text(comparison.diebold_mariano_p)}."
@@ -115,6 +116,7 @@ def sentences(
     sets: Sequence[Sequence[ConfidenceRow]],
     sources: Sequence[SourceRow],
 ) -> Iterator[str]:
+    """One for each contest, and what else bears on reading them."""
     *candidates, benchmark = sources
     yield (
         f"Compared {listing([row.method for row in candidates], 4)} with {benchmark.method} over "
@@ -154,6 +156,7 @@ def warnings(
     tests: Sequence[EncompassingRow],
     sets: Sequence[Sequence[ConfidenceRow]],
 ) -> Iterator[str]:
+    """Where a test could not be made, or is not to be trusted."""
     if thin := [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]:
         yield few_breaches_text(Output("quantile", row.level, spec.horizon) for row in thin)
     if unsettled := [row for row in tests if row.gmm_converged is False]:

@@ -18,6 +18,8 @@ FEWEST_BLOCKS_A_WINDOW = 6.6
 
 
 class Fluctuation(NamedTuple):
+    """Rolling statistics, with the simulated test of the largest of them."""
+
     window: int
     path: Floats
     """One statistic for each window, from the first full one."""

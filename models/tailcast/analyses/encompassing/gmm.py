@@ -21,6 +21,8 @@ COLLINEAR = 1e-4
 
 
 class GmmFit(NamedTuple):
+    """The paper's weights, and its Wald tests that each forecast has all of the weight."""
+
     weights: Floats
     covariance: Floats
     converged: bool

@@ -21,6 +21,7 @@ MANY_BREACHES = 100
 
 
 def is_simulated(periods: int, level: float, horizon: int) -> bool:
+    """Whether breaches are too few for the chi-squared p-value."""
     return expected_breaches(level, periods) < MANY_BREACHES * horizon
 
 

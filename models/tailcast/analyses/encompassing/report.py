@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tailcast.analyses.encompassing import findings
 from tailcast.analyses.encompassing.confidence_set import (
@@ -34,30 +33,20 @@ from tailcast.analyses.encompassing.rows import (
     SourceRow,
     WeightRow,
 )
-from tailcast.analyses.encompassing.sources import MEAN
+from tailcast.analyses.encompassing.sources import Level
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report
 from tailcast.core.specs import BENCHMARK
-from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
-from tailcast.data.calendars import frequency_of, ordinals
+from tailcast.core.tables import from_columns, from_rows, from_runs
+from tailcast.data.calendars import ordinals
 from tailcast.evaluation.breaches import SIZE, has_few_breaches
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import memory_length
 from tailcast.evaluation.losses import loss_of
 from tailcast.evaluation.scores import coverage_of
 from tailcast.forecasting.design import DesignRow
-from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
-
-
-class _Path(NamedTuple):
-    candidate: str
-    level: float | None
-    rows: Ints
-    """Each window's last row in the lineup."""
-    test: Fluctuation
-    loss_saved: Floats
 
 
 @dataclass
@@ -69,7 +58,8 @@ class _Judged:
     tests: list[EncompassingRow] = field(default_factory=list)
     weights: list[WeightRow] = field(default_factory=list)
     comparisons: list[ComparisonRow] = field(default_factory=list)
-    paths: list[_Path] = field(default_factory=list)
+    paths: list[dict[str, Any]] = field(default_factory=list)
+    """Each candidate's run of the `fluctuation` table."""
 
 
 def compare_losses(
@@ -99,15 +89,13 @@ def compare_losses(
     return row, rolling
 
 
-def _scores(lineup: Lineup, level: float, seed: int) -> list[ScoreRow]:
+def _scores(lineup: Lineup, level: Level, seed: int) -> list[ScoreRow]:
     pairs = {name: lineup.pair(level, name) for name in lineup.contests[level]}
     rows = [
-        ScoreRow(
-            name, pair.output.measure, pair.output.level, len(pair), pair.losses.mean(), pair.skill
-        )
+        ScoreRow(name, pair.output.measure, level, len(pair), pair.losses.mean(), pair.skill)
         for name, pair in pairs.items()
     ]
-    if level == MEAN:
+    if level is None:
         return rows
     tests = coverage_of(list(pairs.values()), seed, Execution())
     return [
@@ -124,30 +112,29 @@ def _scores(lineup: Lineup, level: float, seed: int) -> list[ScoreRow]:
     ]
 
 
-def _confidence_set(lineup: Lineup, level: float, draws: Draws) -> list[ConfidenceRow]:
+def _confidence_set(lineup: Lineup, level: Level, draws: Draws) -> list[ConfidenceRow]:
     contest = lineup.contests[level]
     forecasts = np.stack(list(contest.values()))
     common = np.isfinite(forecasts).all(axis=0)
     forecasts, outcomes = forecasts[:, common], lineup.outcomes[common]
     if len(outcomes) < minimum_periods(lineup.horizon):
         return []
-    output = output_at(level, lineup.horizon)
-    lost = loss_of(output, outcomes, forecasts)
+    lost = loss_of(output_at(level, lineup.horizon), outcomes, forecasts)
     p_values = bootstrapped = np.full(len(lost), np.nan)
-    if not has_few_breaches(output.level, len(outcomes), lineup.horizon):
+    if not has_few_breaches(level, len(outcomes), lineup.horizon):
         distinct, places = distinct_forecasts(forecasts, outcomes)
         length = set_block_length(forecasts[distinct], outcomes, lineup.horizon)
         p_values = sign_flip_p_values(lost[distinct], length, draws)[places]
         bootstrapped = bootstrap_p_values(lost[distinct], lineup.horizon, draws.seed)[places]
     rows = zip(contest, lost.mean(axis=1), p_values, ~(p_values <= SIZE), bootstrapped, strict=True)
-    return [ConfidenceRow(name, output.level, len(outcomes), *rest) for name, *rest in rows]
+    return [ConfidenceRow(name, level, len(outcomes), *rest) for name, *rest in rows]
 
 
-def _judge(lineup: Lineup, spec: EncompassingSpec, level: float) -> _Judged:
+def _judge(lineup: Lineup, spec: EncompassingSpec, level: Level) -> _Judged:
     draws = Draws(spec.seed, spec.draws)
     is_nested = lineup.benchmark.method == BENCHMARK if spec.nested is None else spec.nested
     judged = _Judged(_scores(lineup, level, spec.seed), _confidence_set(lineup, level, draws))
-    for name in list(lineup.contests[level])[:-1]:
+    for name in lineup.candidates(level):
         pair = lineup.pair(level, name)
         test, weights = encompass(name, pair, spec, draws, is_nested)
         comparison, rolling = compare_losses(name, pair, spec.window_share, draws)
@@ -156,27 +143,17 @@ def _judge(lineup: Lineup, spec: EncompassingSpec, level: float) -> _Judged:
         judged.comparisons.append(comparison)
         if rolling is not None:
             ends = slice(rolling.window - 1, None)
-            rows, saved = lineup.rows(level, name)[ends], np.cumsum(pair.gains)[ends]
-            judged.paths.append(_Path(name, pair.output.level, rows, rolling, saved))
+            path = {
+                "candidate": name,
+                "level": level,
+                "period": lineup.periods[lineup.rows(level, name)[ends]],
+                "statistic": rolling.path,
+                "critical_value": rolling.critical_value,
+                "published_critical_value": rolling.published_critical_value,
+                "loss_saved": np.cumsum(pair.gains)[ends],
+            }
+            judged.paths.append(path)
     return judged
-
-
-def _fluctuation_table(paths: list[_Path], periods: pd.PeriodIndex) -> pd.DataFrame:
-    if not paths:
-        return from_rows(FluctuationRow, [])
-    runs = [ordinals(periods)[path.rows] for path in paths]
-    order, dated, owner = in_time_order(runs, frequency_of(periods))
-    tests = [path.test for path in paths]
-    return from_columns(
-        FluctuationRow,
-        candidate=texts([path.candidate for path in paths], owner),
-        level=np.array([path.level for path in paths], dtype=np.float64)[owner],
-        period=dated,
-        statistic=np.concatenate([test.path for test in tests])[order],
-        critical_value=np.array([test.critical_value for test in tests])[owner],
-        published_critical_value=tests[0].published_critical_value,
-        loss_saved=np.concatenate([path.loss_saved for path in paths])[order],
-    )
 
 
 def _sources(lineup: Lineup) -> list[SourceRow]:
@@ -191,6 +168,7 @@ def _sources(lineup: Lineup) -> list[SourceRow]:
 
 
 def check(spec: EncompassingSpec, inputs: Inputs) -> float:
+    """Refuses what cannot be lined up, and estimates the seconds for all the contests."""
     lineup = line_up(spec, inputs)
     seconds = 0.0
     for level, contest in lineup.contests.items():
@@ -200,13 +178,14 @@ def check(spec: EncompassingSpec, inputs: Inputs) -> float:
         seconds += methods**2 * (6e-6 + 3e-9 * (n + spec.draws))
         if methods <= MOST_BOOTSTRAPPED:
             seconds += 0.015 + 1.5e-5 * n + 2e-6 * methods**3
-        if level != MEAN:
+        if level is not None:
             per_draw = 5e-9 * min(spec.horizon, 3) * is_simulated(min(lengths), level, spec.horizon)
             seconds += sum(0.008 + size * (1.5e-5 + per_draw * spec.draws) for size in set(lengths))
     return seconds
 
 
 def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Report:
+    """Judges the contests in parallel, each from its own random draws."""
     lineup = line_up(spec, inputs)
     judged = execution.map(partial(_judge, lineup, spec), list(lineup.contests))
     tests = [row for contest in judged for row in contest.tests]
@@ -230,7 +209,7 @@ def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Repo
             "scores": from_rows(ScoreRow, scores),
             "comparisons": from_rows(ComparisonRow, comparisons),
             "confidence_set": from_rows(ConfidenceRow, [row for rows in sets for row in rows]),
-            "fluctuation": _fluctuation_table(paths, lineup.periods),
+            "fluctuation": from_runs(FluctuationRow, paths),
             "sources": from_rows(SourceRow, sources),
             "design": from_columns(
                 DesignRow, period=lineup.periods[compared], target=lineup.outcomes[compared]

@@ -8,9 +8,12 @@ Verdict = Literal["candidate", "benchmark", "combine", "cannot_tell"]
 
 
 class WeightRow(NamedTuple):
+    """One term of the best combination of a candidate and the benchmark."""
+
     candidate: str
     level: float | None
     term: str
+    """`const`, `candidate` or `benchmark`."""
     estimate: float
     std_error: float | None
     p_value: float | None
@@ -23,11 +26,13 @@ class WeightRow(NamedTuple):
 
 
 class EncompassingRow(NamedTuple):
+    """Both directions of the test, for one candidate at one level."""
+
     candidate: str
     benchmark: str
     level: float | None
     n: int
-    test: str | None = None
+    test: Literal["giacomini_komunjer", "harvey_leybourne_newbold", "clark_west"] | None = None
     candidate_statistic: float | None = None
     benchmark_statistic: float | None = None
     candidate_encompasses_p: float | None = None
@@ -41,6 +46,8 @@ class EncompassingRow(NamedTuple):
 
 
 class ScoreRow(NamedTuple):
+    """One forecast's loss and, for a quantile, its coverage."""
+
     method: str
     measure: str
     level: float | None
@@ -59,6 +66,8 @@ class ScoreRow(NamedTuple):
 
 
 class ComparisonRow(NamedTuple):
+    """Whether a candidate's loss differs from the benchmark's, overall or for a time."""
+
     candidate: str
     level: float | None
     n: int
@@ -76,6 +85,8 @@ class ComparisonRow(NamedTuple):
 
 
 class FluctuationRow(NamedTuple):
+    """One rolling window of a candidate's lead over the benchmark."""
+
     candidate: str
     level: float | None
     period: pd.Period
@@ -88,6 +99,8 @@ class FluctuationRow(NamedTuple):
 
 
 class ConfidenceRow(NamedTuple):
+    """Whether a method may be the best, over the periods that all of them share."""
+
     method: str
     level: float | None
     n: int
@@ -98,6 +111,8 @@ class ConfidenceRow(NamedTuple):
 
 
 class SourceRow(NamedTuple):
+    """Where a forecast came from, and the span over which it was compared."""
+
     method: str
     source: str
     is_benchmark: bool

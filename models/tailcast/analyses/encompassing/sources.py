@@ -1,6 +1,6 @@
 """Read forecasts from jobs, saved models and expressions into one form."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,8 +25,8 @@ from tailcast.data.names import listing
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Floats, Ints
 
-MEAN = -1.0
-"""The mean's place among the levels."""
+Level = float | None
+"""A quantile's level, or None for the mean, as in an `Output`."""
 
 
 class Dated(NamedTuple):
@@ -55,7 +55,7 @@ class Entrant:
     reference: Reference | None
     method: str | None
     frequency: Frequency
-    forecasts: Mapping[float, Dated]
+    forecasts: Mapping[Level, Dated]
     outcomes: Dated | None = None
     predictor: Dated | None = None
     """Dated by the first period that each value can forecast."""
@@ -64,18 +64,25 @@ class Entrant:
 
     @property
     def source(self) -> str:
+        """Where the forecasts came from, in words."""
         if self.reference is None:
             return "outside forecasts"
         return f"{self.method} in {self.reference.kind} {self.reference.name}"
 
 
-def level_key(level: float) -> float:
-    """Makes 1 - 0.95 and 0.05 the same level."""
-    return float(f"{level:.12g}")
+def level_key(level: Level) -> Level:
+    """Makes 1 - 0.95 and 0.05 the same level, and a table's null the mean's."""
+    return None if level is None or np.isnan(level) else float(f"{level:.12g}")
 
 
-def level_text(level: float) -> str:
-    return "the mean" if level == MEAN else f"level {level:g}"
+def in_order(levels: Iterable[Level]) -> list[Level]:
+    """Ascending, with the mean last."""
+    return sorted(levels, key=lambda level: level or 1)
+
+
+def level_text(level: Level) -> str:
+    """A level as messages name it, such as "level 0.05" or "the mean"."""
+    return "the mean" if level is None else f"level {level:g}"
 
 
 def dated_series(field: str, series: pd.Series, sample: Sample) -> Dated:
@@ -98,7 +105,7 @@ class _Record:
         rows = self._select(result.tables.get("backtest"), series, horizon)
         self.frequency = labelled_frequency(rows["period"])
         self.periods = parse_labels(rows["period"], self.frequency)
-        self.levels = rows["level"].to_numpy(np.float64, na_value=MEAN)
+        self.levels = rows["level"].to_numpy(np.float64, na_value=np.nan)
         self.values = rows["value"].to_numpy(np.float64, na_value=np.nan)
         self.realized = rows["realized"].to_numpy(np.float64, na_value=np.nan)
         self.is_live = (rows["kind"] == "live").to_numpy(bool) if "kind" in rows else None
@@ -152,15 +159,16 @@ class _Record:
                 f"Set forecasts.{name}.method to one of them."
             )
         rows = self.rows[method]
-        periods, levels, values = self.periods[rows], self.levels[rows], self.values[rows] * scale
+        periods, values = self.periods[rows], self.values[rows] * scale
+        levels, places = np.unique(self.levels[rows], return_inverse=True)
         return Entrant(
             name=name,
             reference=self.reference,
             method=method,
             frequency=self.frequency,
             forecasts={
-                level_key(level): Dated.of(periods[levels == level], values[levels == level])
-                for level in np.unique(levels)
+                level_key(level): Dated.of(periods[places == at], values[places == at])
+                for at, level in enumerate(levels)
             },
             outcomes=Dated.of(periods, self.realized[rows] * scale),
             predictor=predictor or self._predictor(method),
@@ -183,9 +191,7 @@ def _outside(name: str, source: Source, spec: EncompassingSpec, inputs: Inputs) 
         method=None,
         frequency=require_one_frequency(inputs.series),
         forecasts={
-            MEAN if level is None else level_key(level): dated_series(
-                field, inputs.series[field] * source.scale, spec.sample
-            )
+            level_key(level): dated_series(field, inputs.series[field] * source.scale, spec.sample)
             for level, field in fields.items()
         },
         predictor=_given_predictor(name, inputs),
@@ -193,6 +199,7 @@ def _outside(name: str, source: Source, spec: EncompassingSpec, inputs: Inputs) 
 
 
 def read_entrants(spec: EncompassingSpec, inputs: Inputs) -> list[Entrant]:
+    """The named forecasts, then every method of the whole job or model."""
     records: dict[tuple[Reference, str | None], _Record] = {}
 
     def record(reference: Reference, series: str | None) -> _Record:

@@ -69,6 +69,7 @@ class Source(Fields):
 
     @property
     def reference(self) -> Reference | None:
+        """The job or model to read; None for outside forecasts."""
         return next(_references(self.job, self.model), None)
 
     def expressions(self, name: str) -> dict[float | None, Need]:
@@ -83,6 +84,8 @@ class Source(Fields):
 
 
 class EncompassingSpec(DataSpec):
+    """Forecasts from jobs, saved models or expressions, and the benchmark among them."""
+
     forecasts: dict[Identifier, Source] = Field({}, max_length=200)
     """The forecasts to compare, by the names that the tables will use."""
     job: ResultName | None = None
@@ -124,6 +127,7 @@ class EncompassingSpec(DataSpec):
 
     @property
     def whole_reference(self) -> Reference | None:
+        """The job or model all of whose methods are entered."""
         return next(_references(self.job, self.model), None)
 
     def needs(self) -> Iterator[Need]:

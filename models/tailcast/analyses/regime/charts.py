@@ -49,6 +49,7 @@ def _spread(view: View) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The spread, the first few series' probabilities and moments, then the forecasts."""
     if view["spread"]:
         yield _spread(view)
     everyone = view["probabilities"].distinct("series")

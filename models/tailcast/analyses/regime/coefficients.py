@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.model import Parameters, degrees_of_freedom
 from tailcast.numerics.arrays import Floats
+from tailcast.numerics.regression import normal_p_values
 
 
 class CoefficientRow(NamedTuple):
+    """One term of one regime's equation, in the data's units."""
+
     series: str
     regime: str
     equation: str
@@ -70,24 +72,23 @@ def _equations(fitted: Fitted, points: Parameters) -> Iterator[_Equation]:
 
 
 def coefficient_rows(fitted: Fitted) -> list[CoefficientRow]:
+    """With errors by the delta method, since volatilities and legs are transformed."""
     equations = list(_equations(fitted, fitted.curvature.nearby()))
     values = np.hstack([equation.values for equation in equations])
     errors, classical = fitted.curvature.standard_errors(values)
-    p_values = 2 * ndtr(-np.abs(values[0] / errors))
+    estimates, p_values = values[0], normal_p_values(values[0], errors)
     cells = [(equation, term) for equation in equations for term in equation.terms]
     return [
         CoefficientRow(
-            fitted.series,
-            equation.regime,
-            equation.name,
-            term,
-            estimate,
-            error,
-            p_value if equation.is_tested else None,
-            plain,
-            bool(np.isnan(error)),
+            series=fitted.series,
+            regime=equation.regime,
+            equation=equation.name,
+            term=term,
+            estimate=estimates[at],
+            std_error=errors[at],
+            p_value=p_values[at] if equation.is_tested else None,
+            classical_std_error=classical[at],
+            at_bound=bool(np.isnan(errors[at])),
         )
-        for (equation, term), estimate, error, plain, p_value in zip(
-            cells, values[0], errors, classical, p_values, strict=True
-        )
+        for at, (equation, term) in enumerate(cells)
     ]

@@ -36,6 +36,7 @@ class Path:
         return chances / np.sum(chances)
 
     def distribution(self, horizon: int, unit_scale: float) -> "Mixture | Compounded":
+        """Of the return over the first `horizon` periods, in the data's units."""
         if horizon == 1:
             return Mixture(self.probabilities(1), self.means[0], self.scales, self.errors)
         means, scales = self.means[:horizon] / unit_scale, self.scales / unit_scale
@@ -51,6 +52,7 @@ class Compounded:
     unit_scale: float
 
     def moments(self) -> tuple[float, float]:
+        """The mean and volatility, exactly and without the grid."""
         path = self.path
         variances = path.scales**2 * path.errors.variance
         first = second = path.filtered
@@ -95,13 +97,16 @@ class Compounded:
         return edges, masses.cumsum(), (masses * np.expm1(centres)).cumsum() * self.unit_scale
 
     def below(self, returns: Floats) -> Floats:
+        """The probability of less than each return."""
         edges, probabilities, _ = self._table
         return np.asarray(np.interp(returns, edges, probabilities))
 
     def quantiles(self, levels: Floats) -> Floats:
+        """Interpolated on the grid."""
         edges, probabilities, _ = self._table
         return np.asarray(np.interp(levels, probabilities, edges))
 
     def partial_means(self, returns: Floats) -> Floats:
+        """E[r 1{r < x}] for each x in `returns`."""
         edges, _, partial_means = self._table
         return np.asarray(np.interp(returns, edges, partial_means))

@@ -1,7 +1,7 @@
 """Expected returns through the cycle: the `spread` and `cycle` tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,12 @@ from tailcast.core.tables import from_columns
 from tailcast.data.alignment import aligned
 from tailcast.numerics.arrays import Bools, Floats
 
+SpreadModel = Literal["joint", "separate"]
+
 
 class SpreadRow(NamedTuple):
+    """One period's expected spread, from the joint model and from the legs' own."""
+
     period: pd.Period
     joint: float
     """The expected spread when the two legs share a regime."""
@@ -23,8 +27,10 @@ class SpreadRow(NamedTuple):
 
 
 class CycleRow(NamedTuple):
+    """A series' average expected and realized return in one phase."""
+
     series: str
-    model: str
+    model: SpreadModel
     phase: str
     n: int
     expected: float
@@ -32,6 +38,7 @@ class CycleRow(NamedTuple):
 
 
 def recession_flags(recessions: pd.Series | None, periods: pd.PeriodIndex) -> Floats:
+    """1 or 0 in each period; NaN where it is unknown or no series was given."""
     if recessions is None:
         return np.full(len(periods), np.nan)
     return aligned(recessions, periods)
@@ -53,27 +60,30 @@ def separate_spread(spread: Fitted, legs: Sequence[Fitted]) -> Floats:
     """NaN unless both legs have a fit."""
     if len(legs) < 2:
         return np.full(len(spread.periods), np.nan)
-    long, short = (aligned(pd.Series(leg.expected[0], leg.periods), spread.periods) for leg in legs)
+    long, short = (
+        aligned(pd.Series(leg.expected.mean, leg.periods), spread.periods) for leg in legs
+    )
     return long - short
 
 
 def spread_table(spread: Fitted, separate: Floats, recessions: pd.Series | None) -> pd.DataFrame:
+    """The joint model's expected spread beside `separate`, by period."""
     return from_columns(
         SpreadRow,
         period=spread.periods,
-        joint=spread.expected[0],
+        joint=spread.expected.mean,
         separate=separate,
-        realized=spread.forecaster.design.target,
+        realized=spread.realized,
         recession=recession_flags(recessions, spread.periods),
     )
 
 
 def cycle_rows(
-    fitted: Fitted, expected: Mapping[str, Floats], recessions: pd.Series | None
+    fitted: Fitted, expected: Mapping[SpreadModel, Floats], recessions: pd.Series | None
 ) -> Iterator[CycleRow]:
     """Each model's mean expected return in each phase, beside the mean realized."""
-    flags, realized = recession_flags(recessions, fitted.periods), fitted.forecaster.design.target
+    flags = recession_flags(recessions, fitted.periods)
     for model, values in expected.items():
         for phase, rows in phases(fitted.regimes, fitted.probabilities.predicted, flags).items():
-            means = float(values[rows].mean()), float(realized[rows].mean())
+            means = float(values[rows].mean()), float(fitted.realized[rows].mean())
             yield CycleRow(fitted.series, model, phase, int(rows.sum()), *means)

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from tailcast.analyses.regime.fitted import Fitted
-from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
-from tailcast.data.calendars import frequency_of, ordinals
+from tailcast.core.tables import from_runs
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import autocorrelation
 
 
 class MomentRow(NamedTuple):
+    """A series' sample moments, and first-order Ljung-Box tests of it and its square."""
+
     series: str
     n: int
     mean: float
@@ -28,6 +29,8 @@ class MomentRow(NamedTuple):
 
 
 class RegimeRow(NamedTuple):
+    """What one regime was like over the sample. `duration` is in periods."""
+
     series: str
     regime: str
     mean: float
@@ -39,6 +42,8 @@ class RegimeRow(NamedTuple):
 
 
 class ProbabilityRow(NamedTuple):
+    """A regime's probability given the returns before a period, through it, and all."""
+
     series: str
     period: pd.Period
     regime: str
@@ -50,6 +55,8 @@ class ProbabilityRow(NamedTuple):
 
 
 class ExpectedRow(NamedTuple):
+    """The moments of a period's return, given the returns before it."""
+
     series: str
     period: pd.Period
     mean: float
@@ -64,6 +71,7 @@ def _first_order_test(values: Floats) -> tuple[float, float]:
 
 
 def moment_row(series: str, returns: Floats) -> MomentRow:
+    """From the returns alone, so a series whose fit failed still has one."""
     z = (returns - returns.mean()) / returns.std()
     shape = float(np.mean(z * z * z)), float(np.mean(z * z * z * z) - 3)
     tests = *_first_order_test(returns), *_first_order_test(returns**2)
@@ -92,37 +100,28 @@ def regime_rows(fitted: Fitted) -> Iterator[RegimeRow]:
 
 
 def probabilities_table(fits: Sequence[Fitted]) -> pd.DataFrame:
-    if not fits:
-        return from_rows(ProbabilityRow, [])
-    names, chances = fits[0].regimes, [fitted.probabilities for fitted in fits]
-    order, periods, runs = in_time_order(
-        [ordinals(fitted.periods) for fitted in fits for _ in names], frequency_of(fits[0].periods)
-    )
-    return from_columns(
-        ProbabilityRow,
-        series=texts([fitted.series for fitted in fits], runs // len(names)),
-        period=periods,
-        regime=texts(names, runs % len(names)),
-        predicted=np.concatenate([each.predicted.ravel() for each in chances])[order],
-        filtered=np.concatenate([each.filtered.ravel() for each in chances])[order],
-        smoothed=np.concatenate([each.smoothed.ravel() for each in chances])[order],
-        stay_probability=np.concatenate([c.transitions.diagonal().T.ravel() for c in chances])[
-            order
-        ],
-    )
+    """Every regime of every series, in time order."""
+    runs = [
+        {
+            "series": fitted.series,
+            "period": fitted.periods,
+            "regime": regime,
+            "predicted": fitted.probabilities.predicted[k],
+            "filtered": fitted.probabilities.filtered[k],
+            "smoothed": fitted.probabilities.smoothed[k],
+            "stay_probability": fitted.probabilities.staying[k],
+        }
+        for fitted in fits
+        for k, regime in enumerate(fitted.regimes)
+    ]
+    return from_runs(ProbabilityRow, runs)
 
 
 def expected_table(fits: Sequence[Fitted]) -> pd.DataFrame:
-    if not fits:
-        return from_rows(ExpectedRow, [])
-    order, periods, runs = in_time_order(
-        [ordinals(fitted.periods) for fitted in fits], frequency_of(fits[0].periods)
-    )
-    return from_columns(
-        ExpectedRow,
-        series=texts([fitted.series for fitted in fits], runs),
-        period=periods,
-        mean=np.concatenate([fitted.expected[0] for fitted in fits])[order],
-        volatility=np.concatenate([fitted.expected[1] for fitted in fits])[order],
-        realized=np.concatenate([fitted.forecaster.design.target for fitted in fits])[order],
-    )
+    """Every series' one-period moments, in time order."""
+    runs = [
+        {"series": fitted.series, "period": fitted.periods, "realized": fitted.realized}
+        | fitted.expected._asdict()
+        for fitted in fits
+    ]
+    return from_runs(ExpectedRow, runs)

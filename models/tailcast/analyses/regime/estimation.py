@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 
 from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at
@@ -25,6 +26,8 @@ _NEWTON_ITERATIONS = 60
 
 
 class Estimate(NamedTuple):
+    """The best sound maximum, and how the search reached it."""
+
     parameters: Parameters
     """In the data's units. Regimes are in no particular order."""
     converged: bool
@@ -42,10 +45,7 @@ class _Maximum(NamedTuple):
 
 def free_directions(restrictions: Floats) -> Floats:
     """Orthonormal columns that span what independent restrictions leave free."""
-    if not len(restrictions):
-        return np.eye(restrictions.shape[1])
-    directions: Floats = np.linalg.svd(restrictions)[2][len(restrictions) :].T
-    return directions
+    return null_space(restrictions) if len(restrictions) else np.eye(restrictions.shape[1])
 
 
 def _coarse(values: Floats) -> Floats:

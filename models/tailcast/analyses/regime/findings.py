@@ -26,6 +26,7 @@ _CLAIMS = {
 
 
 def regimes_finding(rows: Sequence[RegimeRow]) -> str:
+    """Each regime's volatility, mean, share and duration, for one series."""
     parts = [
         f"{row.regime} has a volatility of {row.volatility:.3g} and a mean of {row.mean:.2g}, "
         f"holds {row.share:.0%} of the sample and lasts {row.duration:.1f} periods on average"
@@ -51,6 +52,7 @@ def outlook_finding(track: Track | None, regime: str) -> Iterator[str]:
 
 
 def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
+    """The joint tests only, each with all of its p-values."""
     for row in rows:
         if row.term != ALL_TERMS or np.isnan(row.p_value):
             continue
@@ -62,6 +64,7 @@ def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
 
 
 def selection_findings(rows: Sequence[SelectionRow]) -> Iterator[str]:
+    """Says so when BIC prefers fewer regimes than the last row's, which were asked for."""
     best, asked = min(rows, key=lambda row: row.bic), rows[-1]
     if best is not asked:
         fewer = "a single regime" if best.regimes == 1 else f"{best.regimes} regimes"
@@ -70,6 +73,7 @@ def selection_findings(rows: Sequence[SelectionRow]) -> Iterator[str]:
 
 
 def cycle_findings(rows: Sequence[CycleRow]) -> Iterator[str]:
+    """Expected returns in and out of recessions, where both were seen."""
     expected = {(row.model, row.phase): row.expected for row in rows}
     for model in dict.fromkeys(row.model for row in rows):
         if (model, "recession") in expected and (model, "expansion") in expected:
@@ -98,6 +102,7 @@ def trading_finding(trading: pd.DataFrame, series: str) -> Iterator[str]:
 
 
 def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
+    """The tick loss saved, averaged over the whole backtest."""
     skill = scores["skill"][scores["method"] != BENCHMARK].dropna()
     if len(skill):
         yield (
@@ -113,7 +118,7 @@ def driver_warning(fitted: Fitted, tests: Sequence[HypothesisRow]) -> Iterator[s
     if verdicts.get("constant_transitions") != "cannot_tell":
         return
     chances = fitted.probabilities
-    leaving = 1 - (chances.transitions.diagonal().T[:, 1:] * chances.filtered[:, :-1]).sum(axis=0)
+    leaving = 1 - (chances.staying[:, 1:] * chances.filtered[:, :-1]).sum(axis=0)
     locked = float(np.mean(leaving < 0.01 * leaving.mean()))
     if locked > 0.02:
         yield (
@@ -124,6 +129,7 @@ def driver_warning(fitted: Fitted, tests: Sequence[HypothesisRow]) -> Iterator[s
 
 
 def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iterator[str]:
+    """Reasons to doubt the whole-sample estimates or their errors."""
     series, size = fitted.series, fitted.forecaster.model.layout.size
     if fitted.fit.caveat:
         yield f"The whole-sample fit of {series}: {fitted.fit.caveat}"

@@ -36,6 +36,7 @@ class RegimeModel:
 
     @property
     def layout(self) -> Layout:
+        """Its sizes count the constant among the regressors and among the drivers."""
         sizes = self.equations, 1 + len(self.predictors), 1 + len(self.drivers)
         return Layout(self.regimes, *sizes, self.student)
 
@@ -54,6 +55,8 @@ class RegimeModel:
 
 
 class ObservedStates(NamedTuple):
+    """Regimes that are given from outside rather than inferred."""
+
     values: Ints
     """One per design row; `UNKNOWN` past the series' end."""
     release_lag: int
@@ -61,6 +64,7 @@ class ObservedStates(NamedTuple):
 
 
 def parameters_of(state: State) -> Parameters:
+    """Picks the estimates out of a stored fit."""
     return Parameters(*(state[name] for name in Parameters._fields))
 
 
@@ -108,6 +112,7 @@ class RegimeMixture(Forecaster):
         )
 
     def random(self, window: Window, *purpose: str) -> np.random.Generator:
+        """A stream keyed by the window's last period, so later data never change it."""
         origin = label(self.design.periods[window.stop - 1])
         return random_stream(self.seed, self.series.name, self.method, origin, *purpose)
 

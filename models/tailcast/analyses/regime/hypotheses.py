@@ -14,16 +14,21 @@ from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
 from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.errors import FitError
+from tailcast.evaluation.breaches import SIZE
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.bootstrap import upper_tail_p
 from tailcast.numerics.execution import Execution
 
+Test = Literal["equal_slopes", "asymmetry", "constant_transitions"]
+
 
 class HypothesisRow(NamedTuple):
+    """One test. The verdict rests on the bootstrap, where there is one."""
+
     series: str
-    test: str
+    test: Test
     term: str
-    method: str
+    method: Literal["likelihood_ratio", "wald"]
     statistic: float
     df: int
     p_value: float
@@ -34,7 +39,9 @@ class HypothesisRow(NamedTuple):
 
 
 class Hypothesis(NamedTuple):
-    test: str
+    """The null that `contrasts @ parameters` is zero."""
+
+    test: Test
     term: str
     contrasts: Floats
     is_refitted: bool
@@ -42,6 +49,7 @@ class Hypothesis(NamedTuple):
 
 
 def hypotheses(fitted: Fitted) -> Iterator[Hypothesis]:
+    """The nulls that this model's predictors, drivers and legs allow."""
     model = fitted.forecaster.model
     picks, size = model.layout.contrasts(), model.layout.size
     changes = (picks.coefficients[1:] - picks.coefficients[:1])[:, :, 1:]
@@ -52,7 +60,7 @@ def hypotheses(fitted: Fitted) -> Iterator[Hypothesis]:
             yield Hypothesis("asymmetry", ALL_TERMS, changes[:, 0].reshape(-1, size), True)
     # The legs' slopes change alike across regimes exactly when the spread's slope does not change.
     for column, name in enumerate(model.predictors):
-        test = "asymmetry" if is_spread else "equal_slopes"
+        test: Test = "asymmetry" if is_spread else "equal_slopes"
         yield Hypothesis(test, name, changes[:, 0, column], is_spread or fitted.is_short)
     if model.drivers:
         slopes = picks.moves[:, :, 1:].reshape(-1, size)
@@ -94,7 +102,8 @@ def _likelihood_ratio(
     fitted: Fitted, hypothesis: Hypothesis, bootstraps: int, execution: Execution
 ) -> tuple[float, float, float]:
     """The statistic, and the score test's and the bootstrap's p-values."""
-    forecaster, problem, keys = fitted.forecaster, fitted.problem, hypothesis[:2]
+    forecaster, problem = fitted.forecaster, fitted.problem
+    keys = hypothesis.test, hypothesis.term
     maintained, starts = forecaster.model.contrasts(), forecaster.model.starts
     null = np.vstack([maintained, hypothesis.contrasts])
     random = forecaster.random(fitted.window, *keys)
@@ -119,16 +128,16 @@ def _likelihood_ratio(
 def hypothesis_row(
     fitted: Fitted, hypothesis: Hypothesis, bootstraps: int, execution: Execution
 ) -> HypothesisRow:
+    """Tests one null. The p-values are NaN if its restricted fit fails."""
     statistic = score_p = bootstrap_p = np.nan
     if hypothesis.is_refitted:
-        method = "likelihood_ratio"
         with suppress(FitError):
             statistic, score_p, bootstrap_p = _likelihood_ratio(
                 fitted, hypothesis, bootstraps, execution
             )
     else:
-        method, statistic = "wald", fitted.curvature.wald(hypothesis.contrasts)
-    test, term, degrees = hypothesis.test, hypothesis.term, len(hypothesis.contrasts)
+        statistic = fitted.curvature.wald(hypothesis.contrasts)
+    degrees = len(hypothesis.contrasts)
     p_value = float(chdtrc(degrees, statistic))
     decisive = bootstrap_p
     if np.isnan(decisive):
@@ -136,9 +145,9 @@ def hypothesis_row(
     evidence = statistic, degrees, p_value, score_p, bootstrap_p
     return HypothesisRow(
         fitted.series,
-        test,
-        term,
-        method,
+        hypothesis.test,
+        hypothesis.term,
+        "likelihood_ratio" if hypothesis.is_refitted else "wald",
         *evidence,
-        "rejected" if decisive <= 0.05 else "cannot_tell",
+        "rejected" if decisive <= SIZE else "cannot_tell",
     )

@@ -1,6 +1,7 @@
 """Robust standard errors, and tests of linear restrictions on a fitted model."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from tailcast.numerics.arrays import Floats
 # In standardised units this curvature means a standard error of 30: the data set no limit.
 _FLAT = 1e-3
 _STEP = 1e-4
+
+
+class _Axes(NamedTuple):
+    inverse: Floats
+    """Of minus the Hessian, where it is curved."""
+    flat: Floats
+    """The other directions, as columns."""
 
 
 class Curvature:
@@ -32,22 +40,21 @@ class Curvature:
         differentiate(self.scaled.problem, self.theta, floor, work, self.hessian, self.scores)
 
     @cached_property
-    def _axes(self) -> tuple[Floats, Floats]:
-        """The inverse of minus the Hessian where it is curved, and the flat directions."""
+    def _axes(self) -> _Axes:
         free = free_directions(self.scaled.restrictions(self.contrasts))
         curvatures, axes = np.linalg.eigh(-free.T @ self.hessian @ free)
         axes, curved = free @ axes, curvatures > _FLAT
-        return axes[:, curved] / curvatures[curved] @ axes[:, curved].T, axes[:, ~curved]
+        return _Axes(axes[:, curved] / curvatures[curved] @ axes[:, curved].T, axes[:, ~curved])
 
     @cached_property
     def influence(self) -> Floats:
         """Each row's effect on the standardised parameters. Its outer product is the sandwich."""
-        return self._axes[0] @ self.scores
+        return self._axes.inverse @ self.scores
 
     def _is_bounded(self, gradients: Floats) -> Floats:
         """1 for a quantity that the data determine; NaN for one that moves in a flat direction."""
         lengths = np.linalg.norm(gradients, axis=1)
-        flat = np.linalg.norm(gradients @ self._axes[1], axis=1)
+        flat = np.linalg.norm(gradients @ self._axes.flat, axis=1)
         return np.where((flat <= 1e-2 * lengths) & (lengths > 0), 1.0, np.nan)
 
     def nearby(self) -> Parameters:
@@ -61,7 +68,7 @@ class Curvature:
         size = len(self.theta)
         gradients = (values[1 : size + 1] - values[size + 1 :]).T / (2 * _STEP)
         robust = np.linalg.norm(gradients @ self.influence, axis=1)
-        classical = np.sqrt(np.abs((gradients @ self._axes[0] * gradients).sum(axis=1)))
+        classical = np.sqrt(np.abs((gradients @ self._axes.inverse * gradients).sum(axis=1)))
         bounded = self._is_bounded(gradients)
         return robust * bounded, classical * bounded
 

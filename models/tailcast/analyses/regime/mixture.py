@@ -1,6 +1,7 @@
 """The distribution of one period's return: a mixture of the regimes' distributions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
@@ -16,16 +17,20 @@ class Errors:
 
     @property
     def variance(self) -> float:
+        """Above one for Student's t, which is not rescaled."""
         return 1 / (1 - 2 / self.degrees)
 
     def below(self, z: Floats) -> Floats:
+        """The distribution function."""
         return np.asarray(ndtr(z) if np.isinf(self.degrees) else stdtr(self.degrees, z), np.float64)
 
     def quantile(self, levels: Floats) -> Floats:
+        """The inverse of `below`."""
         z = ndtri(levels) if np.isinf(self.degrees) else stdtrit(self.degrees, levels)
         return np.asarray(z, np.float64)
 
     def density(self, z: Floats) -> Floats:
+        """The derivative of `below`."""
         nu = self.degrees
         if np.isinf(nu):
             return np.asarray(np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi))
@@ -37,20 +42,30 @@ class Errors:
         return -self.density(z) * (1 + z**2 / self.degrees) / (1 - 1 / self.degrees)
 
 
-def mixture_moments(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """The mean and volatility of mixtures whose components lie along the first axis."""
+class Moments(NamedTuple):
+    """Of one mixture, or of one in each period."""
+
+    mean: Floats
+    volatility: Floats
+
+
+def mixture_moments(weights: Floats, means: Floats, variances: Floats) -> Moments:
+    """The components lie along the first axis."""
     mean = (weights * means).sum(axis=0)
-    return mean, np.sqrt((weights * (variances + (means - mean) ** 2)).sum(axis=0))
+    return Moments(mean, np.sqrt((weights * (variances + (means - mean) ** 2)).sum(axis=0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """`mean + scale x error`, with the mean and scale of a regime drawn by `weights`."""
+
     weights: Floats
     means: Floats
     scales: Floats
     errors: Errors
 
     def moments(self) -> tuple[float, float]:
+        """The mean and volatility."""
         variances = self.scales**2 * self.errors.variance
         mean, volatility = mixture_moments(self.weights, self.means, variances)
         return float(mean), float(volatility)
@@ -63,6 +78,7 @@ class Mixture:
         return averages
 
     def below(self, returns: Floats) -> Floats:
+        """The probability of less than each return."""
         return self._average(self.errors.below(self._standardised(returns)))
 
     def quantiles(self, levels: Floats) -> Floats:

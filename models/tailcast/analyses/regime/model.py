@@ -27,6 +27,7 @@ LOGIT_PER_PROBIT = 1.8
 
 
 def degrees_of_freedom(tail: Floats) -> Floats:
+    """Maps the unbounded `tail` parameter to between the two bounds."""
     return LEAST_DEGREES + (MOST_DEGREES - LEAST_DEGREES) * expit(tail)
 
 
@@ -44,15 +45,19 @@ class Problem(NamedTuple):
 
     @property
     def rows(self) -> int:
+        """How many periods are fitted."""
         return len(self.states)
 
     @property
     def layout(self) -> "Layout":
+        """As the arrays' shapes imply it."""
         sizes = len(self.targets), len(self.regressors), len(self.drivers)
         return Layout(self.regimes, *sizes, self.student)
 
 
 class Parameters(NamedTuple):
+    """The blocks of the parameter vector, in its order."""
+
     coefficients: Floats
     """Regimes by equations by regressors."""
     log_scales: Floats
@@ -65,6 +70,7 @@ class Parameters(NamedTuple):
     """Empty for normal errors; else the logit of where the degrees of freedom lie in bounds."""
 
     def vector(self) -> Floats:
+        """Flat, as the kernels take it. `Layout.split` is the inverse."""
         return np.concatenate([block.ravel() for block in self])
 
     @property
@@ -90,6 +96,8 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
+    """The sizes that fix where each block lies in the parameter vector."""
+
     regimes: int
     equations: int
     regressors: int
@@ -98,6 +106,7 @@ class Layout:
 
     @cached_property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """One for each field of `Parameters`."""
         return (
             (self.regimes, self.equations, self.regressors),
             (self.regimes, self.equations),
@@ -108,10 +117,12 @@ class Layout:
 
     @property
     def per_regime(self) -> int:
+        """The parameters that a regime does not share with the others."""
         return self.equations * (self.regressors + 2) - 1 + (self.regimes - 1) * self.drivers
 
     @property
     def size(self) -> int:
+        """The length of the parameter vector."""
         return self.regimes * self.per_regime + self.student
 
     def split(self, vectors: Any) -> Parameters:

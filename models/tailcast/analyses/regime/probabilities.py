@@ -19,8 +19,14 @@ class Probabilities(NamedTuple):
     """From, to, and the row that the move leads into."""
     log_likelihood: float
 
+    @property
+    def staying(self) -> Floats:
+        """Of each regime in each row, given that it held in the row before."""
+        return self.transitions.diagonal().T
+
 
 def probabilities_at(problem: Problem, theta: Floats) -> Probabilities:
+    """Runs Hamilton's filter and the smoother at the parameter vector `theta`."""
     from tailcast.analyses.regime.filter_kernels import run_filter
 
     work = Workspace.for_problem(problem)

@@ -8,7 +8,13 @@ import pandas as pd
 
 from tailcast.analyses.regime import findings
 from tailcast.analyses.regime.coefficients import CoefficientRow, coefficient_rows
-from tailcast.analyses.regime.cycle import CycleRow, cycle_rows, separate_spread, spread_table
+from tailcast.analyses.regime.cycle import (
+    CycleRow,
+    SpreadModel,
+    cycle_rows,
+    separate_spread,
+    spread_table,
+)
 from tailcast.analyses.regime.description import (
     MomentRow,
     RegimeRow,
@@ -21,6 +27,7 @@ from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.forecaster import RegimeMixture
 from tailcast.analyses.regime.hypotheses import HypothesisRow, hypotheses, hypothesis_row
 from tailcast.analyses.regime.methods import NO_FORECAST
+from tailcast.analyses.regime.model import regime_names
 from tailcast.analyses.regime.selection import (
     FitRow,
     SelectionRow,
@@ -37,6 +44,7 @@ from tailcast.core.tables import from_rows, stack
 from tailcast.errors import FitError
 from tailcast.forecasting.design import design_table
 from tailcast.forecasting.walk import Walk
+from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
 
 _SERIES_NARRATED = 3
@@ -74,10 +82,10 @@ def _cycle(
 ) -> tuple[dict[str, list[CycleRow]], dict[str, pd.DataFrame]]:
     rows, tables = {}, {}
     for name, fitted in fits.items():
-        expected = {"separate": fitted.expected[0]}
+        expected: dict[SpreadModel, Floats] = {"separate": fitted.expected.mean}
         if spec.legs and name == SPREAD:
             separate = separate_spread(fitted, [fits[leg] for leg in spec.legs if leg in fits])
-            expected = {"joint": fitted.expected[0], "separate": separate}
+            expected = {"joint": fitted.expected.mean, "separate": separate}
             tables["spread"] = spread_table(fitted, separate, recessions)
         rows[name] = list(cycle_rows(fitted, expected, recessions))
     return rows, tables | {"cycle": from_rows(CycleRow, chain(*rows.values()))}
@@ -94,7 +102,7 @@ def _data_warnings(forecasters: Sequence[RegimeMixture]) -> Iterator[str]:
     for forecaster in forecasters:
         for oddity in describe_oddities(forecaster.design.target, forecaster.design.periods):
             yield f"{forecaster.series.name}: {oddity}"
-    if not forecasters[0].outputs:
+    if not any(forecaster.outputs for forecaster in forecasters):
         yield NO_FORECAST
 
 
@@ -102,10 +110,8 @@ def report(
     spec: RegimeSpec, inputs: Inputs, walk: Walk, scores: Tables, execution: Execution
 ) -> Report:
     """The whole-sample fits, their tests, and what they say of the cycle."""
-    forecasters, recessions = (
-        walk.plan.roster.of_kind(RegimeMixture),
-        inputs.series.get("recessions"),
-    )
+    forecasters = walk.plan.roster.of_kind(RegimeMixture)
+    recessions = inputs.series.get("recessions")
     outcomes = execution.part(0, 0.2).map(lambda each: _study(each, walk), forecasters)
     studies = [each for each in outcomes if isinstance(each, _Studied)]
     fits = [study.fitted for study in studies]
@@ -128,15 +134,15 @@ def report(
     sentences = list(findings.skill_finding(scores["scores"])) if scores else []
     warnings = list(filter(None, (unit_doubt(spec, inputs, name) for name in walk.plan.backtests)))
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
+    *_, most_volatile = regime_names(spec.regimes)
     for study in studies:
         series = study.fitted.series
         warnings += findings.fit_warnings(study.fitted, study.coefficients)
         warnings += findings.driver_warning(study.fitted, tests)
         if series in narrated:
+            current = walk.current.get((series, study.fitted.forecaster.method))
             sentences += [
-                *findings.outlook_finding(
-                    walk.current.get((series, "regime")), study.fitted.regimes[-1]
-                ),
+                *findings.outlook_finding(current, most_volatile),
                 findings.regimes_finding(study.regimes),
                 *findings.selection_findings(study.selection),
                 *findings.hypothesis_findings([row for row in tests if row.series == series]),

@@ -17,9 +17,11 @@ class Standardised(NamedTuple):
     offset: Floats
 
     def restore(self, theta: Floats) -> Parameters:
+        """From standardised vectors to the data's units."""
         return self.problem.layout.split(theta @ self.matrix.T + self.offset)
 
     def reduce(self, parameters: Parameters) -> Floats:
+        """From the data's units to a standardised vector."""
         return np.linalg.solve(self.matrix, parameters.vector() - self.offset).astype(np.float64)
 
     def restrictions(self, contrasts: Floats) -> Floats:
@@ -53,6 +55,7 @@ def _whiten(columns: Floats, what: str) -> tuple[Floats, Floats]:
 
 
 def standardise(problem: Problem) -> Standardised:
+    """Gives targets unit variance and whitens the rest. `FitError` if any is degenerate."""
     layout = problem.layout
     means, deviations = problem.targets.mean(axis=1), _deviations(problem.targets, "The target")
     regressors, slopes_back = _whiten(problem.regressors, "predictor")

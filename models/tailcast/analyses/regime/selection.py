@@ -14,6 +14,8 @@ from tailcast.errors import FitError
 
 
 class FitRow(NamedTuple):
+    """How the search for one series' whole-sample fit ended."""
+
     series: str
     n: int
     log_likelihood: float | None
@@ -31,6 +33,8 @@ class FitRow(NamedTuple):
 
 
 class SelectionRow(NamedTuple):
+    """The information criteria for one number of regimes. Lower is better."""
+
     series: str
     regimes: int
     log_likelihood: float
@@ -42,12 +46,14 @@ class SelectionRow(NamedTuple):
 
 def _criteria(model: RegimeModel, rows: int, value: float) -> tuple[int, float, float, float]:
     """The number of free parameters, and Akaike's, Hannan and Quinn's and Schwarz's criteria."""
-    free, log_rows = model.layout.size - len(model.contrasts()), math.log(rows)
-    aic, hqic, bic = (price * free - 2 * value for price in (2, 2 * math.log(log_rows), log_rows))
-    return free, aic, hqic, bic
+    from statsmodels.tools.eval_measures import aic, bic, hqic
+
+    free = model.layout.size - len(model.contrasts())
+    return free, aic(value, rows, free), hqic(value, rows, free), bic(value, rows, free)
 
 
 def fit_row(fitted: Fitted) -> FitRow:
+    """With the fit's caveat as its `detail`."""
     rows, value = len(fitted.periods), fitted.probabilities.log_likelihood
     criteria = _criteria(fitted.forecaster.model, rows, value)
     search = fitted.held, fitted.slopes_shrunk, fitted.agreeing_climbs, fitted.fit.caveat
@@ -55,6 +61,7 @@ def fit_row(fitted: Fitted) -> FitRow:
 
 
 def failed_fit_row(forecaster: RegimeMixture, error: FitError) -> FitRow:
+    """With no likelihood, and the error as its `detail`."""
     rows = len(forecaster.design)
     criteria = _criteria(forecaster.model, rows, math.nan)
     return FitRow(forecaster.series.name, rows, None, False, *criteria, False, False, 0, str(error))

@@ -24,6 +24,8 @@ DISTINCT_RATIO = 1.2
 
 
 class Flaw(Enum):
+    """Why a maximum is passed over. The values complete an error message."""
+
     COLLAPSED = "a regime's volatility collapsed to under 5% of the target's"
     STALE = "a regime was built on a run of identical values"
     RARE = "the most volatile regime held too few rows"
@@ -31,6 +33,7 @@ class Flaw(Enum):
 
 
 def least_occupancy(layout: Layout, rows: int) -> float:
+    """The expected number of rows that every regime must hold."""
     return max(LEAST_SHARE * rows, 2.0 * layout.per_regime)
 
 

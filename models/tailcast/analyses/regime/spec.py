@@ -37,6 +37,8 @@ class Spread(Fields):
 
 
 class RegimeSpec(ForecastSpec):
+    """Returns whose mean and volatility switch between regimes, and what drives the switch."""
+
     target: Expression | None = None
     """The return to model. Give this or `targets`."""
     targets: NamedExpressions = Field({})
@@ -111,6 +113,7 @@ class RegimeSpec(ForecastSpec):
 
     @property
     def charges_for_trades(self) -> bool:
+        """Whether there is a `trading` table with a cost above zero."""
         return bool(self.backtest and self.horizons[0] == 1 and self.trading_costs_bp[-1])
 
     @property

@@ -10,6 +10,8 @@ from tailcast.numerics.arrays import Floats
 
 
 class Starts(NamedTuple):
+    """One row for each climb."""
+
     points: Floats
     variances: Floats
     """Each parameter's rough sampling variance, which scales the first steps."""

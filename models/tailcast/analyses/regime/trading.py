@@ -32,6 +32,8 @@ from tailcast.numerics.arrays import Bools, Floats
 
 
 class TradingRow(NamedTuple):
+    """What one strategy earned in one state, net of one cost."""
+
     series: str
     strategy: str
     state: str

@@ -54,6 +54,7 @@ class Workspace(NamedTuple):
 
     @staticmethod
     def for_problem(problem: Problem) -> "Workspace":
+        """Uninitialised but for `tilt` and `trees`, and not to be shared by threads."""
         regimes, rows = problem.regimes, problem.rows
         by_regime, with_start = (regimes, rows), (regimes, rows + 1)
         return Workspace(
