@@ -128,7 +128,8 @@ def _coverage():
     while len(covered) < SIMULATIONS:
         truth = np.array([prior.rvs(random_state=random) for prior in PRIORS])
         if truth[0] > truth[1]:
-            band = _learn({}, *simulate(truth, QUARTERS, random)[:2], len(covered)).quantiles[-1]
+            history = _learn({}, *simulate(truth, QUARTERS, random)[:2], len(covered))
+            band = history.parameter_bands[-1].T
             covered.append((band[:, 0] < truth) & (truth < band[:, 2]))
     by_economy = np.mean(covered, axis=1)
     return (
@@ -148,8 +149,8 @@ def _simulation_errors(chi):
     for seed in range(SIMULATIONS):
         growth, survey, _ = simulate(truth, QUARTERS, np.random.default_rng(seed))
         history = _learn(dict(zip(NAMES[6:], truth[6:], strict=True)), growth, survey, seed)
-        parameters = np.mean((history.quantiles[:, :6, 1] - truth[:6]) ** 2, axis=0)
-        errors.append([*parameters, np.mean((growth[1:] - history.outlook[:-1, 1]) ** 2)])
+        parameters = np.mean((history.parameter_bands[:, 1, :6] - truth[:6]) ** 2, axis=0)
+        errors.append([*parameters, np.mean((growth[1:] - history.growth_next[:-1]) ** 2)])
     return np.sqrt(errors)
 
 

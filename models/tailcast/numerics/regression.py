@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr, ndtri, stdtr
 
 from tailcast.errors import FitError
 from tailcast.numerics.arrays import Floats
@@ -22,6 +22,11 @@ def autocorrelation(values: Floats) -> float:
 def default_lags(rows: int) -> int:
     """Newey and West's (1994) rule of thumb for the Bartlett kernel."""
     return int(4 * (rows / 100) ** (2 / 9))
+
+
+def normal_cutoff(significance: float) -> float:
+    """What a two-sided test's t-ratio must exceed in a large sample: 1.96 at 5%."""
+    return float(ndtri(1 - significance / 2))
 
 
 def normal_p_values(estimates: Floats, std_errors: Floats) -> Floats:

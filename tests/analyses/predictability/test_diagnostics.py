@@ -93,7 +93,10 @@ def test_the_bootstrap_kernel_gives_the_wald_statistic_of_the_sample_it_builds()
 def test_the_adjustments_agree_with_holm_sidak_for_independent_tests():
     p_values = np.array([0.03, 0.001, 0.4, 0.012, 0.011])
     expected = multipletests(p_values, method="holm-sidak")[1]
-    assert holm_sidak(p_values, 5) == pytest.approx(expected)
+    for tried, remaining in (5, [2, 5, 1, 3, 4]), (9, [6, 9, 5, 7, 8]), (2, [1, 2, 1, 1, 1]):
+        by_hand = 1 - (1 - p_values) ** remaining
+        by_hand[3] = max(by_hand[3], by_hand[4])
+        assert holm_sidak(p_values, tried) == pytest.approx(by_hand)
     draws = np.random.default_rng(0).random((5, 200_000))
     assert romano_wolf(1 - p_values, draws) == pytest.approx(expected, abs=0.004)  # three errors
 

@@ -25,6 +25,8 @@ MOST_GRID_VALUES = 30_000_000
 
 
 class FilteredHistory(NamedTuple):
+    """What one variant of a `news` job believed in each quarter."""
+
     method: str
     periods: pd.PeriodIndex
     probabilities: Floats
@@ -35,6 +37,8 @@ class FilteredHistory(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One row of the paper's Table 3: parameters, investors' prior, and any real history."""
+
     name: str
     spec: AssetPricingSpec
     parameters: Parameters
@@ -43,6 +47,7 @@ class Case:
 
     @property
     def staying(self) -> Floats:
+        """q11 and q22."""
         return np.array([self.parameters.q11, self.parameters.q22])
 
     @property
@@ -52,17 +57,21 @@ class Case:
 
     @property
     def longest_history(self) -> int:
+        """In quarters, of the simulated and the filtered."""
         return max(self.quarters, len(self.history.periods) if self.history else 0)
 
     @cached_property
     def known(self) -> KnownSolution:
+        """The solution when investors know q11 and q22."""
         return KnownSolution(Economy.of(self.spec, self.parameters), self.staying)
 
     @property
     def is_finite(self) -> bool:
+        """Whether discounted payoffs shrink, so that prices exist."""
         return self.known.radius < 1 - 1e-7
 
     def divergence(self) -> str:
+        """The message for a case that is not finite."""
         return (
             f"The case {self.name} has no finite price at these preferences: discounted dividends "
             f"or consumption do not shrink (spectral radius {self.known.radius:.5f}). Lower beta "
@@ -126,10 +135,11 @@ def build_cases(spec: AssetPricingSpec, inputs: Inputs) -> list[Case]:
 
 
 def check(spec: AssetPricingSpec, inputs: Inputs) -> float:
-    cases = build_cases(spec, inputs)
-    if not cases[0].is_finite:
-        raise InputError(cases[0].divergence())
-    quarters = cases[0].longest_history
+    """Refuses an infinite leading case or too much memory; else estimates seconds."""
+    lead, *_ = cases = build_cases(spec, inputs)
+    if not lead.is_finite:
+        raise InputError(lead.divergence())
+    quarters = lead.longest_history
     if spec.draws * quarters > MOST_SITUATIONS:
         raise InputError(
             f"draws times quarters is {spec.draws * quarters:,}, above the limit of "

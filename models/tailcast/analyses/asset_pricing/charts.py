@@ -49,6 +49,7 @@ def _by_case(rows: Rows, name: str) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The two rates through time, by state, and with and without news."""
     case = view.result.summary["case"]
     for measure, name in _MEASURES.items():
         if "date" in (paths := view["paths"].where(case=case, measure=measure)).frame:

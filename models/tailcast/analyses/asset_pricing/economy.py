@@ -37,6 +37,7 @@ class Economy:
 
     @classmethod
     def of(cls, spec: AssetPricingSpec, parameters: Parameters) -> Self:
+        """Converts the percentages to decimals."""
         return cls(
             spec.beta,
             spec.gamma,
@@ -51,6 +52,7 @@ class Economy:
 
     @property
     def alpha(self) -> float:
+        """The power by which risky utility is averaged."""
         return 1 - self.gamma
 
     def log_moment(self, power: float) -> Floats:
@@ -58,6 +60,7 @@ class Economy:
         return (power * self.mu + 0.5 * (power * self.sigma) ** 2)[:, None]
 
     def mean_growth(self, q11: Floats, q22: Floats) -> Floats:
+        """Of consumption in the long run, at these staying probabilities."""
         return np.asarray(self.mu[0] + recession_share(q11, q22) * (self.mu[1] - self.mu[0]))
 
     def dividend_drift(self, q11: Floats, q22: Floats) -> Floats:
@@ -76,6 +79,7 @@ class Outlook(NamedTuple):
 
     @classmethod
     def of(cls, economy: Economy, state: Ints, q11: Floats, q22: Floats) -> Self:
+        """For investors who are in `state` and act on these staying probabilities."""
         news, ahead = news_chain(q11, q22, economy.chi)
         return cls(
             np.where(state, news[1], news[0]),
@@ -85,6 +89,8 @@ class Outlook(NamedTuple):
 
 
 class Valuation(NamedTuple):
+    """One quarter's values, with prices left linear in next quarter's payoffs."""
+
     certain: Floats
     """By news."""
     utility: Floats
@@ -98,9 +104,11 @@ class Valuation(NamedTuple):
     """By news: today's payoff is the sum of these times the ratio plus 1."""
 
     def price_dividend(self, next_payoff: Floats) -> Floats:
+        """Over a quarter's dividend, by today's news."""
         return np.asarray((self.claims * next_payoff).sum(axis=1))
 
     def payoff(self, next_payoff: Floats) -> Floats:
+        """Today's, with the news summed out, for the quarter before to use."""
         return np.asarray((self.news_prices * (self.price_dividend(next_payoff) + 1)).sum(axis=0))
 
 
@@ -113,6 +121,7 @@ def _log_expected(chances: Floats, logs: Floats) -> tuple[Floats, Floats]:
 
 
 def value_quarter(economy: Economy, outlook: Outlook, next_worth: Floats) -> Valuation:
+    """One step of the recursion, back from each next state's worth."""
     alpha, rho, beta = economy.alpha, economy.rho, economy.beta
     certain, tilted = _log_expected(outlook.ahead, alpha * next_worth + economy.log_moment(alpha))
     certain = certain / alpha

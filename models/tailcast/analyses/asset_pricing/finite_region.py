@@ -21,6 +21,7 @@ TRIM, MOST_TRIMS = 1.02, 400
 
 
 def in_range(log_odds: Floats) -> Floats:
+    """Clips beliefs to the span of the grid."""
     return np.clip(log_odds, LOWEST_LOG_ODDS, HIGHEST_LOG_ODDS)
 
 

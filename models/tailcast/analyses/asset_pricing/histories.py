@@ -21,10 +21,12 @@ class Seen(NamedTuple):
 
     @property
     def state(self) -> Ints:
+        """Today's: 0 in an expansion and 1 in a recession."""
         return self.switches % 2
 
     @property
     def exits(self) -> Ints:
+        """How often each state has been left, by state first."""
         return np.array([(self.switches + 1) // 2, self.switches // 2])
 
     def then(self, state: Ints | int) -> "Seen":
@@ -39,14 +41,18 @@ class Seen(NamedTuple):
 
 
 def nothing_seen(count: int) -> Seen:
+    """A batch of histories at their start."""
     return Seen(np.zeros(count, dtype=np.int64), np.zeros((2, count), dtype=np.int64))
 
 
 def joined(parts: list[Seen]) -> Seen:
+    """Several batches as one."""
     return Seen(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
 
 
 class Histories(NamedTuple):
+    """Draws of what investors have seen by each quarter, and of that quarter's news."""
+
     seen: Seen
     """Flat, quarter by quarter."""
     news: Ints
@@ -54,10 +60,12 @@ class Histories(NamedTuple):
 
     @property
     def states(self) -> Ints:
+        """Quarters by draws."""
         return self.seen.state.reshape(self.news.shape)
 
 
 def observed_histories(states: Ints, news: Ints) -> Histories:
+    """Counts the transitions along known paths, which are quarters by draws."""
     quarters = [nothing_seen(states.shape[1])]
     for state in states:
         quarters.append(quarters[-1].then(state))

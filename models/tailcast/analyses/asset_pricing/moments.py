@@ -1,7 +1,7 @@
 """Moments of prices over each history, and their bands across histories."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,8 @@ from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.execution import random_stream
 from tailcast.numerics.news_model import simulate_states
 
+Statistic = Literal["mean", "sd"]
 BAND = (0.05, 0.5, 0.95)
-MEASURES = Prices._fields[:-1]
 # Fewer quarters than this give a Sharpe ratio that is only noise.
 FEWEST_RETURNS = 8
 
@@ -38,10 +38,12 @@ class Draws(NamedTuple):
 
     @property
     def most_switches(self) -> int:
+        """In any history, which is how many spells the solution must keep."""
         return int(max(self.priced.seen.switches.max(), self.simulated.seen.switches.max()))
 
 
 def draw_histories(case: Case) -> Draws:
+    """Simulated ones always, and filtered ones if the case comes from a job."""
     spec, parameters = case.spec, case.parameters
     random = random_stream(spec.seed, "asset_pricing", "simulated")
     shape = (case.quarters, spec.draws)
@@ -55,12 +57,16 @@ def draw_histories(case: Case) -> Draws:
 
 
 class Moment(NamedTuple):
+    """Names one statistic of one measure, over a history's quarters in one state."""
+
     measure: str
-    statistic: str
+    statistic: Statistic
     state: str
 
 
 class Band(NamedTuple):
+    """A moment's quantiles across histories."""
+
     q05: float
     q50: float
     q95: float
@@ -88,12 +94,11 @@ def _mean_and_sd(values: Floats, inside: Bools, fewest: int) -> tuple[Floats, Fl
 def price_moments(solution: Solution, draws: Draws) -> tuple[Prices, dict[Moment, Band]]:
     """Ex-ante moments use the priced histories. Realized returns need whole simulated paths."""
     prices, moments = prices_along(solution, draws.priced), {}
-    for measure, values in zip(MEASURES, prices, strict=False):
+    for measure, values in prices.measures.items():
         for state, inside in _by_state(draws.priced.states):
-            for statistic, each in zip(
-                ("mean", "sd"), _mean_and_sd(values, inside, 2), strict=True
-            ):
-                moments[Moment(measure, statistic, state)] = _band(each)
+            means, deviations = _mean_and_sd(values, inside, 2)
+            moments[Moment(measure, "mean", state)] = _band(means)
+            moments[Moment(measure, "sd", state)] = _band(deviations)
     paths = draws.simulated
     path_prices = prices if paths is draws.priced else prices_along(solution, paths)
     returns = realized_excess_returns(solution, paths, path_prices, draws.shocks)

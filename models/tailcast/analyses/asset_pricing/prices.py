@@ -27,6 +27,11 @@ class Prices(NamedTuple):
     euler_error: Floats
     """|E[M R] - 1| for the dividend claim, with both quarters' prices from the solution."""
 
+    @property
+    def measures(self) -> dict[str, Floats]:
+        """What the tables report: all but the Euler error."""
+        return {name: values for name, values in self._asdict().items() if name != "euler_error"}
+
 
 def _next_quarter(seen: Seen) -> Seen:
     return joined([seen.then(0), seen.then(1)])
@@ -67,12 +72,12 @@ def prices_at(solution: Solution, seen: Seen) -> Prices:
     square = expected(log_square + economy.dividend_sigma**2, gain**2)
     volatility = np.sqrt(np.maximum(square - mean**2, 0))
     return Prices(
-        PERCENT_A_YEAR * np.log(riskless),
-        PERCENT_A_YEAR * np.log(mean / riskless),
-        200 * volatility,
-        sharpe_ratio(mean - riskless, volatility),
-        np.log(ratio / 4),
-        np.abs(ratio / direct_ratio - 1),
+        risk_free=PERCENT_A_YEAR * np.log(riskless),
+        equity_premium=PERCENT_A_YEAR * np.log(mean / riskless),
+        return_volatility=200 * volatility,
+        sharpe_ratio=sharpe_ratio(mean - riskless, volatility),
+        log_price_dividend=np.log(ratio / 4),
+        euler_error=np.abs(ratio / direct_ratio - 1),
     )
 
 
@@ -97,8 +102,9 @@ def realized_excess_returns(
     """Simple quarterly excess returns, from standard normal consumption and dividend `shocks`."""
     economy, states = solution.economy, histories.states[1:]
     mean = economy.mean_growth(*solution.staying(histories.seen)).reshape(histories.news.shape)[:-1]
-    consumption = economy.mu[states] + economy.sigma[states] * shocks[0]
-    dividends = mean + economy.leverage * (consumption - mean) + economy.dividend_sigma * shocks[1]
+    common, own = shocks
+    consumption = economy.mu[states] + economy.sigma[states] * common
+    dividends = mean + economy.leverage * (consumption - mean) + economy.dividend_sigma * own
     ratio = 4 * np.exp(prices.log_price_dividend)
     gross = np.exp(dividends) * (ratio[1:] + 1) / ratio[:-1]
     return np.asarray(gross - np.exp(prices.risk_free[:-1] / PERCENT_A_YEAR))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,23 +10,20 @@ import pandas as pd
 from tailcast.analyses.asset_pricing.cases import Case
 from tailcast.analyses.asset_pricing.finite_region import FiniteRegion
 from tailcast.analyses.asset_pricing.histories import joined, nothing_seen
-from tailcast.analyses.asset_pricing.moments import (
-    BAND,
-    MEASURES,
-    Band,
-    Draws,
-    Moment,
-    price_moments,
-)
+from tailcast.analyses.asset_pricing.moments import BAND, Band, Draws, Moment, price_moments
 from tailcast.analyses.asset_pricing.prices import Prices, prices_at
 from tailcast.analyses.asset_pricing.solutions import Counts, LearningSolution, Solution
 from tailcast.core.tables import from_columns, texts
 from tailcast.numerics.news_model import STATE_NAMES, expected_staying
 
+EconomyName = Literal["known", "learning"]
+
 
 class MomentRow(NamedTuple):
+    """A cell of the paper's Table 3, with its band across histories."""
+
     case: str
-    economy: str
+    economy: EconomyName
     measure: str
     statistic: str
     state: str
@@ -38,8 +35,10 @@ class MomentRow(NamedTuple):
 
 
 class PathRow(NamedTuple):
+    """One measure in one quarter, across histories."""
+
     case: str
-    economy: str
+    economy: EconomyName
     period: pd.Period | None
     quarter: int
     """The place in the history, from 1. Simulated histories have no period."""
@@ -51,8 +50,10 @@ class PathRow(NamedTuple):
 
 
 class StateRow(NamedTuple):
+    """Prices in one of the four states, at investors' prior."""
+
     case: str
-    economy: str
+    economy: EconomyName
     state: str
     expected_staying: float
     risk_free: float
@@ -63,8 +64,10 @@ class StateRow(NamedTuple):
 
 
 class AccuracyRow(NamedTuple):
+    """How far a solution can be trusted. The last columns are for learning only."""
+
     case: str
-    economy: str
+    economy: EconomyName
     spectral_radius: float
     mean_euler_error: float
     max_euler_error: float
@@ -76,6 +79,7 @@ class AccuracyRow(NamedTuple):
 
 
 def solve_learning(case: Case, draws: Draws, tightening: float = 1.0) -> LearningSolution:
+    """With beliefs cut at `tightening` times the margin."""
     # The case's own parameters stay well inside the region, even under the tighter cut.
     margin = tightening * min(case.spec.margin, (1 - case.known.radius) / 4)
     economy = case.known.economy
@@ -101,20 +105,23 @@ class Priced:
     tighter: dict[Moment, Band] | None = None
 
     @property
-    def economy(self) -> str:
+    def economy(self) -> EconomyName:
+        """Whether investors know the transition probabilities or learn them."""
         return "learning" if isinstance(self.solution, LearningSolution) else "known"
 
     def moment_rows(self) -> Iterator[MomentRow]:
+        """Each beside its median under the tighter cut, if that was solved."""
         for moment, band in self.moments.items():
             tighter = self.tighter[moment].q50 if self.tighter else None
             cells = moment._asdict() | band._asdict()
             yield MomentRow(self.case.name, self.economy, **cells, q50_tighter_cut=tighter)
 
     def path_table(self) -> pd.DataFrame:
+        """Prices and believed staying probabilities, dated if the history is real."""
         history, quarters = self.case.history, len(self.draws.priced.news)
-        staying = self.solution.staying(self.draws.priced.seen).reshape(2, quarters, -1)
-        values = np.concatenate([self.prices[: len(MEASURES)], staying]).swapaxes(0, 1)
-        names = (*MEASURES, "q11", "q22")
+        q11, q22 = self.solution.staying(self.draws.priced.seen).reshape(2, quarters, -1)
+        measures = self.prices.measures | {"q11": q11, "q22": q22}
+        names, values = list(measures), np.stack(list(measures.values()), axis=1)
         low, median, high = np.quantile(values, BAND, axis=2).reshape(len(BAND), -1)
         table = from_columns(
             PathRow,
@@ -134,7 +141,7 @@ class Priced:
         """Prices at the start of a history, in an expansion or the first quarter of a recession."""
         start = nothing_seen(1)
         seen = joined([start, start.then(1)])
-        prices, beliefs = np.array(prices_at(self.solution, seen)), self.case.prior.after(seen)
+        prices, beliefs = prices_at(self.solution, seen), self.case.prior.after(seen)
         for position, name in enumerate(STATE_NAMES):
             state, news = divmod(position, 2)
             staying = self.case.staying[state]
@@ -142,10 +149,11 @@ class Priced:
                 stays, exits = beliefs.stays[state, state], beliefs.exits[state, state]
                 chi = self.case.parameters.chi
                 staying = expected_staying(stays, exits, chi, news_agrees=news == state)
-            values = prices[: len(MEASURES), news, state]
-            yield StateRow(self.case.name, self.economy, name, float(staying), *values)
+            values = {measure: each[news, state] for measure, each in prices.measures.items()}
+            yield StateRow(self.case.name, self.economy, name, float(staying), **values)
 
     def accuracy(self) -> AccuracyRow:
+        """Euler errors and, with learning, how much of the beliefs the cut removes."""
         case, errors = self.case, self.prices.euler_error
         row = AccuracyRow(case.name, self.economy, case.known.radius, errors.mean(), errors.max())
         if not isinstance(self.solution, LearningSolution):
@@ -167,6 +175,7 @@ class Priced:
 
 
 def price(case: Case, draws: Draws, *, learning: bool) -> Priced:
+    """Solves one economy, twice if the cut's effect is wanted. May raise `FitError`."""
     solution = solve_learning(case, draws) if learning else case.known
     tighter = None
     if learning and case.spec.sensitivity:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.asset_pricing.cases import Case, build_cases
-from tailcast.analyses.asset_pricing.moments import Draws, Moment, draw_histories
+from tailcast.analyses.asset_pricing.moments import Draws, Moment, Statistic, draw_histories
 from tailcast.analyses.asset_pricing.pricing import (
     AccuracyRow,
+    EconomyName,
     MomentRow,
     Priced,
     StateRow,
@@ -28,6 +29,8 @@ STATES = ("expansion", "recession")
 
 
 class CaseRow(NamedTuple):
+    """The parameters priced, and investors' beta priors."""
+
     case: str
     mu1: float
     mu2: float
@@ -47,7 +50,7 @@ def _case_row(case: Case) -> CaseRow:
     return CaseRow(case.name, *case.parameters.model_dump().values(), *counts)
 
 
-def _median(priced: Priced, measure: str, statistic: str, state: str) -> float:
+def _median(priced: Priced, measure: str, statistic: Statistic, state: str) -> float:
     return float(priced.moments[Moment(measure, statistic, state)].q50)
 
 
@@ -78,7 +81,7 @@ def _news_findings(with_news: Priced, without: Priced) -> Iterator[str]:
             )
 
 
-def _findings(results: Mapping[tuple[str, str], Priced], lead: Priced) -> Iterator[str]:
+def _findings(results: Mapping[tuple[str, EconomyName], Priced], lead: Priced) -> Iterator[str]:
     yield from (_level_finding(p) for (name, _), p in results.items() if name == lead.case.name)
     if lead.case.name == "news" and ("no_news", lead.economy) in results:
         yield from _news_findings(lead, results["no_news", lead.economy])
@@ -117,6 +120,7 @@ def _warnings(accuracy: Sequence[AccuracyRow]) -> Iterator[str]:
 
 
 def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Report:
+    """Prices every finite case. One that fails with learning leaves a warning."""
     every_case = build_cases(spec, inputs)
     cases = [case for case in every_case if case.is_finite]
     drawn = [(case, draw_histories(case)) for case in cases]
@@ -132,7 +136,8 @@ def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Repo
     outcomes = execution.map(attempt, [(*pair, kind) for pair in drawn for kind in economies])
     priced = [outcome for outcome in outcomes if isinstance(outcome, Priced)]
     results = {(each.case.name, each.economy): each for each in priced}
-    lead = results.get((cases[0].name, "learning"), priced[0])
+    known = results[cases[0].name, "known"]
+    lead = results.get((known.case.name, "learning"), known)
     accuracy = [each.accuracy() for each in priced]
     paths = stack([each.path_table() for each in priced])
     headline = {
@@ -145,7 +150,7 @@ def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Repo
             "economy": lead.economy,
             **headline,
             "spectral_radius": lead.case.known.radius,
-            "known_euler_error": float(accuracy[0].max_euler_error),
+            "known_euler_error": float(known.accuracy().max_euler_error),
         },
         findings=list(_findings(results, lead)),
         warnings=[

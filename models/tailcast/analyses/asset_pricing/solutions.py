@@ -20,6 +20,8 @@ GRID_CENTRE, GRID_WIDTH = 2.5, 0.8
 
 
 class Solution(Protocol):
+    """What pricing needs of a solved economy."""
+
     economy: Economy
 
     def staying(self, seen: Seen) -> Floats:
@@ -30,6 +32,8 @@ class Solution(Protocol):
 
 
 class KnownSolution:
+    """Investors know q11 and q22, so only today's state matters."""
+
     def __init__(self, economy: Economy, staying: Floats) -> None:
         self.economy, self._staying = economy, staying[:, None]
         self._known = solve_known(economy, *self._staying)
@@ -49,14 +53,17 @@ class Counts(NamedTuple):
     exits: Floats
 
     def after(self, seen: Seen) -> "Counts":
+        """The posterior for each history in the batch."""
         return Counts(self.stays[:, None] + seen.stays, self.exits[:, None] + seen.exits)
 
     @property
     def log_odds(self) -> Floats:
+        """Of staying, at the beliefs' means."""
         return np.asarray(np.log(self.stays / self.exits))
 
 
 def belief_grid(points: int) -> Floats:
+    """Log odds from the lowest to the highest, densest around `GRID_CENTRE`."""
     ends = np.arcsinh((np.array([LOWEST_LOG_ODDS, HIGHEST_LOG_ODDS]) - GRID_CENTRE) / GRID_WIDTH)
     return np.asarray(GRID_CENTRE + GRID_WIDTH * np.sinh(np.linspace(ends[0], ends[1], points)))
 

@@ -33,6 +33,8 @@ class Parameters(Fields):
 
 
 class AssetPricingSpec(Spec):
+    """An economy, from a `news` job or given outright, and investors' preferences."""
+
     job: str | None = Field(None, min_length=1, max_length=200)
     """A `news` job, whose posterior medians and filtered history are priced."""
     parameters: Parameters | None = None

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
 from tailcast.analyses.encompassing.combination import Terms, identified_terms
 from tailcast.analyses.encompassing.contests import Pair
@@ -17,7 +17,7 @@ from tailcast.evaluation.loss_tests import corrected_t_ratio
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.bootstrap import Tested
 from tailcast.numerics.quantiles.regression import densities_at_quantile, quantile_regression
-from tailcast.numerics.regression import normal_p_values, regress
+from tailcast.numerics.regression import normal_cutoff, normal_p_values, regress
 
 
 class Weights(NamedTuple):
@@ -71,7 +71,7 @@ def _weight_rows(
     name: str, level: float | None, weights: Weights, gmm: GmmFit | None = None
 ) -> list[WeightRow]:
     terms, estimates, errors = weights
-    margins = ndtri(1 - SIZE / 2) * errors
+    margins = normal_cutoff(SIZE) * errors
     columns = [estimates, errors, normal_p_values(estimates, errors)]
     columns += [estimates - margins, estimates + margins]
     if gmm is not None:

@@ -1,8 +1,7 @@
 """Tests of monotonicity in sorted portfolios' mean returns (Patton and Timmermann, 2010)."""
 
 from tailcast.analyses.monotonicity.charts import charts
-from tailcast.analyses.monotonicity.checks import check
-from tailcast.analyses.monotonicity.report import report
+from tailcast.analyses.monotonicity.report import check, report
 from tailcast.analyses.monotonicity.spec import MonotonicitySpec
 from tailcast.engine.analysis import Study
 

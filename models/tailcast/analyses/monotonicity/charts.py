@@ -11,6 +11,7 @@ _LONGEST_NAME = 44
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """Each portfolio's mean, and each step between neighbours, with intervals."""
     rows = view["means"]
     frame = rows.frame.assign(
         name=rows["position"].astype(str) + ". " + rows["portfolio"].str[:_LONGEST_NAME]

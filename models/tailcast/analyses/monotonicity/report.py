@@ -1,5 +1,6 @@
 """Do the mean returns of sorted portfolios rise from each to the next?"""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,18 @@ from tailcast.core.panels import common_rows
 from tailcast.core.results import Report
 from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
+from tailcast.data.checks import require_independent, require_returns
+from tailcast.errors import InputError
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
-from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, judge
+from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, comparison_seconds, judge
 from tailcast.numerics.regression import Regression, regress
 from tailcast.presentation.wording import p_text
 
 
 class TestRow(NamedTuple):
+    """One test of monotonicity. The verdict rests on the adjusted p-value."""
+
     test: str
     statistic: float
     p_value: float
@@ -26,6 +31,8 @@ class TestRow(NamedTuple):
 
 
 class MeanRow(NamedTuple):
+    """One portfolio's mean return, and its step from the portfolio before."""
+
     position: int
     portfolio: str
     mean: float
@@ -34,11 +41,31 @@ class MeanRow(NamedTuple):
     difference_std_error: float | None
 
 
+def check(spec: MonotonicitySpec, inputs: Inputs) -> float:
+    """Refuses too few rows or portfolios that repeat each other; else estimates seconds."""
+    panel = common_rows(inputs.series, spec.sample)
+    rows, count = panel.shape
+    if rows < (needed := max(36, 6 * count)):
+        raise InputError(
+            f"The portfolios share {rows} rows, and {count} portfolios need at least {needed}. "
+            "Widen the sample or merge neighbouring portfolios."
+        )
+    if 3 * spec.block_length > rows:
+        raise InputError(f"block_length is over a third of the {rows} rows. Shorten it.")
+    for name, column in panel.items():
+        require_returns(str(name), column.to_numpy())
+    names = list(panel.columns)
+    steps = [f"{later} less {earlier}" for earlier, later in pairwise(names)]
+    require_independent(steps, np.diff(panel.to_numpy(), axis=1))
+    return comparison_seconds(rows, count, spec.bootstraps)
+
+
 def _mean_of(returns: Floats) -> Regression:
     return regress(returns, np.empty((len(returns), 0)))
 
 
 def report(spec: MonotonicitySpec, inputs: Inputs, execution: Execution) -> Report:
+    """The tests in both directions, beside the plain test of last less first."""
     frame = common_rows(inputs.series, spec.sample)
     panel, stream = frame.to_numpy(), random_stream(spec.seed, "monotonicity")
     compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)

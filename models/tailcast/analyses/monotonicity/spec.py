@@ -9,6 +9,8 @@ from tailcast.core.specs import DataSpec, Expression
 
 
 class MonotonicitySpec(DataSpec):
+    """Sorted portfolios whose mean returns should rise in order."""
+
     portfolios: tuple[Expression, ...] = Field(min_length=2, max_length=100)
     """Returns, in the order in which their means are expected to rise."""
     bootstraps: int = Field(4_999, ge=99, le=99_999)

@@ -55,6 +55,7 @@ def _learning(rows: Rows, parameter: str) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The filtered probabilities, uncertainty, the forecasts, then each parameter's learning."""
     yield _probability(view, "recession", "Probability of recession", BLUE)
     # Without a survey nothing reveals the news, and its probability stays at a half.
     if view["design"]["survey"].notna().any():

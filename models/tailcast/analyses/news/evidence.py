@@ -8,26 +8,34 @@ and each move of the particles proposes a fresh set of them anyway.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from tailcast.analyses.news.filtering import Filters, Observations
 from tailcast.numerics.arrays import Floats
 
 
+def log_mean_exp(logs: Floats) -> float:
+    """Without overflow. It runs for every quarter, where SciPy's `logsumexp` is too slow."""
+    top = logs.max()
+    return float(top + np.log(np.exp(logs - top).mean()))
+
+
 @dataclass(eq=False)
 class ImportanceSample:
+    """Independent parameter draws, each with its filter and its weight."""
+
     filters: Filters
     recession_next: Floats
     log_weights: Floats
     """Prior times likelihood so far, over the density from which the draws came."""
 
     def absorb(self, quarter: Observations) -> None:
+        """Multiplies the weights by this quarter's likelihood."""
         latest = self.filters.run(quarter, self.recession_next)
         self.recession_next = latest.recession_next
         self.log_weights = self.log_weights + latest.log_likelihood
 
     def log_evidence(self) -> tuple[float, float]:
         """The log marginal likelihood and its Monte Carlo error."""
-        top = self.log_weights.max()
-        weights = np.exp(self.log_weights - top)
-        mean = weights.mean()
-        return float(top + np.log(mean)), float(weights.std(ddof=1) / mean / np.sqrt(len(weights)))
+        weights = softmax(self.log_weights)
+        return log_mean_exp(self.log_weights), float(weights.std(ddof=1) * np.sqrt(len(weights)))

@@ -7,15 +7,42 @@ from scipy.special import ndtri
 
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.news_model import news_chain, recession_share
-
-PARAMETERS = ("mu1", "mu2", "sigma1", "sigma2", "q11", "q22", "chi", "bias", "sigma_z")
-"""The rows of an array of draws."""
+from tailcast.numerics.news_model import (
+    ForecastVariance,
+    forecast_variance,
+    news_chain,
+    recession_share,
+)
 
 # A whole number of the kernel's blocks, so that threads do not change which lane a draw is in.
 DRAWS_PER_TASK = 2048
 # Below this many draw-quarters, starting threads costs more than it saves.
 THREADED_WORK = 400_000
+
+
+class Parameters(NamedTuple):
+    """The rows of an array of draws."""
+
+    mu1: Floats
+    mu2: Floats
+    sigma1: Floats
+    sigma2: Floats
+    q11: Floats
+    q22: Floats
+    chi: Floats
+    bias: Floats
+    sigma_z: Floats
+
+    def mean(self, p_recession: Floats) -> Floats:
+        """Of growth in a quarter that has this chance of being a recession."""
+        return self.mu1 + p_recession * (self.mu2 - self.mu1)
+
+    def variance(self, p_recession: Floats) -> ForecastVariance:
+        """Of growth in such a quarter."""
+        return forecast_variance(p_recession, self.mu1, self.mu2, self.sigma1, self.sigma2)
+
+
+PARAMETERS = Parameters._fields
 
 
 class Observations(NamedTuple):
@@ -27,9 +54,11 @@ class Observations(NamedTuple):
 
     @classmethod
     def of(cls, growth: Floats, survey: Floats, clip: float) -> Self:
+        """From the surveyed probability of a fall, kept `clip` away from 0 and 1."""
         return cls(np.array(growth, dtype=np.float64), -ndtri(np.clip(survey, clip, 1 - clip)))
 
     def part(self, start: int, stop: int) -> "Observations":
+        """The quarters from `start` up to, but not including, `stop`."""
         return Observations(self.growth[start:stop], self.probits[start:stop])
 
 

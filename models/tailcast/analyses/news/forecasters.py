@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tailcast.analyses.news.filtering import Filters, Observations
+from tailcast.analyses.news.filtering import Filters, Observations, Parameters
 from tailcast.analyses.news.learning import Learner
-from tailcast.analyses.news.particles import MOST_STAGES
 from tailcast.analyses.news.priors import Prior
 from tailcast.analyses.news.quarters import FEWEST_QUARTERS, Quarters, build_quarters
-from tailcast.analyses.news.spec import NewsSpec
+from tailcast.analyses.news.spec import NewsSpec, Variant, uses_survey
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import State
 from tailcast.data.calendars import ordinals
@@ -24,27 +23,21 @@ from tailcast.numerics.execution import Execution
 MEASURES = ("p_recession", "p_decline", "mean", "volatility")
 """The outputs before the quantiles."""
 
-FEWEST_EFFECTIVE_PARTICLES = 30
-MOST_UNMOVED = 0.5
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NewsForecaster(Forecaster):
     """The state is equally weighted parameter `draws`, and the `History` that led to them."""
 
+    method: Variant
     design: Quarters
     spec: NewsSpec
     prior: Prior
     minimum_rows: int = FEWEST_QUARTERS
     windows_per_task: int | None = None
 
-    @property
-    def uses_survey(self) -> bool:
-        return self.method != "no_survey"
-
     def _observations(self, start: int, stop: int) -> Observations:
         survey = self.design.survey[start:stop]
-        survey = survey if self.uses_survey else np.full(len(survey), np.nan)
+        survey = survey if uses_survey(self.method) else np.full(len(survey), np.nan)
         return Observations.of(self.design.target[start:stop], survey, self.spec.survey_clip)
 
     def _learner(self, window: Window, threads: int) -> Learner:
@@ -72,7 +65,7 @@ class NewsForecaster(Forecaster):
         for _ in range(*window):
             learner.step()
         state = {"draws": learner.representative_draws(), **learner.history()._asdict()}
-        return Fit(state, _caveat(learner))
+        return Fit(state, learner.caveat())
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
         from tailcast.analyses.news.kernels import mixture_quantile
@@ -80,7 +73,8 @@ class NewsForecaster(Forecaster):
         draws = np.asarray(state["draws"], dtype=np.float64)
         recession = Filters(draws).run(self._observations(window.start, row)).recession_next
         weights = np.concatenate([1 - recession, recession]) / len(recession)
-        means, sigmas = draws[:2].flatten(), draws[2:4].flatten()
+        named = Parameters(*draws)
+        means, sigmas = np.append(named.mu1, named.mu2), np.append(named.sigma1, named.sigma2)
         mean = float(weights @ means)
         volatility = float(np.sqrt(weights @ (sigmas**2 + (means - mean) ** 2)))
         quantiles = [
@@ -108,28 +102,17 @@ class NewsForecaster(Forecaster):
             state = {"draws": learner.representative_draws()}
             for step in held:
                 values[step] = self.predict(state, window, int(steps.rows[step]))
-            if caveat := _caveat(learner):
+            if caveat := learner.caveat():
                 troubles |= dict.fromkeys(held, Trouble("degraded", caveat))
         return Walked(values, state | learner.history()._asdict(), troubles)
 
 
-def _caveat(learner: Learner) -> str | None:
-    effective, moves, unmoved = learner.latest().sampler
-    if moves >= MOST_STAGES:
-        return "The quarter is too far from the model to be absorbed. List it in exclude."
-    if effective < FEWEST_EFFECTIVE_PARTICLES:
-        return f"Only {effective:.0f} particles are effective. Raise particles."
-    if unmoved > MOST_UNMOVED:
-        return f"The last move left {unmoved:.0%} of the particles in place. Raise particles."
-    return None
-
-
-def variant_priors(spec: NewsSpec) -> dict[str, Prior]:
+def variant_priors(spec: NewsSpec) -> dict[Variant, Prior]:
     """By method, the one that the spec asks for first."""
     marginals = dict(spec.priors)
     if spec.news_accuracy != "learned":
         marginals["chi"] = spec.news_accuracy
-    variants = {}
+    variants: dict[Variant, Prior] = {}
     if spec.survey and spec.news_accuracy != 0.5:
         variants["news"] = Prior(marginals)
     if spec.survey:

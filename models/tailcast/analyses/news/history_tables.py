@@ -1,7 +1,7 @@
 """The tables of what was believed in each quarter."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,18 @@ import pandas as pd
 from tailcast.analyses.news.filtering import PARAMETERS
 from tailcast.analyses.news.learning import History
 from tailcast.analyses.news.quarters import Quarters
+from tailcast.analyses.news.spec import Variant, uses_survey
 from tailcast.core.tables import from_columns, stack, texts
 from tailcast.numerics.arrays import Floats
-from tailcast.numerics.news_model import STATE_NAMES, forecast_variance, news_chain
+from tailcast.numerics.news_model import STATE_NAMES, news_chain
 
-SURVEY_PARAMETERS = 3
+Histories = Mapping[Variant, History]
+"""The variant that the spec asks for comes first."""
 
 
 class DesignRow(NamedTuple):
+    """One quarter's inputs, with the survey dated by when it was taken."""
+
     period: pd.Period
     target: float | None
     survey: float | None
@@ -24,7 +28,9 @@ class DesignRow(NamedTuple):
 
 
 class ParameterRow(NamedTuple):
-    method: str
+    """One parameter's posterior after a quarter."""
+
+    method: Variant
     period: pd.Period
     parameter: str
     q05: float
@@ -36,7 +42,9 @@ class ParameterRow(NamedTuple):
 
 
 class ProbabilityRow(NamedTuple):
-    method: str
+    """The states' probabilities, given the data through a quarter."""
+
+    method: Variant
     period: pd.Period
     recession: float
     bad_news: float
@@ -50,7 +58,9 @@ class ProbabilityRow(NamedTuple):
 
 
 class UncertaintyRow(NamedTuple):
-    method: str
+    """Next quarter's growth, and its variance split by what is not known."""
+
+    method: Variant
     period: pd.Period
     mean: float
     variance: float
@@ -68,7 +78,9 @@ class UncertaintyRow(NamedTuple):
 
 
 class DiagnosticRow(NamedTuple):
-    method: str
+    """The evidence so far, and how the particles fared in a quarter."""
+
+    method: Variant
     period: pd.Period
     log_marginal_likelihood: float
     mc_error: float
@@ -78,6 +90,8 @@ class DiagnosticRow(NamedTuple):
 
 
 class StateRow(NamedTuple):
+    """What next quarter looks like from one of the four states."""
+
     state: str
     probability: float
     recession_next: float
@@ -87,90 +101,81 @@ class StateRow(NamedTuple):
     regime_variance: float
 
 
-def estimated_parameters(method: str) -> tuple[str, ...]:
-    return PARAMETERS[:-SURVEY_PARAMETERS] if method == "no_survey" else PARAMETERS
+def estimated_parameters(method: Variant) -> tuple[str, ...]:
+    """The leading ones of `PARAMETERS`, which this variant reports."""
+    return PARAMETERS if uses_survey(method) else PARAMETERS[: PARAMETERS.index("chi")]
 
 
-def _parameters(method: str, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
+def _table(row_type: Any, history: History, **others: Any) -> pd.DataFrame:
+    """Columns that are not given are the history's arrays of the same name."""
+    own = {name: getattr(history, name) for name in row_type._fields if name not in others}
+    return from_columns(row_type, **own, **others)
+
+
+def _parameters(method: Variant, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
     names = estimated_parameters(method)
-    values = np.concatenate([history.quantiles, history.moments], axis=2)[:, : len(names)]
+    low, median, high = history.parameter_bands.swapaxes(0, 1)
+    columns = {"q05": low, "q50": median, "q95": high, "mean": history.parameter_means}
+    columns |= {"sd": history.parameter_sds, "mc_error": history.parameter_mc_errors}
     return from_columns(
         ParameterRow,
         method=method,
         period=periods.repeat(len(names)),
         parameter=texts(names, np.tile(np.arange(len(names)), len(periods))),
-        **dict(zip(ParameterRow._fields[3:], values.reshape(-1, 6).T, strict=True)),
+        **{column: values[:, : len(names)].ravel() for column, values in columns.items()},
     )
 
 
-def _probabilities(method: str, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
-    states = history.states.T
-    return from_columns(
-        ProbabilityRow,
-        method=method,
-        period=periods,
-        recession=np.minimum(states[2] + states[3], 1),
-        bad_news=np.minimum(states[1] + states[3], 1),
-        **dict(zip(STATE_NAMES, states, strict=True)),
-        recession_next=history.outlook[:, 0],
-        recession_mc_error=history.state_errors[:, 0],
-        bad_news_mc_error=history.state_errors[:, 1],
-    )
+def _probabilities(method: Variant, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
+    states = dict(zip(STATE_NAMES, history.states.T, strict=True))
+    return _table(ProbabilityRow, history, method=method, period=periods, **states)
 
 
-def _uncertainty(
-    method: str, histories: Mapping[str, History], periods: pd.PeriodIndex
-) -> pd.DataFrame:
+def _uncertainty(method: Variant, histories: Histories, periods: pd.PeriodIndex) -> pd.DataFrame:
     history = histories[method]
-    variance = history.variance_parts.sum(axis=1)
     ratios: dict[str, Floats] = {}
     for name in ("no_news", "no_survey"):
         median = total = np.full(len(periods), np.nan)
         if name in histories and name != method:
-            median = history.informed_variance[:, 1] / histories[name].informed_variance[:, 1]
-            total = variance / histories[name].variance_parts.sum(axis=1)
+            median = history.informed_q50 / histories[name].informed_q50
+            total = history.variance / histories[name].variance
         ratios |= {f"ratio_to_{name}": median, f"variance_ratio_to_{name}": total}
-    return from_columns(
+    return _table(
         UncertaintyRow,
+        history,
         method=method,
         period=periods,
-        mean=history.outlook[:, 1],
-        variance=variance,
-        **dict(zip(UncertaintyRow._fields[4:8], history.variance_parts.T, strict=True)),
-        **dict(zip(("q05", "q50", "q95"), history.informed_variance.T, strict=True)),
+        mean=history.growth_next,
+        q05=history.informed_q05,
+        q50=history.informed_q50,
+        q95=history.informed_q95,
         **ratios,
     )
 
 
-def _diagnostics(method: str, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
-    return from_columns(
-        DiagnosticRow,
-        method=method,
-        period=periods,
-        **dict(zip(DiagnosticRow._fields[2:5], history.evidence.T, strict=True)),
-        effective_sample_size=history.sampler[:, 0],
-        moves=history.sampler[:, 1],
-    )
+def _diagnostics(method: Variant, history: History, periods: pd.PeriodIndex) -> pd.DataFrame:
+    error = history.log_marginal_likelihood_error
+    return _table(DiagnosticRow, history, method=method, period=periods, mc_error=error)
 
 
 def _states(history: History) -> pd.DataFrame:
     """Equations 4 and 6 in each state, at the final posterior medians."""
-    mu1, mu2, sigma1, sigma2, q11, q22, chi, *_ = history.quantiles[-1, :, 1]
-    recession_next = news_chain(q11, q22, chi).ahead[:, :, 1].ravel()
-    variance = forecast_variance(recession_next, mu1, mu2, sigma1, sigma2)
+    _, median, _ = history.final_band
+    recession_next = news_chain(median.q11, median.q22, median.chi).ahead[:, :, 1].ravel()
+    variance = median.variance(recession_next)
     return from_columns(
         StateRow,
         state=list(STATE_NAMES),
         probability=history.states[-1],
         recession_next=recession_next,
-        mean=mu1 + recession_next * (mu2 - mu1),
+        mean=median.mean(recession_next),
         variance=variance.shock + variance.regime,
         shock_variance=variance.shock,
         regime_variance=variance.regime,
     )
 
 
-def history_tables(quarters: Quarters, histories: Mapping[str, History]) -> dict[str, pd.DataFrame]:
+def history_tables(quarters: Quarters, histories: Histories) -> dict[str, pd.DataFrame]:
     """The first history's tables under plain names, and every variant's under `variant_` names."""
     periods = quarters.periods
     parts = {

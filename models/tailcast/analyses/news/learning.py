@@ -1,47 +1,66 @@
 """Run the particles through the quarters, and record what was believed after each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-from tailcast.analyses.news.filtering import Observations
-from tailcast.analyses.news.particles import (
-    GROUPS,
-    Particles,
-    log_mean_exp,
-    normalised,
-    systematic_sample,
-)
+from tailcast.analyses.news.evidence import log_mean_exp
+from tailcast.analyses.news.filtering import Observations, Parameters
+from tailcast.analyses.news.particles import GROUPS, MOST_STAGES, Particles, systematic_sample
 from tailcast.analyses.news.priors import Prior
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import random_stream
-from tailcast.numerics.news_model import forecast_variance
+from tailcast.numerics.news_model import STATE_NAMES
 
 BAND = np.array([0.05, 0.5, 0.95])
 STORED_DRAWS = 2000
+FEWEST_EFFECTIVE_PARTICLES = 30
+MOST_UNMOVED = 0.5
+_EVENTS = ("recession", "bad_news")
+_STATES_IN_EVENTS = np.array([[event in name for name in STATE_NAMES] for event in _EVENTS], float)
 
 
 class History(NamedTuple):
     """Each array has one row a quarter, from data through that quarter only."""
 
-    quantiles: Floats
-    """Parameters by `BAND`."""
-    moments: Floats
-    """Parameters by mean, standard deviation and the mean's Monte Carlo error."""
+    parameter_bands: Floats
+    """`BAND` by parameters."""
+    parameter_means: Floats
+    parameter_sds: Floats
+    parameter_mc_errors: Floats
     states: Floats
-    """The four states' probabilities."""
-    state_errors: Floats
-    """The Monte Carlo errors of the recession and bad-news probabilities."""
-    outlook: Floats
-    """Next quarter's recession probability and mean growth."""
-    variance_parts: Floats
-    """Next quarter's growth variance from shocks, regime, today's state and the parameters."""
-    informed_variance: Floats
-    """The `BAND` of equation 6 over parameters and states."""
-    evidence: Floats
-    """The log marginal likelihood, its Monte Carlo error, and the quarter's growth log score."""
-    sampler: Floats
-    """The effective sample size, the moves made in the quarter, and the share they left unmoved."""
+    """The probabilities of `STATE_NAMES`."""
+    recession: Floats
+    bad_news: Floats
+    recession_mc_error: Floats
+    bad_news_mc_error: Floats
+    recession_next: Floats
+    growth_next: Floats
+    shock_variance: Floats
+    regime_variance: Floats
+    state_variance: Floats
+    parameter_variance: Floats
+    informed_q05: Floats
+    informed_q50: Floats
+    informed_q95: Floats
+    """Quantiles of equation 6's variance over parameters and states."""
+    log_marginal_likelihood: Floats
+    log_marginal_likelihood_error: Floats
+    growth_log_score: Floats
+    effective_sample_size: Floats
+    moves: Floats
+
+    @property
+    def variance(self) -> Floats:
+        """Of next quarter's growth, from all four sources."""
+        known_parameters = self.shock_variance + self.regime_variance + self.state_variance
+        return known_parameters + self.parameter_variance
+
+    @property
+    def final_band(self) -> tuple[Parameters, ...]:
+        """The last quarter's posterior quantiles, one set for each level of `BAND`."""
+        return tuple(map(Parameters._make, self.parameter_bands[-1]))
 
 
 class _Ranked:
@@ -85,14 +104,14 @@ class Learner:
         self._stream, self._first_ordinal = stream, first_ordinal
         random = random_stream(*stream, "prior", first_ordinal)
         self.particles = Particles(prior, data, particles, random, threads)
-        self._quarters: list[History] = []
+        self._quarters: list[dict[str, Any]] = []
         self._rank()
 
     def _rank(self) -> None:
         draws, ahead = self.particles.draws, self.particles.filters.recession_next
         self._ranked = [_Ranked(row) for row in draws]
         self._centred_squares = (draws - draws[:, :1]) ** 2
-        self._variance = forecast_variance(ahead, *draws[:4])
+        self._variance = Parameters(*draws).variance(ahead)
         self._ranked_variance = _Ranked((self._variance.shock + self._variance.regime).ravel())
 
     def _growth_log_score(self) -> float:
@@ -102,49 +121,72 @@ class Learner:
             return np.nan
         fit = cloud.filters.run(Observations(growth, np.array([np.nan])), cloud.recession_next)
         logs = cloud.log_weights
-        return float(log_mean_exp(logs + fit.log_likelihood) - log_mean_exp(logs))
+        return log_mean_exp(logs + fit.log_likelihood) - log_mean_exp(logs)
 
-    def _variance_parts(self, weights: Floats, joint: Floats, means: Floats) -> Floats:
-        """The law of total variance, conditioning on the parameters and then on the state."""
-        cloud = self.particles
-        shock, regime = (np.vdot(joint, part) for part in self._variance)
-        given_parameters = forecast_variance(cloud.recession_next, *cloud.draws[:4]).regime
-        state = max(weights @ given_parameters - regime, 0.0)
-        return np.array([shock, regime, state, weights @ (means - weights @ means) ** 2])
+    def _outlook(self, weights: Floats, joint: Floats) -> dict[str, Any]:
+        """Next quarter. The variance conditions on the parameters, and then on the state."""
+        draws, recession = Parameters(*self.particles.draws), self.particles.recession_next
+        means, regime = draws.mean(recession), np.vdot(joint, self._variance.regime)
+        low, median, high = self._ranked_variance.band(joint.ravel())
+        return {
+            "recession_next": weights @ recession,
+            "growth_next": weights @ means,
+            "shock_variance": np.vdot(joint, self._variance.shock),
+            "regime_variance": regime,
+            "state_variance": max(weights @ draws.variance(recession).regime - regime, 0.0),
+            "parameter_variance": weights @ (means - weights @ means) ** 2,
+            "informed_q05": low,
+            "informed_q50": median,
+            "informed_q95": high,
+        }
+
+    def _posterior(self, weights: Floats) -> dict[str, Any]:
+        draws = self.particles.draws
+        means, errors = _means_and_errors(draws, weights)
+        variances = self._centred_squares @ weights - (means - draws[:, 0]) ** 2
+        return {
+            "parameter_bands": np.column_stack([ranked.band(weights) for ranked in self._ranked]),
+            "parameter_means": means,
+            "parameter_sds": np.sqrt(np.maximum(variances, 0)),
+            "parameter_mc_errors": errors,
+        }
 
     def step(self) -> None:
+        """Learn from the next quarter, and add its row to the history."""
         cloud = self.particles
         growth_score, earlier_moves = self._growth_log_score(), cloud.moves
         random = random_stream(*self._stream, self._first_ordinal + cloud.quarters)
         states = cloud.absorb(random).states
         if moves := cloud.moves - earlier_moves:
             self._rank()
-        weights = normalised(cloud.log_weights)
+        weights = softmax(cloud.log_weights)
         joint = states * weights
-        means, errors = _means_and_errors(cloud.draws, weights)
-        variances = self._centred_squares @ weights - (means - cloud.draws[:, 0]) ** 2
-        headline = np.array([states[2] + states[3], states[1] + states[3]])
-        growth = cloud.draws[0] + cloud.recession_next * (cloud.draws[1] - cloud.draws[0])
-        self._quarters.append(
-            History(
-                quantiles=np.array([ranked.band(weights) for ranked in self._ranked]),
-                moments=np.column_stack([means, np.sqrt(np.maximum(variances, 0)), errors]),
-                states=joint.sum(axis=1) / joint.sum(),
-                state_errors=_means_and_errors(headline, weights)[1],
-                outlook=np.array([weights @ cloud.recession_next, weights @ growth]),
-                variance_parts=self._variance_parts(weights, joint, growth),
-                informed_variance=self._ranked_variance.band(joint.ravel()),
-                evidence=np.array([*cloud.evidence.log_evidence(), growth_score]),
-                sampler=np.array([1 / (weights @ weights), moves, cloud.unmoved]),
-            )
-        )
+        row = self._posterior(weights) | self._outlook(weights, joint)
+        row["states"] = joint.sum(axis=1) / joint.sum()
+        chances, errors = _means_and_errors(_STATES_IN_EVENTS @ states, weights)
+        for name, mean, error in zip(_EVENTS, chances, errors, strict=True):
+            row[name], row[f"{name}_mc_error"] = min(mean, 1), error
+        evidence, error = cloud.evidence.log_evidence()
+        row |= {"log_marginal_likelihood": evidence, "log_marginal_likelihood_error": error}
+        row |= {"growth_log_score": growth_score, "moves": moves}
+        row["effective_sample_size"] = 1 / (weights @ weights)
+        self._quarters.append(row)
 
     def history(self) -> History:
-        return History(*map(np.array, zip(*self._quarters, strict=True)))
+        """Of every quarter so far."""
+        columns = ([row[name] for row in self._quarters] for name in History._fields)
+        return History(*(np.array(column, np.float64) for column in columns))
 
-    def latest(self) -> History:
-        """The newest quarter's rows."""
-        return self._quarters[-1]
+    def caveat(self) -> str | None:
+        """Why the newest quarter's posterior is unreliable, if it is."""
+        latest, unmoved = self._quarters[-1], self.particles.unmoved
+        if latest["moves"] >= MOST_STAGES:
+            return "The quarter is too far from the model to be absorbed. List it in exclude."
+        if (effective := latest["effective_sample_size"]) < FEWEST_EFFECTIVE_PARTICLES:
+            return f"Only {effective:.0f} particles are effective. Raise particles."
+        if unmoved > MOST_UNMOVED:
+            return f"The last move left {unmoved:.0%} of the particles in place. Raise particles."
+        return None
 
     def representative_draws(self) -> Floats:
         """At most `STORED_DRAWS` equally weighted draws.
@@ -153,6 +195,6 @@ class Learner:
         """
         cloud = self.particles
         order = cloud.recession_next.argsort(kind="stable")
-        weights = normalised(cloud.log_weights)[order]
+        weights = softmax(cloud.log_weights)[order]
         chosen = systematic_sample(weights, min(STORED_DRAWS, cloud.count), 0.5)
         return cloud.draws.take(order[chosen], axis=1)

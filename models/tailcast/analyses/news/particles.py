@@ -10,7 +10,10 @@ the rest. A mode that later data favour is then populated before it matters. US 
 one: in the 1990s the states stop meaning high and low growth and come to mean calm and volatile.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import softmax
 
 from tailcast.analyses.news.evidence import ImportanceSample
 from tailcast.analyses.news.filtering import Filtered, Filters, Observations
@@ -27,24 +30,26 @@ MOST_SWEEPS = 12
 MOST_STAGES = 100
 
 
-def normalised(log_weights: Floats) -> Floats:
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
-
-
 def effective_size(log_weights: Floats) -> float:
-    weights = normalised(log_weights)
+    """How many equally weighted particles would be as precise."""
+    weights = softmax(log_weights)
     return float(1 / (weights @ weights))
 
 
-def log_mean_exp(logs: Floats) -> Floats:
-    top = logs.max(axis=-1)
-    return np.asarray(top + np.log(np.exp(logs - top[..., None]).mean(axis=-1)))
-
-
 def systematic_sample(weights: Floats, count: int, offset: float) -> Ints:
+    """Evenly spaced draws from the weights, all shifted by one `offset` in [0, 1)."""
     positions = np.searchsorted(np.cumsum(weights), (np.arange(count) + offset) / count)
     return np.minimum(positions, len(weights) - 1)
+
+
+class _Standing(NamedTuple):
+    """What a Metropolis move carries for each point."""
+
+    log_odds: Floats
+    """Of the target over the proposal."""
+    log_likelihood: Floats
+    """Of the past quarters, as is the filter."""
+    recession_next: Floats
 
 
 class Particles:
@@ -118,7 +123,7 @@ class Particles:
         return float(remaining * np.exp(high))
 
     def _resample(self, random: np.random.Generator) -> Ints:
-        weights = normalised(self._log_weights.reshape(GROUPS, -1))
+        weights = softmax(self._log_weights.reshape(GROUPS, -1), axis=1)
         size = weights.shape[1]
         self._log_weights = np.zeros(self.count)
         return np.concatenate([
@@ -126,18 +131,15 @@ class Particles:
             for group in range(GROUPS)
         ])  # fmt: skip
 
-    def _offer(self, points: Floats, log_density: Floats, power: float) -> Floats:
-        """Rows: the log of target over proposal, the past's log-likelihood and its filter.
-
-        The points, being independent, also become the sample behind the evidence.
-        """
+    def _offer(self, points: Floats, log_density: Floats, power: float) -> _Standing:
+        """The points, being independent, also become the sample behind the evidence."""
         filters = Filters(self.prior.draws(points))
         past = filters.run(self.data.part(0, self.quarters), threads=self.threads)
         latest = filters.run(self.data.part(self.quarters, self.quarters + 1), past.recession_next)
         odds = self.prior.log_density(points) - log_density
         self.evidence = ImportanceSample(filters, past.recession_next, odds + past.log_likelihood)
         target = odds + FLATTENING * past.log_likelihood + power * latest.log_likelihood
-        return np.array([target, past.log_likelihood, past.recession_next])
+        return _Standing(target, past.log_likelihood, past.recession_next)
 
     def _resample_and_move(
         self, surprise: Floats, power: float, random: np.random.Generator
@@ -146,18 +148,19 @@ class Particles:
         target += power * surprise
         parents = self._resample(random)
         points = self.points.take(parents, axis=1)
-        held = np.array([target, self._log_likelihood, self.recession_next]).take(parents, axis=1)
         mixture = StudentMixture.fit(points)
-        held[0] -= mixture.log_density(points)
+        log_odds = target[parents] - mixture.log_density(points)
+        held = _Standing(log_odds, self._log_likelihood[parents], self.recession_next[parents])
         self.unmoved = 1.0
         for _ in range(MOST_SWEEPS):
             proposed = mixture.sample(self.count, random)
             offered = self._offer(proposed, mixture.log_density(proposed), power)
-            accepted = offered[0] - held[0] > -random.standard_exponential(self.count)
-            points, held = np.where(accepted, proposed, points), np.where(accepted, offered, held)
+            accepted = offered.log_odds - held.log_odds > -random.standard_exponential(self.count)
+            points = np.where(accepted, proposed, points)
+            held = _Standing(*np.where(accepted, offered, held))
             self.unmoved *= 1 - float(accepted.mean())
             if self.unmoved < UNMOVED_SHARE:
                 break
         self._place(points)
-        _, self._log_likelihood, self.recession_next = held
+        self._log_likelihood, self.recession_next = held.log_likelihood, held.recession_next
         self.moves += 1

@@ -84,12 +84,14 @@ class Prior:
         return np.broadcast_to(values["mu1"] > values["mu2"], points.shape[1])
 
     def log_density(self, points: Floats) -> Floats:
+        """On the unbounded coordinates; minus infinity unless mu1 > mu2."""
         total = np.where(self._is_ordered(points), -self._log_kept, -np.inf)
         for prior, x in zip(self.learned.values(), points, strict=True):
             total += _log_density(prior, x)
         return total
 
     def sample(self, count: int, random: np.random.Generator) -> Floats:
+        """Points as columns, rejecting those with mu1 below mu2."""
         kept = np.empty((len(self.learned), 0))
         while kept.shape[1] < count:
             rows = [_draw(prior, count, random) for prior in self.learned.values()]

@@ -17,6 +17,7 @@ FITTING_STEPS = 8
 
 
 def covariance_root(centred: Floats, weights: Floats, floor: Floats) -> Floats:
+    """The Cholesky factor of a weighted covariance, with `floor` on its diagonal."""
     covariance = (centred * weights) @ centred.T / weights.sum() + np.diag(floor)
     return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
 
@@ -68,10 +69,12 @@ class StudentMixture:
         return np.asarray(np.exp(logs)), float(heights.max()) + gammas - volume
 
     def log_density(self, points: Floats) -> Floats:
+        """With every constant, since the evidence depends on it."""
         densities, log_factor = self._densities(points)
         return np.asarray(np.log(densities.sum(axis=0)) + log_factor)
 
     def sample(self, count: int, random: np.random.Generator) -> Floats:
+        """Points as columns, shuffled so that no group gets a component of its own."""
         sizes = random.multinomial(count, self.shares)
         parts = []
         for size, centre, root in zip(sizes, self.centres, self.roots, strict=True):

@@ -203,6 +203,7 @@ def data_findings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterato
 
 
 def data_warnings(spec: NewsSpec, inputs: Inputs, quarters: Quarters) -> Iterator[str]:
+    """Signs of a wrong unit, direction or dating that are too weak to refuse."""
     periods, survey = quarters.periods, quarters.survey
     if _prior_distance(spec, quarters.target) > DOUBTFUL:
         median = np.nanmedian(quarters.target)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.news.forecasters import FEWEST_EFFECTIVE_PARTICLES, NewsForecaster
-from tailcast.analyses.news.history_tables import estimated_parameters, history_tables
-from tailcast.analyses.news.learning import History
+from tailcast.analyses.news.forecasters import NewsForecaster
+from tailcast.analyses.news.history_tables import Histories, estimated_parameters, history_tables
+from tailcast.analyses.news.learning import FEWEST_EFFECTIVE_PARTICLES, History
 from tailcast.analyses.news.quarters import Quarters, companion, data_findings, data_warnings
 from tailcast.analyses.news.scores import (
     CompanionRow,
@@ -41,39 +41,41 @@ def report_seconds(spec: NewsSpec, inputs: Inputs, plan: Plan) -> float:
     return sum(each.fit_seconds(len(each.design)) for each in plan.roster.of_kind(NewsForecaster))
 
 
-def _log_odds_of_news(histories: Mapping[str, History]) -> tuple[float, float] | None:
+def _log_odds_of_news(histories: Histories) -> tuple[float, float] | None:
     if not histories.keys() >= {"news", "no_news"}:
         return None
-    news, no_news = histories["news"].evidence[-1], histories["no_news"].evidence[-1]
-    return float(news[0] - no_news[0]), float(np.hypot(news[1], no_news[1]))
+    news, no_news = histories["news"], histories["no_news"]
+    odds = news.log_marginal_likelihood - no_news.log_marginal_likelihood
+    errors = np.hypot(news.log_marginal_likelihood_error, no_news.log_marginal_likelihood_error)
+    return float(odds[-1]), float(errors[-1])
 
 
-def _model_findings(quarters: Quarters, histories: Mapping[str, History]) -> Iterator[str]:
+def _model_findings(quarters: Quarters, histories: Histories) -> Iterator[str]:
     method, history = next(iter(histories.items()))
-    now, states = quarters.periods[-1], history.states[-1]
-    mu1, mu2, _, _, q11, q22, *_ = history.quantiles[-1, :, 1]
-    news = f" and that of bad news {states[1] + states[3]:.0%}" if method == "news" else ""
+    now, (low, median, high) = quarters.periods[-1], history.final_band
+    news = f" and that of bad news {history.bad_news[-1]:.0%}" if method == "news" else ""
     yield (
-        f"In {label(now)} the probability of the recession state is {states[2:].sum():.0%}{news}. "
-        f"For {label(now + 1)} it is {history.outlook[-1, 0]:.0%}, with growth of "
-        f"{history.outlook[-1, 1]:.2f}% give or take {history.variance_parts[-1].sum() ** 0.5:.2f}."
+        f"In {label(now)} the probability of the recession state is {history.recession[-1]:.0%}"
+        f"{news}. For {label(now + 1)} it is {history.recession_next[-1]:.0%}, with growth of "
+        f"{history.growth_next[-1]:.2f}% give or take {history.variance[-1] ** 0.5:.2f}."
     )
     yield (
-        f"Expansions grow {mu1:.2f}% a quarter and last {1 / (1 - q11):.0f} quarters on average; "
-        f"recessions grow {mu2:.2f}% and last {1 / (1 - q22):.1f}."
+        f"Expansions grow {median.mu1:.2f}% a quarter and last {1 / (1 - median.q11):.0f} quarters "
+        f"on average; recessions grow {median.mu2:.2f}% and last {1 / (1 - median.q22):.1f}."
     )
     if method == "news":
-        low, median, high = history.quantiles[-1, 6]
-        band = f" (90% interval {low:.0%} to {high:.0%})" if high > low else ", as set"
-        yield f"News names the next state rightly {median:.0%} of the time{band}; 50% is no news."
-    if odds := _log_odds_of_news(histories):
+        band = f" (90% interval {low.chi:.0%} to {high.chi:.0%})"
+        accuracy = f"{median.chi:.0%} of the time{band if high.chi > low.chi else ', as set'}"
+        yield f"News names the next state rightly {accuracy}; 50% is no news."
+    if compared := _log_odds_of_news(histories):
+        odds, error = compared
         verdict = "cannot tell whether the survey holds news"
-        if abs(odds[0]) - 2 * odds[1] > TELLING_LOG_ODDS:
-            verdict = f"favour the model {'with' if odds[0] > 0 else 'without'} news"
-        ratio = history.informed_variance[:, 1] / histories["no_news"].informed_variance[:, 1]
+        if abs(odds) - 2 * error > TELLING_LOG_ODDS:
+            verdict = f"favour the model {'with' if odds > 0 else 'without'} news"
+        ratio = history.informed_q50 / histories["no_news"].informed_q50
         yield (
-            f"The data {verdict}: the log Bayes factor for news is {odds[0]:.1f}, with a Monte "
-            f"Carlo error of {odds[1]:.2f}. With news, forecast variance is on average "
+            f"The data {verdict}: the log Bayes factor for news is {odds:.1f}, with a Monte "
+            f"Carlo error of {error:.2f}. With news, forecast variance is on average "
             f"{ratio.mean():.2f} times that without."
         )
 
@@ -94,10 +96,8 @@ def _table_findings(method: str, tables: Mapping[str, pd.DataFrame]) -> Iterator
             )
     if "point_scores" in tables:
         scores = tables["point_scores"]
-        own = scores[(scores["method"] == method) & (scores["measure"] == "mean")].dropna(
-            subset="skill"
-        )
-        for _, row in own.iterrows():
+        own = scores[(scores["method"] == method) & (scores["measure"] == "mean")]
+        for _, row in own.dropna(subset="skill").iterrows():
             yield (
                 f"Over {row['n']} quarters the growth forecast has {abs(row['skill']):.0%} "
                 f"{'less' if row['skill'] > 0 else 'more'} squared error than the prevailing mean, "
@@ -105,14 +105,15 @@ def _table_findings(method: str, tables: Mapping[str, pd.DataFrame]) -> Iterator
             )
 
 
-def _warnings(quarters: Quarters, histories: Mapping[str, History]) -> Iterator[str]:
+def _warnings(quarters: Quarters, histories: Histories) -> Iterator[str]:
     periods, history = quarters.periods, next(iter(histories.values()))
-    if (mu2 := history.quantiles[-1, 1, 1]) > 0:
+    _, median, _ = history.final_band
+    if (mu2 := median.mu2) > 0:
         yield (
             f"The second state has positive mean growth ({mu2:.2f}%), so `recession` measures slow "
             "or volatile growth rather than falling output. Read p_decline beside it."
         )
-    scores = history.evidence[:, 2]
+    scores = history.growth_log_score
     if np.nanmin(scores) < OUTLIER_LOG_SCORE:
         worst = int(np.nanargmin(scores))
         yield (
@@ -120,7 +121,8 @@ def _warnings(quarters: Quarters, histories: Mapping[str, History]) -> Iterator[
             "both states and may have redefined one of them. Consider listing it in exclude."
         )
     for method, variant in histories.items():
-        errors, effective = variant.state_errors.max(axis=1), variant.sampler[:, 0]
+        errors = np.maximum(variant.recession_mc_error, variant.bad_news_mc_error)
+        effective = variant.effective_sample_size
         # When a few particles carry all the weight, the stated errors are no guide.
         if effective.min() < FEWEST_EFFECTIVE_PARTICLES:
             yield (
@@ -136,16 +138,14 @@ def _warnings(quarters: Quarters, histories: Mapping[str, History]) -> Iterator[
 
 
 def _outside_tables(
-    spec: NewsSpec, inputs: Inputs, quarters: Quarters, histories: Mapping[str, History]
+    spec: NewsSpec, inputs: Inputs, quarters: Quarters, histories: Histories
 ) -> dict[str, pd.DataFrame]:
     periods, tables = quarters.periods, {}
     sentiment, dates = (companion(inputs, field, periods) for field in ("sentiment", "recessions"))
     if spec.sentiment:
         tables["sentiment"] = from_rows(CorrelationRow, correlations(histories, sentiment))
     if spec.recessions:
-        rows = [
-            recession_score(m, h.states[:, 2:].sum(axis=1), dates) for m, h in histories.items()
-        ]
+        rows = [recession_score(name, each.recession, dates) for name, each in histories.items()]
         tables["recession_scores"] = from_rows(RecessionScoreRow, rows)
     if tables:
         tables["outside_series"] = from_columns(
@@ -170,18 +170,20 @@ def report(
         **_outside_tables(spec, inputs, quarters, histories),
     }
     method, history = next(iter(histories.items()))
-    latest, odds = tables["probabilities"].iloc[-1], _log_odds_of_news(histories)
-    medians = history.quantiles[-1, :, 1].tolist()
+    _, median, _ = history.final_band
+    odds, _ = _log_odds_of_news(histories) or (None, None)
     return Report(
         summary={
             "method": method,
             "quarters": len(quarters),
             "awaits_growth": quarters.awaits_growth,
-            **{name: float(latest[name]) for name in ("recession", "bad_news", "recession_next")},
-            **dict(zip(estimated_parameters(method), medians, strict=False)),
-            "log_marginal_likelihood": float(history.evidence[-1, 0]),
-            "log_bayes_factor_for_news": odds[0] if odds else None,
-            "least_effective_sample_size": float(history.sampler[:, 0].min()),
+            "recession": float(history.recession[-1]),
+            "bad_news": float(history.bad_news[-1]),
+            "recession_next": float(history.recession_next[-1]),
+            **{name: float(getattr(median, name)) for name in estimated_parameters(method)},
+            "log_marginal_likelihood": float(history.log_marginal_likelihood[-1]),
+            "log_bayes_factor_for_news": odds,
+            "least_effective_sample_size": float(history.effective_sample_size.min()),
         },
         findings=[
             *_model_findings(quarters, histories),

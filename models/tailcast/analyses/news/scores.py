@@ -1,13 +1,13 @@
 """How the forecasts did, and how the filtered states compare with outside series."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.news.learning import History
+from tailcast.analyses.news.history_tables import Histories
 from tailcast.analyses.news.spec import NewsSpec
 from tailcast.core.inputs import Inputs
 from tailcast.core.specs import BENCHMARK
@@ -24,6 +24,8 @@ SQUARED_LOSS_MEASURES = ("p_recession", "p_decline", "mean")
 
 
 class PointScoreRow(NamedTuple):
+    """One method's squared errors for one measure, against the benchmark's."""
+
     method: str
     measure: str
     start: str
@@ -36,6 +38,8 @@ class PointScoreRow(NamedTuple):
 
 
 class RecessionScoreRow(NamedTuple):
+    """How well one method's filtered probability matches the dated recessions."""
+
     method: str
     n: int
     recessions: int
@@ -48,6 +52,8 @@ class RecessionScoreRow(NamedTuple):
 
 
 class CorrelationRow(NamedTuple):
+    """One filtered probability against sentiment."""
+
     method: str
     probability: str
     n: int
@@ -55,6 +61,8 @@ class CorrelationRow(NamedTuple):
 
 
 class CompanionRow(NamedTuple):
+    """The outside series in one quarter."""
+
     period: pd.Period
     sentiment: float | None
     recessions: float | None
@@ -81,29 +89,30 @@ def squared_errors(spec: NewsSpec, inputs: Inputs, book: Scorebook) -> pd.DataFr
 
 
 def recession_score(method: str, probabilities: Floats, dates: Floats) -> RecessionScoreRow:
+    """Over the quarters whose `dates`, 1 or 0, are known."""
+    from sklearn.metrics import roc_auc_score
+
     known = ~np.isnan(dates)
     probabilities, dates = probabilities[known], dates[known]
     inside, outside = probabilities[dates == 1], probabilities[dates == 0]
-    both = len(inside) > 0 and len(outside) > 0
     return RecessionScoreRow(
         method,
         len(dates),
         len(inside),
         float(np.mean((probabilities - dates) ** 2)),
         share_saved((dates - probabilities) ** 2, (dates - dates.mean()) ** 2),
-        float(np.heaviside(inside[:, None] - outside, 0.5).mean()) if both else None,
+        roc_auc_score(dates, probabilities) if len(inside) and len(outside) else None,
         float(np.mean(inside > 0.5)) if len(inside) else None,
         float(np.mean(outside > 0.5)) if len(outside) else None,
     )
 
 
-def correlations(histories: Mapping[str, History], sentiment: Floats) -> Iterator[CorrelationRow]:
+def correlations(histories: Histories, sentiment: Floats) -> Iterator[CorrelationRow]:
+    """Of recession with sentiment, and of bad news where the variant has news."""
     known = ~np.isnan(sentiment)
     for method, history in histories.items():
-        states = history.states[known]
-        probabilities = {"recession": states[:, 2] + states[:, 3]}
-        if method == "news":
-            probabilities = {"bad_news": states[:, 1] + states[:, 3], **probabilities}
+        probabilities = {"bad_news": history.bad_news[known]} if method == "news" else {}
+        probabilities["recession"] = history.recession[known]
         for name, values in probabilities.items():
             varies = np.ptp(values) > 1e-12
             correlation = float(np.corrcoef(values, sentiment[known])[0, 1]) if varies else None

@@ -15,20 +15,33 @@ Location = Annotated[float, Field(ge=-100, le=100)]
 Scale = Annotated[float, Field(ge=0.001, le=100)]
 Staying = Annotated[float, Field(ge=0.001, le=0.999)]
 Accuracy = Annotated[float, Field(ge=0.5, le=0.999)]
+Variant = Literal["news", "no_news", "no_survey"]
+"""The paper's three models, which are the methods' names."""
+
+
+def uses_survey(variant: Variant) -> bool:
+    """Whether it reads the survey, and so has a `chi`, `bias` and `sigma_z` to report."""
+    return variant != "no_survey"
 
 
 class Normal(Fields):
+    """A prior for a mean or a bias."""
+
     mean: Location
     sd: Scale
 
 
 class LogNormal(Fields):
+    """A prior for a standard deviation."""
+
     median: Scale
     log_sd: float = Field(ge=0.001, le=3)
     """The standard deviation of the logarithm."""
 
 
 class Beta(Fields):
+    """A prior for a probability."""
+
     a: float = Field(ge=0.5, le=1e6)
     """For a staying probability, the quarters seen to stay."""
     b: float = Field(ge=0.5, le=1e6)
@@ -36,6 +49,7 @@ class Beta(Fields):
 
 
 def centre_and_spread(prior: Normal | float) -> tuple[float, float]:
+    """The mean and standard deviation, which is zero for a fixed value."""
     return (prior.mean, prior.sd) if isinstance(prior, Normal) else (prior, 0.0)
 
 
@@ -73,6 +87,8 @@ class Priors(Fields):
 
 
 class NewsSpec(ForecastSpec):
+    """Quarterly growth, an optional survey of recession risk, and the priors."""
+
     growth: Expression
     """Real growth in percent a quarter, not annualised: `100 * logdiff(gdp)`."""
     survey: Expression | None = None

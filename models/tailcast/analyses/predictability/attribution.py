@@ -21,6 +21,8 @@ Regression = tuple[str, int]
 
 
 class Attribution(NamedTuple):
+    """One regression judged against one assumed R2: a row of `sensitivity`."""
+
     predictor: str
     horizon: int
     r2: float
@@ -86,6 +88,7 @@ def attribute(
     t_ratios: Mapping[Regression, float],
     execution: Execution,
 ) -> Iterator[Attribution]:
+    """Runs the planned searches, and judges each observed t-ratio by its own."""
     stages = execution.stages([search.seconds(len(nulls)) for search, nulls in planned.items()])
     for (search, nulls), stage in zip(planned.items(), stages, strict=True):
         observed = {null: [t_ratios[key] for key in keys] for null, keys in nulls.items()}

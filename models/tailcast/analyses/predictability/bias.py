@@ -10,6 +10,8 @@ from tailcast.numerics.regression import regress
 
 
 class Corrected(NamedTuple):
+    """A slope freed of Stambaugh's bias; all NaN where there is no correction."""
+
     slope: float = np.nan
     t: float = np.nan
     innovation_correlation: float = np.nan

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from scipy.special import ndtri
-
+from tailcast.numerics.regression import normal_cutoff
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import BLUE, GREY, RED, Axis, Plot, names_axis
 from tailcast.presentation.charts.forecasts import forecast_charts, out_of_sample_r2
@@ -35,7 +34,8 @@ def _t_ratios(rows: Rows, horizon: int, usual: float) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
-    usual = float(ndtri(1 - view.spec["significance"] / 2))
+    """The t-ratios against their hurdles at each horizon, then the forecasts and their R2."""
+    usual = normal_cutoff(view.spec["significance"])
     for horizon in view["regressions"].distinct("horizon")[:_MOST_HORIZONS]:
         yield _t_ratios(view["regressions"].where(horizon=horizon), horizon, usual)
     yield from forecast_charts(view)

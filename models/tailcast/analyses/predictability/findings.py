@@ -11,7 +11,9 @@ from tailcast.analyses.predictability.methods import COMPONENTS, restricted
 from tailcast.analyses.predictability.regressions import RegressionRow
 from tailcast.analyses.predictability.spec import PredictabilitySpec
 from tailcast.core.specs import BENCHMARK
+from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.walk import Walk
+from tailcast.numerics.regression import normal_cutoff
 from tailcast.presentation.wording import p_text
 
 _COMBINATIONS = ("equal_weight", restricted("equal_weight"), COMPONENTS)
@@ -101,6 +103,7 @@ def verdicts(
     sensitivity: Sequence[Attribution],
     joint: Joint,
 ) -> Iterator[str]:
+    """The answers to both questions at each horizon, and then the evidence."""
     for horizon in spec.horizons:
         rows = [row for row in regressions if row.horizon == horizon]
         yield _is_predictable(spec, rows)
@@ -115,7 +118,7 @@ def verdicts(
     shortest = [row for row in regressions if row.horizon == spec.horizons[0]]
     shortest.sort(key=lambda row: -abs(row.t_newey_west))
     for rank, row in enumerate(shortest[:_MOST_DESCRIBED]):
-        if rank == 0 or abs(row.t_newey_west) > 1.96:
+        if rank == 0 or abs(row.t_newey_west) > normal_cutoff(SIZE):
             yield _describe(row)
     if joint.tests and (test := joint.tests[0]).df > 1:
         yield (

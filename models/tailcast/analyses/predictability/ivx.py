@@ -15,6 +15,8 @@ from tailcast.numerics.regression import long_run_covariance, regress
 
 
 class IvxFit(NamedTuple):
+    """The instrumented slopes at one horizon, with the Wald test that all are zero."""
+
     slopes: Floats
     """Per period: at horizon h, sums of h returns are regressed on sums of h predictor values."""
     std_errors: Floats
@@ -25,6 +27,7 @@ class IvxFit(NamedTuple):
 
 
 def instrument_decay(rows: int) -> float:
+    """The instrument's autoregressive root, which nears 1 as the sample grows."""
     return float(1 - rows**-0.95)
 
 

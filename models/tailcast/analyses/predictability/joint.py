@@ -5,7 +5,6 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from tailcast.analyses.predictability.ivx import ivx
 from tailcast.analyses.predictability.methods import TEST_ROWS
@@ -13,11 +12,14 @@ from tailcast.analyses.predictability.spec import PredictabilitySpec
 from tailcast.data.calendars import ordinals
 from tailcast.forecasting.design import Design
 from tailcast.numerics.arrays import Floats
+from tailcast.numerics.regression import normal_p_values
 
 _ROWS_PER_PREDICTOR = 5
 
 
 class JointRow(NamedTuple):
+    """The test that every slope is zero, at one horizon."""
+
     horizon: int
     n: int
     df: int
@@ -26,6 +28,8 @@ class JointRow(NamedTuple):
 
 
 class JointSlopeRow(NamedTuple):
+    """One predictor's slope with the others held fixed."""
+
     predictor: str
     horizon: int
     ivx_slope: float
@@ -34,6 +38,8 @@ class JointSlopeRow(NamedTuple):
 
 
 class Joint(NamedTuple):
+    """The rows of both joint tables, and a note if predictors or the test were left out."""
+
     tests: list[JointRow]
     slopes: list[JointSlopeRow]
     note: str | None = None
@@ -74,10 +80,9 @@ def joint_test(spec: PredictabilitySpec, designs: Mapping[str, Design]) -> Joint
     fits = ivx(target, regressors[:, kept], spec.horizons)
     for horizon, fit in zip(spec.horizons, fits, strict=True):
         tests.append(JointRow(horizon, len(target) - horizon + 1, len(kept), fit.wald, fit.p_value))
-        slopes += [
-            JointSlopeRow(names[column], horizon, slope, error, chdtrc(1, (slope / error) ** 2))
-            for column, slope, error in zip(kept, fit.slopes, fit.std_errors, strict=True)
-        ]
+        p_values = normal_p_values(fit.slopes, fit.std_errors)
+        found = zip(kept, fit.slopes, fit.std_errors, p_values, strict=True)
+        slopes += [JointSlopeRow(names[column], horizon, *rest) for column, *rest in found]
     if redundant := [name for column, name in enumerate(names) if column not in kept]:
         note = f"The joint test leaves out {', '.join(redundant)}, which the others determine."
         return Joint(tests, slopes, note)

@@ -15,6 +15,8 @@ from tailcast.numerics.regression import autocorrelation, regress
 
 
 class Conventional(NamedTuple):
+    """What a textbook regression reports; the defaults mean that there was no fit."""
+
     n: int = 0
     slope: float = np.nan
     t_ols: float = np.nan

@@ -28,8 +28,8 @@ class LinearMean(Forecaster):
     """The lowest value forecast."""
     windows_per_task: int | None = 4096
 
-    def solve(self, means: Floats, products: Floats) -> Floats:
-        """Each window's slopes, or NaN, from its moments, in which the target comes last."""
+    def solve(self, products: Floats) -> Floats:
+        """Each window's slopes, or NaN, from its cross-products, in which the target comes last."""
         from tailcast.analyses.predictability.moment_kernels import slopes_from_products
 
         return slopes_from_products(products)
@@ -46,7 +46,7 @@ class LinearMean(Forecaster):
         for first in range(0, len(starts), size):
             batch = slice(first, first + size)
             means, products = window_moments(columns, starts[batch], stops[batch])
-            slopes = self.solve(means, products)
+            slopes = self.solve(products)
             coefficients[batch, 0] = means[:, -1] - (slopes * means[:, :-1]).sum(axis=1)
             coefficients[batch, 1:] = slopes
         return coefficients
@@ -83,8 +83,8 @@ class SignedMean(LinearMean):
 
     sign: int
 
-    def solve(self, means: Floats, products: Floats) -> Floats:
-        slopes = super().solve(means, products)
+    def solve(self, products: Floats) -> Floats:
+        slopes = super().solve(products)
         return np.where(slopes * self.sign < 0, 0.0, slopes)
 
 
@@ -94,7 +94,7 @@ class ComponentMean(LinearMean):
 
     components: int
 
-    def solve(self, means: Floats, products: Floats) -> Floats:
+    def solve(self, products: Floats) -> Floats:
         # From cross-products, the components come out orthonormal over the window.
         weights, _ = leading_weights(products[:, :-1, :-1], self.components)
         loadings = (weights * products[:, :-1, -1:]).sum(axis=1, keepdims=True)

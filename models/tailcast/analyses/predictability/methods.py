@@ -24,6 +24,7 @@ TEST_ROWS = 30
 
 
 def restricted(method: str) -> str:
+    """The name of a method's Campbell-Thompson version."""
     return f"{method}_restricted"
 
 

@@ -18,18 +18,20 @@ _INFLATED = 1.5
 """A chi-squared statistic with one degree of freedom has mean 1."""
 
 
-def sidak(p_values: Floats, tests: int | Floats) -> Floats:
+def sidak(p_values: Floats, tests: int) -> Floats:
     """The chance that the best of independent tests does as well."""
     adjusted: Floats = -np.expm1(tests * np.log1p(-np.minimum(p_values, 1 - 1e-16)))
     return adjusted
 
 
 def holm_sidak(p_values: Floats, tests: int) -> Floats:
-    order = np.argsort(p_values)
-    remaining = np.maximum(tests - np.arange(len(order), dtype=np.float64), 1)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(sidak(p_values[order], remaining))
-    return adjusted
+    """For a family of `tests`: the smallest of the p-values, and ones for any that are unseen."""
+    from statsmodels.stats.multitest import multipletests
+
+    ranked = np.append(np.sort(p_values), np.ones(tests))
+    with np.errstate(divide="ignore"):
+        _, ranked[:tests], *_ = multipletests(ranked[:tests], method="holm-sidak")
+    return np.maximum.accumulate(ranked)[p_values.argsort().argsort()]
 
 
 def romano_wolf(observed: Floats, draws: Floats) -> Floats:

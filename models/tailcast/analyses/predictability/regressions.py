@@ -19,6 +19,8 @@ from tailcast.numerics.execution import Execution
 
 
 class RegressionRow(NamedTuple):
+    """All the evidence on one predictor at one horizon. The last part needs `trials`."""
+
     predictor: str
     horizon: int
     start: str

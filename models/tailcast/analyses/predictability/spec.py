@@ -55,6 +55,8 @@ class Investor(Fields):
 
 
 class PredictabilitySpec(PredictiveSpec):
+    """A return, the predictors to test, and how many were tried to find them."""
+
     predictors: NamedExpressions = Field(min_length=1)
     """Given unlagged: the target at t+1 is paired with what was public at t."""
     diagnostics: bool = True
@@ -91,4 +93,5 @@ class PredictabilitySpec(PredictiveSpec):
 
     @property
     def tried(self) -> int:
+        """The size of the search that the verdicts allow for."""
         return self.searched or len(self.predictors)

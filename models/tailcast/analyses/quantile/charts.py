@@ -48,6 +48,7 @@ def _dispersion(view: View) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The forecasts, the fitted width, then the clearest predictors' slopes and scenarios."""
     yield from forecast_charts(view)
     if view["moments"]:
         yield _dispersion(view)

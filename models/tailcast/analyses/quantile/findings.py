@@ -35,6 +35,7 @@ def forecast_findings(spec: QuantileSpec, walk: Walk, method: str) -> Iterator[s
 
 
 def predictor_findings(spec: QuantileSpec, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """How many predictors move some quantile, and how many the mean."""
     tested, ols = (
         t[t["term"].isin(spec.predictors)] for t in (tables["significance"], tables["ols"])
     )
@@ -53,6 +54,7 @@ def predictor_findings(spec: QuantileSpec, tables: Mapping[str, pd.DataFrame]) -
 
 
 def backtest_findings(spec: QuantileSpec, scores: pd.DataFrame, method: str) -> Iterator[str]:
+    """The tick loss that `method` saved, and whether its coverage held."""
     own = scores[scores["method"] == method]
     if own.empty:
         return
@@ -68,6 +70,7 @@ def backtest_findings(spec: QuantileSpec, scores: pd.DataFrame, method: str) -> 
 
 
 def thin_tail_warnings(spec: QuantileSpec, walk: Walk) -> Iterator[str]:
+    """Says so when the shortest window has few rows beyond the outermost level."""
     shortest = min(
         int((steps.stops - steps.starts).min()) for steps in walk.plan.steps.values() if len(steps)
     )

@@ -26,6 +26,8 @@ _SCENARIOS = {"low": -2, "mean": 0, "high": 2}
 
 
 class FitRow(NamedTuple):
+    """One method's whole-sample fit at one level."""
+
     method: str
     level: float
     start: pd.Period
@@ -38,6 +40,8 @@ class FitRow(NamedTuple):
 
 
 class MomentRow(NamedTuple):
+    """The centre, width and shape of one period's fitted distribution."""
+
     method: str
     period: pd.Period
     median: float
@@ -47,6 +51,8 @@ class MomentRow(NamedTuple):
 
 
 class ScenarioRow(NamedTuple):
+    """One quantile when a predictor is low, at its mean or high."""
+
     method: str
     predictor: str
     scenario: str
@@ -126,6 +132,7 @@ def _scenarios(
 
 
 def fit_in_sample(forecaster: Forecaster, walk: Walk, predictors: Sequence[str]) -> InSample:
+    """Only quantile models get coefficients, moments and scenarios."""
     who = f"The method {forecaster.method}, on the whole sample"
     try:
         state, caveat = walk.whole_sample_fit(forecaster)

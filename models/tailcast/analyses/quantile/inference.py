@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t, stdtrit
+from scipy.special import ndtr, owens_t, stdtrit
 
 from tailcast.analyses.quantile.feedback import feedback_bias, feedback_p_value, shifted_p_value
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.core.results import State
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.quantiles.regression import densities_at_quantile, sandwich_covariance
+from tailcast.numerics.regression import normal_cutoff
 
-_Z95 = float(ndtri(0.975))
+_Z95 = normal_cutoff(0.05)
 _GRID = np.linspace(0, np.arctanh(MOST_PERSISTENCE), 25)
 _STATIC = np.zeros(1)
 # The memory that the test for any persistence at all is most alert to.
@@ -25,6 +26,8 @@ _TRIAL_PERSISTENCE = 0.8
 
 
 class CoefficientRow(NamedTuple):
+    """One term at one level, with a rank-score p-value and a 95% interval."""
+
     method: str
     level: float
     term: str
@@ -52,6 +55,7 @@ class LevelFit(NamedTuple):
 
     @property
     def at_bound(self) -> bool:
+        """Whether the persistence is at an end of its range, where it has no error."""
         return self.persistence in (0, MOST_PERSISTENCE)
 
     def residuals(self) -> Floats:
@@ -151,10 +155,10 @@ def _best_persistence(fit: LevelFit) -> float:
 
     window = np.array([0]), np.array([len(fit.target)])
     level, initial = np.array([fit.level]), np.array([[fit.initial]])
-    found = fit_dynamic_windows(
+    _, persistences, _ = fit_dynamic_windows(
         fit.columns, fit.target, *window, level, initial, 0, MOST_PERSISTENCE
     )
-    return float(found[1][0, 0])
+    return float(persistences.item())
 
 
 def column_p_value(fit: LevelFit, column: int, density: float) -> float:
@@ -209,6 +213,7 @@ def constant_p_value(fit: LevelFit, statistic: float) -> float:
 def coefficient_rows(
     model: QuantileModel, estimates: Floats, fit: LevelFit
 ) -> Iterator[CoefficientRow]:
+    """The constant, each regressor and any persistence, at one level."""
     densities = row_densities(fit)
     errors = standard_errors(fit, densities)
     # In a tail the density rests on few rows, so intervals take Satterthwaite's degrees of freedom.

@@ -8,6 +8,7 @@ replaces |r| by max(r, 0) and max(-r, 0) (Engle and Manganelli 2004).
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,17 @@ RESTARTS = 4
 _FEWEST_ROWS, _ROWS_PER_TERM = 30, 5
 # Long enough that threads seldom wait for the interpreter, short enough for progress and cancel.
 _SECONDS_PER_TASK = 0.15
-_STATE = ("coefficients", "persistence", "initial")
+
+
+class _Fits(NamedTuple):
+    """A state's arrays, with a leading axis of windows."""
+
+    coefficients: Floats
+    persistence: Floats
+    initial: Floats
+
+    def state(self, window: int) -> State:
+        return {name: array[window] for name, array in self._asdict().items()}
 
 
 def rows_needed(levels: Sequence[float], terms: int) -> int:
@@ -52,6 +63,7 @@ class QuantileModel(Forecaster):
 
     @property
     def levels(self) -> Floats:
+        """Those of `outputs`, as the kernels take them."""
         return np.array([output.level for output in self.outputs], dtype=np.float64)
 
     def columns(self) -> Floats:
@@ -65,8 +77,8 @@ class QuantileModel(Forecaster):
         solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.015
         return len(self.outputs) * solves * (1e-5 + 1.2e-8 * rows * terms**2)
 
-    def _fit_all(self, starts: Ints, stops: Ints) -> tuple[tuple[Floats, Floats, Floats], Ints]:
-        """The state's arrays with a leading axis of windows, and the solver's statuses."""
+    def _fit_all(self, starts: Ints, stops: Ints) -> tuple[_Fits, Ints]:
+        """Every window's fit, and the solver's statuses."""
         from tailcast.analyses.quantile.kernels import fit_dynamic_windows
         from tailcast.numerics.quantiles.kernels import fit_windows
 
@@ -74,13 +86,13 @@ class QuantileModel(Forecaster):
         initials = np.zeros((len(starts), len(levels)))
         if not self.dynamic:
             coefficients, statuses = fit_windows(columns, True, target, starts, stops, levels)
-            return (coefficients, initials, initials), statuses
+            return _Fits(coefficients, initials, initials), statuses
         initials[:] = np.nan if isinstance(self.initial, str) else self.initial
         restarts = RESTARTS if self.initial == "iterated" else 0
         coefficients, persistences, statuses = fit_dynamic_windows(
             columns, target, starts, stops, levels, initials, restarts, MOST_PERSISTENCE
         )
-        return (coefficients, persistences, initials), statuses
+        return _Fits(coefficients, persistences, initials), statuses
 
     def _trouble(self, statuses: Ints) -> Trouble:
         if statuses.min() < 0:
@@ -93,27 +105,18 @@ class QuantileModel(Forecaster):
         )
 
     def fit(self, window: Window) -> Fit:
-        arrays, statuses = self._fit_all(np.array([window.start]), np.array([window.stop]))
+        fits, statuses = self._fit_all(np.array([window.start]), np.array([window.stop]))
         trouble = self._trouble(statuses[0]) if statuses.any() else None
         if trouble and trouble.status == "failed":
             raise FitError(trouble.detail)
-        state = {name: array[0] for name, array in zip(_STATE, arrays, strict=True)}
-        return Fit(state, trouble.detail if trouble else None)
+        return Fit(fits.state(0), trouble.detail if trouble else None)
 
     def path(self, state: State, start: int, rows: Ints) -> Floats:
         """Ascending `rows` by levels, unsorted, with the recursion run from row `start`."""
         from tailcast.analyses.quantile.kernels import quantiles_at
 
-        coefficients, persistence, initial = (np.array([state[name]]) for name in _STATE)
-        return quantiles_at(
-            self.columns(),
-            coefficients,
-            persistence,
-            initial,
-            np.array([start]),
-            np.zeros_like(rows),
-            rows,
-        )
+        fits = _Fits(*(np.array([state[name]]) for name in _Fits._fields))
+        return quantiles_at(self.columns(), *fits, np.array([start]), np.zeros_like(rows), rows)
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
         return self.path(state, window.start, np.array([row])).ravel()
@@ -123,18 +126,18 @@ class QuantileModel(Forecaster):
 
         refits = steps.refits()
         starts, windows = steps.starts[refits], np.searchsorted(steps.stops[refits], steps.stops)
-        arrays, statuses = self._fit_all(starts, steps.stops[refits])
-        values = quantiles_at(self.columns(), *arrays, starts, windows, steps.rows)
+        fits, statuses = self._fit_all(starts, steps.stops[refits])
+        values = quantiles_at(self.columns(), *fits, starts, windows, steps.rows)
         troubled = np.flatnonzero(statuses[windows].any(axis=1)).tolist()
         failed = statuses.min(axis=1)[windows] < 0
         values[failed] = np.nan
-        state = {name: array[-1] for name, array in zip(_STATE, arrays, strict=True)}
         troubles = {step: self._trouble(statuses[windows[step]]) for step in troubled}
         execution.progress(1.0)
-        return Walked(values, None if failed[-1] else state, troubles)
+        return Walked(values, None if failed[-1] else fits.state(-1), troubles)
 
 
 def return_terms(target: pd.Series, dynamics: Dynamics) -> dict[str, pd.Series]:
+    """The regressors that the dynamics make from the target, unlagged."""
     if dynamics == "symmetric":
         return {"abs_return": target.abs()}
     if dynamics == "asymmetric":

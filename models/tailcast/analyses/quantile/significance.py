@@ -13,6 +13,8 @@ from tailcast.numerics.regression import Regression, autocorrelation, regress
 
 
 class OlsRow(NamedTuple):
+    """One term of the least-squares regression for the mean."""
+
     method: str
     term: str
     n: int
@@ -27,6 +29,8 @@ class OlsRow(NamedTuple):
 
 
 class SignificanceRow(NamedTuple):
+    """Whether one term matters at any level, allowing for their number."""
+
     method: str
     term: str
     levels: int
@@ -78,10 +82,9 @@ def significance_rows(coefficients: Iterable[CoefficientRow]) -> Iterator[Signif
         if row.term not in ("const", "lag_quantile"):
             by_term[row.method, row.term].append(row)
     for (method, term), rows in by_term.items():
-        p_values = np.array([(row.p_value, row.wald_p) for row in rows], dtype=np.float64)
-        if np.isnan(p_values[:, 0]).all():
+        scores, walds = np.array([(row.p_value, row.wald_p) for row in rows], dtype=np.float64).T
+        if np.isnan(scores).all():
             continue
-        smallest = np.fmin.reduce(p_values)
-        bonferroni, wald = np.minimum(len(rows) * smallest, 1)
-        strongest = rows[np.nanargmin(p_values[:, 0])].level
-        yield SignificanceRow(method, term, len(rows), strongest, smallest[0], bonferroni, wald)
+        strongest, smallest = rows[np.nanargmin(scores)].level, np.nanmin(scores)
+        bonferroni, wald = np.minimum(len(rows) * np.fmin.reduce([scores, walds], axis=1), 1)
+        yield SignificanceRow(method, term, len(rows), strongest, smallest, bonferroni, wald)

@@ -12,6 +12,8 @@ Benchmark = Literal["prevailing", "garch", "gjr_garch"]
 
 
 class QuantileSpec(PredictiveSpec):
+    """A return, its predictors, and the levels and dynamics to model."""
+
     levels: Levels = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
     """The probabilities whose quantiles are forecast. Each is fitted on its own."""
     dynamics: Dynamics = "symmetric"

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from tailcast.analyses.risk_return.spec import Activity
 from tailcast.core.inputs import Inputs
 from tailcast.core.panels import common_rows
 from tailcast.core.specs import Sample
-from tailcast.core.tables import from_rows
 from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
 from tailcast.numerics.regression import default_lags, regress
 
 
 class ActivityRow(NamedTuple):
+    """How the index's change moves with one series' growth over one horizon."""
+
     consumption: str
     horizon: int
     n: int
@@ -26,7 +26,8 @@ class ActivityRow(NamedTuple):
     """With the index's mean over those periods, for an index that already measures growth."""
 
 
-def _rows(activity: Activity, sample: Sample, inputs: Inputs) -> Iterator[ActivityRow]:
+def activity_rows(activity: Activity, sample: Sample, inputs: Inputs) -> Iterator[ActivityRow]:
+    """Raises `InputError` for a series that is too short, or is not a level."""
     for name in activity.consumption:
         field = f"activity.consumption.{name}"
         pair = common_rows({key: inputs.series[key] for key in ("activity.index", field)}, sample)
@@ -49,7 +50,3 @@ def _rows(activity: Activity, sample: Sample, inputs: Inputs) -> Iterator[Activi
             mean_index = np.convolve(index[1:], np.full(horizon, 1 / horizon), "valid")
             with_change, with_level = np.corrcoef([growth, change, mean_index])[0, 1:]
             yield ActivityRow(name, horizon, len(change), with_change, p_value, with_level)
-
-
-def activity_table(activity: Activity, sample: Sample, inputs: Inputs) -> pd.DataFrame:
-    return from_rows(ActivityRow, _rows(activity, sample, inputs))

@@ -19,6 +19,8 @@ _RESOLUTION = 2.0**-36
 
 
 class Binned(NamedTuple):
+    """Predictors reduced to bin numbers, which are all that a stump sees."""
+
     codes: NDArray[np.uint8]
     """Predictors by rows."""
     cuts: Floats
@@ -51,10 +53,12 @@ class StepFunctions(NamedTuple):
     levels: Floats
 
     def effect(self, predictor: int, values: Floats) -> Floats:
+        """One predictor's part of the prediction, at each value."""
         effects: Floats = self.levels[predictor, np.searchsorted(self.cuts[predictor], values)]
         return effects
 
     def predict(self, columns: Floats) -> Floats:
+        """The sum of the effects, for rows by predictors."""
         total = np.zeros(len(columns))
         for predictor, values in enumerate(columns.T):
             total += self.effect(predictor, values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tailcast.analyses.risk_return.designs import MOMENTS
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import (
     AMBER,
@@ -17,12 +18,11 @@ from tailcast.presentation.charts.forecasts import forecast_charts, out_of_sampl
 from tailcast.presentation.charts.view import View, left_out
 from tailcast.presentation.wording import sentence, words
 
-_MOMENTS = ("mean", "volatility", "covariance")
 _MOST_TERMS = 15
 
 
 def _risk_axis(view: View, term: str) -> Axis:
-    name = sentence(f"conditional {words(term)}" if term in _MOMENTS else words(term))
+    name = sentence(f"conditional {words(term)}" if term in MOMENTS else words(term))
     return view.units.axis(name) if term == "volatility" else Axis(f"{name}, in the data's units")
 
 
@@ -68,12 +68,13 @@ def _fitted(view: View) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The headline curves, influence, the fitted moments, then the forecasts and their R2."""
     for verdict in view["verdicts"].where(headline=True).frame.to_dict("records"):
         key = {"model": verdict["model"], "term": verdict["term"]}
         tested = {"group_size": verdict["group_size"], "horizon": verdict["horizon"]}
         if curve := view["partial_dependence"].where(**key):
             yield _curve(view, curve, view["groups"].where(**key, **tested))
-    for model in _MOMENTS:
+    for model in MOMENTS:
         if rows := view["influence"].where(model=model):
             yield _influence(rows, model, view.spec["significance"])
     yield _fitted(view)

@@ -26,6 +26,7 @@ def _grid(values: Floats) -> Floats:
 
 
 def dependence_grids(models: Mapping[str, Model]) -> Grids:
+    """Where each term's curve is reported: up to 51 points that follow the data."""
     return {
         (name, term): _grid(values)
         for name, model in models.items()
@@ -46,6 +47,8 @@ def band(estimate: Floats, draws: Floats | None) -> Floats:
 
 
 class DependenceRow(NamedTuple):
+    """One point on one term's curve, the other terms averaged out."""
+
     model: str
     term: str
     x: float
@@ -59,6 +62,7 @@ class DependenceRow(NamedTuple):
 
 
 def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) -> pd.DataFrame:
+    """Every curve on its grid, with a band if there are refits."""
     parts = []
     for (name, term), grid in grids.items():
         model = models[name]
@@ -83,6 +87,8 @@ def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) 
 
 
 class LinearRow(NamedTuple):
+    """One term of a relation's straight-line version."""
+
     model: str
     term: str
     estimate: float

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from tailcast.forecasting.design import Design, build_design
 from tailcast.forecasting.series import read_series
 from tailcast.numerics.arrays import Floats
 
+MomentName = Literal["mean", "volatility", "covariance"]
+MOMENTS: tuple[MomentName, ...] = get_args(MomentName)
 PANEL = "factors.series"
 
 
@@ -25,14 +28,14 @@ PANEL = "factors.series"
 class Moment:
     """One realised moment, and the columns of a design that model it."""
 
-    name: str
-    """`mean`, `volatility` or `covariance`."""
+    name: MomentName
     design: Design
     outcome: Floats
     terms: tuple[str, ...]
     """Besides any factors."""
 
     def columns(self, rows: slice) -> Floats:
+        """The values of `terms` in these design rows."""
         return self.design.regressors[rows][:, [self.design.names.index(t) for t in self.terms]]
 
     def panel(self, rows: slice) -> Floats:
@@ -42,6 +45,8 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Designs:
+    """The study's aligned inputs."""
+
     moments: Mapping[str, Moment]
     """The mean and the volatility share one design; the covariance has its own span."""
     implied: pd.Series | None
@@ -49,10 +54,13 @@ class Designs:
 
     @property
     def main(self) -> Design:
+        """That of the mean and volatility, whose periods are the study's."""
         return self.moments["mean"].design
 
 
-def _risk_moment(name: str, design: Design, outcome: Floats, predictors: tuple[str, ...]) -> Moment:
+def _risk_moment(
+    name: MomentName, design: Design, outcome: Floats, predictors: tuple[str, ...]
+) -> Moment:
     """A risk gets its own lag unless a predictor is that lag or, which to a tree is the same,
     ranks the periods as it does."""
     require_variation(name, outcome)
@@ -77,6 +85,7 @@ def _require_target_scale(volatility: Floats, design: Design) -> None:
 
 
 def build_designs(spec: RiskReturnSpec, inputs: Inputs) -> Designs:
+    """Raises `InputError` for gaps, too few rows, or volatility in another unit."""
     series, needed = inputs.series, spec.boosting.minimum_rows + 1
     require_one_frequency({k: s for k, s in series.items() if not k.startswith("activity.")})
     names = tuple(spec.predictors)

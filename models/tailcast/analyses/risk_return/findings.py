@@ -1,6 +1,6 @@
 """The study in sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -21,6 +21,7 @@ _RISKS = {
 
 
 def shape_findings(spec: RiskReturnSpec, verdicts: pd.DataFrame) -> Iterator[str]:
+    """One for each headline verdict, beside what the paper's test would say."""
     for row in verdicts[verdicts["headline"]].to_dict("records"):
         held = ", with the other risk held fixed" if row["model"] == "mean_on_both" else ""
         subject = f"As {_RISKS[row['term']]} rises{held}, the expected return"
@@ -39,6 +40,7 @@ def shape_findings(spec: RiskReturnSpec, verdicts: pd.DataFrame) -> Iterator[str
 
 
 def linear_findings(linear: pd.DataFrame) -> Iterator[str]:
+    """Each slope on a single risk, with its t-ratio before and after refitting."""
     for row in linear[linear["bootstrap_std_error"] > 0].to_dict("records"):
         if RELATIONS[row["model"]] == (row["term"],):
             yield (
@@ -49,6 +51,7 @@ def linear_findings(linear: pd.DataFrame) -> Iterator[str]:
 
 
 def influence_findings(spec: RiskReturnSpec, influence: pd.DataFrame) -> Iterator[str]:
+    """The three terms that each moment's model leans on most."""
     for model, rows in influence.groupby("model", sort=False):
         if model in RELATIONS:
             continue
@@ -64,6 +67,7 @@ def influence_findings(spec: RiskReturnSpec, influence: pd.DataFrame) -> Iterato
 
 
 def median_finding(mean: Model) -> str:
+    """Why the study's expected return is not the target's average."""
     return (
         f"Absolute loss fits medians, so the study's expected return averages "
         f"{mean.fitted.mean():.3g} where the target averages {mean.data.outcome.mean():.3g}. "
@@ -72,6 +76,7 @@ def median_finding(mean: Model) -> str:
 
 
 def backtest_findings(comparisons: pd.DataFrame) -> Iterator[str]:
+    """The boosted forecasts' squared errors against each benchmark's."""
     for measure, rows in comparisons.dropna().groupby("measure", sort=False):
         parts = [
             f"{abs(row['r2_oos']):.1%} {'below' if row['r2_oos'] >= 0 else 'above'} that of "
@@ -82,15 +87,16 @@ def backtest_findings(comparisons: pd.DataFrame) -> Iterator[str]:
 
 
 def study_warnings(
-    spec: RiskReturnSpec, rounds: Sequence[Round], tables: Mapping[str, pd.DataFrame]
+    spec: RiskReturnSpec, main: Round, tables: Mapping[str, pd.DataFrame]
 ) -> Iterator[str]:
+    """Hindsight in the inputs, horizons left untested, and too few draws."""
     columns = {column for need in spec.needs() for _, column in columns_used(need.expression)}
     if spec.covariance or "ads_index" in columns:
         yield (
             "An activity index such as ADS is revised history: each release re-estimates its past "
             "from later data. Results that use it rest on hindsight."
         )
-    fitted = {(e.model, term) for e in rounds[0].equations for term in RELATIONS.get(e.model, ())}
+    fitted = {(e.model, term) for e in main.equations for term in RELATIONS.get(e.model, ())}
     verdicts = tables["verdicts"]
     for horizon in sorted({1, *spec.horizons}):
         rows = verdicts[verdicts["horizon"] == horizon]

@@ -96,6 +96,8 @@ class Linear(Regressions):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Boosted(Regressions):
+    """Stumps, as many as predict the window's end best if `validated`."""
+
     boosting: Boosting
     validated: bool
     seed: int
@@ -118,10 +120,8 @@ class Boosted(Regressions):
         return int(counts[np.argmin(errors)])
 
     def estimate(self, columns: Floats, outcome: Floats, key: tuple[str, int]) -> State:
-        stream, boosting = (
-            random_stream(self.seed, self.series.name, self.method, *key),
-            self.boosting,
-        )
+        stream = random_stream(self.seed, self.series.name, self.method, *key)
+        boosting = self.boosting
         if self.validated:
             count = self._best_count(columns, outcome, stream)
             boosting = boosting.model_copy(update={"trees": count})

@@ -30,11 +30,13 @@ class Test:
     terms that were picked for their influence would flatter them, and a lone term's share is 1."""
 
     def statistic(self, stumps: Stumps) -> float:
+        """The tested terms' share of the split gain, or with `by_gain` the top terms' gain."""
         if self.by_gain:
             return float(np.sort(stumps.influence)[-len(self.columns) :].sum() * stumps.gains.sum())
         return float(stumps.influence[list(self.columns)].sum())
 
     def shuffle_does_as_well(self, spec: RiskReturnSpec, draw: int) -> bool:
+        """Refits on one shuffle, and compares its statistic with the real one."""
         data, codes = self.model.data, self.binned.codes.copy()
         stream = random_stream(spec.seed, "permutation", data.model, *self.columns, draw)
         rows = len(data.outcome)
@@ -69,11 +71,14 @@ def _expected_shuffles(most: int) -> float:
 
 
 def permutation_seconds(spec: RiskReturnSpec, equations: Sequence[Equation]) -> float:
+    """About how long the shuffles take on one core, given that most stop early."""
     each = sum((len(e.terms) + len(_top_counts(e))) * e.seconds(spec.boosting) for e in equations)
     return _expected_shuffles(spec.permutations) * each
 
 
 class Significance(NamedTuple):
+    """A sequential test's p-value, and the shuffles that it took."""
+
     p_value: float | None
     permutations: int
 
@@ -88,15 +93,18 @@ def _significance(as_good: Sequence[bool]) -> Significance:
 
 def _run(spec: RiskReturnSpec, tests: Sequence[Test], execution: Execution) -> list[Significance]:
     """Shuffle in rounds. Progress takes the tests still open to stay open, but never goes back."""
+
+    def shuffle(task: tuple[Test, int]) -> bool:
+        test, draw = task
+        return test.shuffle_does_as_well(spec, draw)
+
     outcomes: dict[Test, list[bool]] = {test: [] for test in tests}
     done = 0.0
     for first in range(0, spec.permutations, ENOUGH):
         draws = range(first, min(first + ENOUGH, spec.permutations))
         work = [(test, draw) for test in tests if sum(outcomes[test]) < ENOUGH for draw in draws]
         reached = done + (1 - done) * len(draws) / (spec.permutations - first)
-        found = execution.part(done, reached).map(
-            lambda item: item[0].shuffle_does_as_well(spec, item[1]), work
-        )
+        found = execution.part(done, reached).map(shuffle, work)
         for (test, _), as_good in zip(work, found, strict=True):
             outcomes[test].append(as_good)
         done = reached
@@ -104,6 +112,8 @@ def _run(spec: RiskReturnSpec, tests: Sequence[Test], execution: Execution) -> l
 
 
 class InfluenceRow(NamedTuple):
+    """One term's share of a model's split gain."""
+
     model: str
     term: str
     influence: float
@@ -113,6 +123,8 @@ class InfluenceRow(NamedTuple):
 
 
 class JointRow(NamedTuple):
+    """The share of a model's `top` terms together."""
+
     model: str
     top: int
     terms: str
@@ -124,6 +136,7 @@ class JointRow(NamedTuple):
 def influence_tables(
     spec: RiskReturnSpec, models: Mapping[str, Model], execution: Execution
 ) -> dict[str, pd.DataFrame]:
+    """`influence` for single terms and `joint_influence` for the leading ones."""
     tests = [test for model in models.values() for test in _tests(spec, model)]
     singles, joint = [], []
     for test, significance in zip(tests, _run(spec, tests, execution), strict=True):

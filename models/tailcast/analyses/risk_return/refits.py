@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +23,7 @@ Grids = Mapping[tuple[str, str], Floats]
 
 
 def block_length(spec: RiskReturnSpec, observations: Observations) -> int:
+    """The mean number of rows in a block, which is fewer at longer horizons."""
     if spec.block_length is None:
         return default_block_length(len(observations.periods))
     return max(1, round(spec.block_length / observations.horizon))
@@ -40,6 +40,7 @@ def strata(models: Mapping[str, Model], rows: int) -> list[Ints]:
 def refit(
     spec: RiskReturnSpec, observations: Observations, parts: Sequence[Ints], draw: int
 ) -> dict[str, Model]:
+    """Both stages on one resample, drawn within each of `parts`."""
     streams = partial(random_stream, spec.seed, "bootstrap", observations.horizon, draw)
     stream, length = streams("rows"), block_length(spec, observations)
     rows = [part[stationary_indices(stream, len(part), length, 1)[0]] for part in parts]
@@ -51,12 +52,6 @@ def _linear_coefficients(model: Model) -> Floats:
         return regress(model.data.outcome, model.data.regressors).coefficients
     except FitError:
         return np.full(len(model.data.terms) + 1, np.nan)
-
-
-class _Draw(NamedTuple):
-    means: list[Floats]
-    curves: list[Floats]
-    coefficients: list[Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,30 +71,26 @@ def bootstrap(
     grids: Grids,
     execution: Execution,
 ) -> Refits:
+    """Keeps only the group means, curves and linear coefficients of each refit."""
     if not spec.bootstraps or not (tested or grids):
         return Refits({}, {}, {})
     parts = strata(models, len(observations.periods))
     relations = [name for name in models if name in RELATIONS and grids]
 
-    def one_draw(draw: int) -> _Draw:
+    def one_draw(draw: int) -> Refits:
         again = refit(spec, observations, parts, draw)
-        curves = [
-            again[name].dependence.effect(again[name].data.terms.index(term), grid)
+        curves = {
+            (name, term): again[name].dependence.effect(again[name].data.terms.index(term), grid)
             for (name, term), grid in grids.items()
             if draw < _MOST_CURVES
-        ]
-        return _Draw(
-            [sort_into_groups(again, grouping).means for grouping in tested],
-            curves,
-            [_linear_coefficients(again[name]) for name in relations],
-        )
+        }
+        means = {grouping: sort_into_groups(again, grouping).means for grouping in tested}
+        slopes = {name: _linear_coefficients(again[name]) for name in relations}
+        return Refits(means, curves, slopes)
 
     draws = execution.map(one_draw, range(spec.bootstraps))
     return Refits(
-        {key: np.array([d.means[at] for d in draws]) for at, key in enumerate(tested)},
-        {
-            key: np.array([d.curves[at] for d in draws[:_MOST_CURVES]])
-            for at, key in enumerate(grids)
-        },
-        {key: np.array([d.coefficients[at] for d in draws]) for at, key in enumerate(relations)},
+        {key: np.array([draw.means[key] for draw in draws]) for key in tested},
+        {key: np.array([draw.curves[key] for draw in draws[:_MOST_CURVES]]) for key in grids},
+        {key: np.array([draw.coefficients[key] for draw in draws]) for key in relations},
     )

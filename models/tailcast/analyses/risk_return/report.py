@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from tailcast.analyses.risk_return import findings
-from tailcast.analyses.risk_return.activity import activity_table
-from tailcast.analyses.risk_return.designs import Designs, build_designs
+from tailcast.analyses.risk_return.activity import ActivityRow, activity_rows
+from tailcast.analyses.risk_return.designs import MOMENTS, Designs, build_designs
 from tailcast.analyses.risk_return.forecasts import build_methods
 from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.study import plan_rounds, run_rounds
 from tailcast.analyses.risk_return.system import Model, Observations, observe
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report, Tables
-from tailcast.core.tables import from_columns
+from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
 from tailcast.data.checks import require_unit
 from tailcast.forecasting.design import design_table
@@ -33,7 +33,7 @@ def methods(spec: RiskReturnSpec, inputs: Inputs, series: Series) -> Methods:
     if spec.horizons[-1] > 1:
         require_unit("target", designs.main.target, spec.unit, designs.main.frequency)
     if spec.activity:
-        activity_table(spec.activity, spec.sample, inputs)
+        list(activity_rows(spec.activity, spec.sample, inputs))
     own = [each for each in designs.moments.values() if each.design.series.name == series.name]
     return build_methods(spec, tuple(own))
 
@@ -45,6 +45,8 @@ def report_seconds(spec: RiskReturnSpec, inputs: Inputs, plan: Plan) -> float:
 
 
 class FittedRow(NamedTuple):
+    """One period's fitted moments, from the whole sample."""
+
     period: pd.Period
     mean: float
     volatility: float
@@ -52,9 +54,7 @@ class FittedRow(NamedTuple):
 
 
 def _fitted_table(observations: Observations, models: Mapping[str, Model]) -> pd.DataFrame:
-    fitted = {
-        name: models[name].fitted if name in models else np.nan for name in FittedRow._fields[1:]
-    }
+    fitted = {name: models[name].fitted if name in models else np.nan for name in MOMENTS}
     return from_columns(FittedRow, period=observations.periods, **fitted)
 
 
@@ -75,12 +75,14 @@ def report(
     """The in-sample study, and the backtest in words."""
     designs = build_designs(spec, inputs)
     observations = observe(spec, designs)
-    rounds = list(plan_rounds(spec, observations))
+    main, *_ = rounds = list(plan_rounds(spec, observations))
     models, tables = run_rounds(rounds, execution)
     tables["fitted"] = _fitted_table(observations, models)
     tables["design"] = _design_table(designs, observations)
     if spec.activity:
-        tables["activity"] = activity_table(spec.activity, spec.sample, inputs)
+        tables["activity"] = from_rows(
+            ActivityRow, activity_rows(spec.activity, spec.sample, inputs)
+        )
 
     sentences = [
         *findings.shape_findings(spec, tables["verdicts"]),
@@ -107,6 +109,6 @@ def report(
             },
         },
         findings=sentences,
-        warnings=list(findings.study_warnings(spec, rounds, tables)),
+        warnings=list(findings.study_warnings(spec, main, tables)),
         tables=tables,
     )

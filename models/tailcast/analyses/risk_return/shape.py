@@ -26,6 +26,8 @@ PAPER_DRAWS = 999
 
 
 class Grouping(NamedTuple):
+    """Which relation is tested, along which risk, in groups of how many periods."""
+
     model: str
     term: str
     group_size: int
@@ -54,19 +56,23 @@ class Groups(NamedTuple):
 
     @property
     def sizes(self) -> Ints:
+        """The rows in each group."""
         return np.bincount(self.group)
 
     def average(self, values: Floats) -> Floats:
+        """Each group's mean of one value per row."""
         # Measured from one value, equal values have exactly equal means.
         means: Floats = np.bincount(self.group, values - values[0]) / self.sizes + values[0]
         return means
 
     @property
     def means(self) -> Floats:
+        """Of the curve, from the least risky group to the most."""
         return self.average(self.curve)
 
 
 def sort_into_groups(models: Mapping[str, Model], grouping: Grouping) -> Groups:
+    """Near-equal groups of a model's rows, in order of the tested risk."""
     model = models[grouping.model]
     column = model.data.terms.index(grouping.term)
     risk, rows = model.data.regressors[:, column], len(model.rows)

@@ -26,6 +26,8 @@ TreeCount = Annotated[int, Field(ge=1, le=200_000)]
 
 
 class Boosting(Fields):
+    """How the trees are grown."""
+
     trees: TreeCount = 10_000
     """Stumps in each model. Forecasts may use fewer: see `forecast_trees`."""
     learning_rate: float = Field(0.001, ge=1e-5, le=1)
@@ -44,6 +46,8 @@ class Boosting(Fields):
 
 
 class Factors(Fields):
+    """Principal components of a panel, used as further predictors."""
+
     series: Annotated[dict[Name, Expression], Field(min_length=2, max_length=500)]
     """A panel of stationary series, given unlagged."""
     count: int = Field(8, ge=1, le=30)
@@ -57,10 +61,13 @@ class Factors(Fields):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The terms that the tables show."""
         return tuple(f"factor_{number}" for number in range(1, self.count + 1))
 
 
 class Activity(Fields):
+    """An activity index, and the consumption that it should track."""
+
     index: Expression
     """The activity index at each period's end, such as `monthly(ads.ads_index, "last")`."""
     consumption: Annotated[NamedExpressions, Field(min_length=1)]
@@ -74,6 +81,8 @@ class Activity(Fields):
 
 
 class RiskReturnSpec(PredictiveSpec):
+    """A return, its realised risks, and the predictors of both."""
+
     volatility: Expression
     """Realised volatility of each period, in the target's unit and not annualised."""
     covariance: Expression | None = None

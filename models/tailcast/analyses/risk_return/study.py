@@ -32,10 +32,12 @@ class Round:
 
     @cached_property
     def equations(self) -> list[Equation]:
+        """Those of both stages that have rows enough, not yet fitted."""
         return self.observations.outline(self.spec.boosting)
 
     @cached_property
     def tested(self) -> list[Grouping]:
+        """The monotonicity tests that those rows allow."""
         return list(groupings({e.model: e.size for e in self.equations}, self.spec.group_sizes))
 
     @cached_property
@@ -53,10 +55,12 @@ class Round:
         return (1 + spec.bootstraps) * system + 0.03, tests, shuffles
 
     def fit(self) -> dict[str, Model]:
+        """Both stages' models, by name."""
         streams = partial(random_stream, self.spec.seed, "study", self.observations.horizon)
         return fit_system(self.observations, self.spec.boosting, streams)
 
     def tables(self, models: Mapping[str, Model], execution: Execution) -> dict[str, pd.DataFrame]:
+        """From `fit`'s models, under this round's prefix and labels."""
         spec, observations = self.spec, self.observations
         refitting, testing, shuffling = execution.stages(self.seconds)
         grids = dependence_grids(models) if observations.horizon == 1 else {}
@@ -110,9 +114,10 @@ def run_rounds(
     rounds: Sequence[Round], execution: Execution
 ) -> tuple[dict[str, Model], dict[str, pd.DataFrame]]:
     """The main round's models, and every round's tables."""
-    main = rounds[0].fit()
+    main, *_ = rounds
+    models = main.fit()
     parts: dict[str, list[pd.DataFrame]] = {}
     for each, stage in zip(rounds, execution.stages([sum(r.seconds) for r in rounds]), strict=True):
-        for name, table in each.tables(main if each is rounds[0] else each.fit(), stage).items():
+        for name, table in each.tables(models if each is main else each.fit(), stage).items():
             parts.setdefault(name, []).append(table)
-    return main, {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+    return models, {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -41,17 +41,21 @@ class Equation:
 
     @cached_property
     def usable(self) -> Bools:
+        """The rows in which nothing is missing."""
         usable: Bools = ~np.isnan(self.outcome + self.regressors.sum(axis=1))
         return usable
 
     @property
     def size(self) -> int:
+        """How many rows are usable."""
         return int(self.usable.sum())
 
     def take(self, rows: Ints | Bools | slice) -> Self:
+        """The same equation on some of its rows, which may repeat."""
         return replace(self, regressors=self.regressors[rows], outcome=self.outcome[rows])
 
     def seconds(self, boosting: Boosting) -> float:
+        """About how long one fit takes."""
         return fit_seconds(self.size, len(self.terms), boosting)
 
 
@@ -69,6 +73,7 @@ class Observations:
     horizon: int = 1
 
     def within(self, span: Sample) -> Self:
+        """The rows inside a subsample."""
         kept = span.holds(ordinals(self.periods), frequency_of(self.periods))
         moments = {name: equation.take(kept) for name, equation in self.moments.items()}
         implied = None if self.implied is None else self.implied[kept]
@@ -139,6 +144,8 @@ def observe(spec: RiskReturnSpec, designs: Designs) -> Observations:
 
 
 class Model(NamedTuple):
+    """One equation with its fitted trees."""
+
     rows: Ints
     """Of the observations, in time order or as resampled."""
     data: Equation

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -23,11 +23,13 @@ from tailcast.numerics.monotonicity import Verdict
 
 
 class TestRow(NamedTuple):
+    """One monotonicity test of one grouping."""
+
     model: str
     term: str
     group_size: int
     horizon: int
-    inference: str
+    inference: Literal["bootstrap", "paper"]
     """`bootstrap` refits the trees; `paper` takes the fitted curve for data."""
     test: str
     statistic: float
@@ -35,13 +37,15 @@ class TestRow(NamedTuple):
 
 
 class VerdictRow(NamedTuple):
+    """What the tests of one grouping add up to."""
+
     model: str
     term: str
     group_size: int
     horizon: int
     groups: int
     n: int
-    verdict: str
+    verdict: Verdict
     headline: bool
     """The one that the finding states, fixed in advance: one period, the largest groups."""
     falls_p: float | None
@@ -50,6 +54,8 @@ class VerdictRow(NamedTuple):
 
 
 class GroupRow(NamedTuple):
+    """One group's average risk and fitted mean, with the refits' band."""
+
     model: str
     term: str
     group_size: int
@@ -70,11 +76,12 @@ def verdict_tables(
     refits: Refits,
     execution: Execution,
 ) -> dict[str, pd.DataFrame]:
+    """`monotonicity`, `verdicts` and `groups`. Without refits there is no verdict."""
     horizon, length = observations.horizon, block_length(spec, observations)
     streams = partial(random_stream, spec.seed, "paper_tests", horizon)
     sorts = {grouping: sort_into_groups(models, grouping) for grouping in tested}
     papers = execution.map(lambda key: paper_tests(sorts[key], length, streams(*key)), tested)
-    headlines = {grouping[:2]: grouping for grouping in tested if horizon == 1}.values()
+    headlines = {(each.model, each.term): each for each in tested if horizon == 1}.values()
 
     test_rows: list[TestRow] = []
     verdict_rows: list[VerdictRow] = []
@@ -87,8 +94,8 @@ def verdict_tables(
         if refitted:
             verdict = bootstrap_verdict(means, refitted, spec.significance)
             falls, rises = refitted["wolak"].p_value, refitted["wolak_decreasing"].p_value
-        for inference, tests in (("bootstrap", refitted), ("paper", paper)):
-            test_rows += [TestRow(*key, inference, name, *found) for name, found in tests.items()]
+        test_rows += [TestRow(*key, "bootstrap", name, *found) for name, found in refitted.items()]
+        test_rows += [TestRow(*key, "paper", name, *found) for name, found in paper.items()]
         verdict_rows.append(
             VerdictRow(
                 *key,

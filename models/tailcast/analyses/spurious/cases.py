@@ -17,6 +17,7 @@ _LISTS = (
 
 
 def listed(value: Any) -> tuple[Any, ...]:
+    """A field's values, whether it was given one or several."""
     return value if isinstance(value, tuple) else (value,)
 
 
@@ -45,11 +46,13 @@ def cases(spec: SpuriousSpec) -> list[tuple[Search, Null]]:
 
 
 def seconds(spec: SpuriousSpec, search: Search) -> float:
+    """About how long one case takes on one core."""
     # Only a large t-ratio can outlast a long search.
     return search.seconds(1, deep=max(map(abs, listed(spec.observed_t or 0))) > 3.5)
 
 
 def check(spec: SpuriousSpec, inputs: Inputs) -> float:
+    """Refuses too many cases, misplaced lags and too few trials; else estimates seconds."""
     rows = prod(len(listed(getattr(spec, name))) for name in (*_LISTS, "observed_t"))
     if rows > MOST_ROWS:
         raise InputError(

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from scipy.special import ndtri
 
+from tailcast.numerics.regression import normal_cutoff
 from tailcast.presentation.charts.chart import Chart
 from tailcast.presentation.charts.drawing import BLUE, RED, Axis, Plot, names_axis, percent_axis
 from tailcast.presentation.charts.view import View, left_out
@@ -39,13 +39,14 @@ def _names(cases: pd.DataFrame) -> pd.Series:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """Each case's critical t-ratio, its rate of false discoveries, and its distribution."""
     rows = view["critical_values"]
     # A case has a row for each observed t-ratio.
     every_case = rows.frame.drop_duplicates("case")
     cases = every_case.assign(name=_names(every_case)).head(_MOST_CASES)
     more = left_out(len(cases), len(every_case), "cases")
     size = view.spec["significance"]
-    usual = float(ndtri(1 - size / 2))
+    usual = normal_cutoff(size)
     plot = Plot(Axis(f"Critical t-ratio at {level_name(size)}"), names_axis())
     critical, margin = cases["critical_t"], 1.96 * cases["critical_t_error"]
     plot.bars(critical, cases["name"], colour=BLUE, interval=(critical - margin, critical + margin))

@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-from scipy.special import ndtri
-
 from tailcast.analyses.spurious.cases import cases, listed, seconds
 from tailcast.analyses.spurious.spec import SpuriousSpec
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report
 from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.mining.search import Mined, Null, Search, mine
+from tailcast.numerics.mining.search import Mined, Null, Remedy, Search, mine
+from tailcast.numerics.regression import StandardErrors, normal_cutoff
 
 _LEVELS = (*(step / 20 for step in range(1, 20)), 0.975, 0.99)
 
 
 class CriticalRow(NamedTuple):
+    """One case's critical values, and the fate of one observed t-ratio in it."""
+
     case: int
     observations: int
     persistence: float
     predictor_persistence: float | None
     r2: float
     searched: int
-    remedy: str
-    standard_errors: str
+    remedy: Remedy
+    standard_errors: StandardErrors
     lags: int | None
     trials: int
     critical_t: float
@@ -41,13 +41,11 @@ class CriticalRow(NamedTuple):
 
 
 class DistributionRow(NamedTuple):
+    """One quantile of a case's best absolute t-ratio."""
+
     case: int
     level: float
     t: float
-
-
-def _usual_cutoff(significance: float) -> float:
-    return float(ndtri(1 - significance / 2))
 
 
 def _rows(
@@ -68,7 +66,7 @@ def _rows(
         critical_t_error=mined.critical_t_error,
         critical_r2=mined.critical_r2,
         critical_r2_error=mined.critical_r2_error,
-        false_positive_rate=mined.best_t.share_above(_usual_cutoff(search.significance)),
+        false_positive_rate=mined.best_t.share_above(normal_cutoff(search.significance)),
         winner_persistence=mined.winner_persistence,
     )
     judged = zip(observed, mined.p_values, mined.critical_searches, mined.beyond_limit, strict=True)
@@ -95,7 +93,7 @@ def _findings(spec: SpuriousSpec, rows: list[CriticalRow]) -> Iterator[str]:
     yield (
         f"With {_describe(worst)}, a t-ratio must exceed {worst.critical_t:.2f} (Monte Carlo error "
         f"{worst.critical_t_error:.2f}), or an R2 {worst.critical_r2:.2%}, to be significant at "
-        f"{spec.significance * 100:g}%. The usual cutoff of {_usual_cutoff(spec.significance):.2f} "
+        f"{spec.significance * 100:g}%. The usual cutoff of {normal_cutoff(spec.significance):.2f} "
         f"endorses a useless regressor in {worst.false_positive_rate:.0%} of samples."
     )
     for row in [row for row in rows if row.case == worst.case and row.critical_searches][:5]:
@@ -115,12 +113,12 @@ def _findings(spec: SpuriousSpec, rows: list[CriticalRow]) -> Iterator[str]:
 
 
 def report(spec: SpuriousSpec, inputs: Inputs, execution: Execution) -> Report:
+    """Simulates the cases in turn. The summary is that of the highest hurdle."""
     observed = () if spec.observed_t is None else listed(spec.observed_t)
     wanted = cases(spec)
-    work = np.cumsum([0, *(seconds(spec, search) for search, _ in wanted)])
+    stages = execution.stages([seconds(spec, search) for search, _ in wanted])
     rows, distribution = [], []
-    for case, (search, null) in enumerate(wanted, start=1):
-        stage = execution.part(work[case - 1] / work[-1], work[case] / work[-1])
+    for case, ((search, null), stage) in enumerate(zip(wanted, stages, strict=True), start=1):
         mined = mine(search, {null: observed}, stage)[null]
         rows += _rows(case, search, null, observed, mined)
         distribution += [DistributionRow(case, at, mined.best_t.quantile(at)) for at in _LEVELS]
