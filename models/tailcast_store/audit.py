@@ -10,6 +10,7 @@ from tailcast_store.schema import AuditEntry
 
 
 def request_id() -> str | None:
+    """That of the request being served, or of the one that submitted the running job."""
     return get_contextvars().get("request_id")
 
 

@@ -9,6 +9,7 @@ from tailcast.core.results import State
 
 
 def pack_table(table: pa.Table) -> bytes:
+    """An Arrow IPC file, compressed with zstd."""
     sink = io.BytesIO()
     options = pa.ipc.IpcWriteOptions(compression="zstd")
     with pa.ipc.new_file(sink, table.schema, options=options) as writer:
@@ -17,15 +18,18 @@ def pack_table(table: pa.Table) -> bytes:
 
 
 def unpack_table(content: bytes) -> pa.Table:
+    """The inverse of `pack_table`."""
     return pa.ipc.open_file(content).read_all()
 
 
 def pack_state(state: State) -> bytes:
+    """A compressed `npz` archive, with no pickles."""
     sink = io.BytesIO()
     np.savez_compressed(sink, allow_pickle=False, **state)
     return sink.getvalue()
 
 
 def unpack_state(content: bytes) -> State:
+    """The inverse of `pack_state`. It runs no code from the archive."""
     with np.load(io.BytesIO(content)) as arrays:
         return dict(arrays)

@@ -82,12 +82,15 @@ def _postgres_engine(url: URL) -> Engine:
 
 
 class Database:
+    """One store's engine, and the two kinds of session on it."""
+
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
         self.writer = self.engine.execution_options(writes=True)
 
     def read(self) -> Session:
+        """A session that holds no lock between statements, so each sees the newest commit."""
         return Session(self.engine, expire_on_commit=False)
 
     @contextmanager
@@ -106,6 +109,7 @@ class Database:
                 session.execute(update(Generation.__table__).values(number=Generation.number + 1))  # type: ignore[arg-type]
 
     def generation(self) -> int:
+        """The counter that rises whenever cached replies may be out of date."""
         with self.engine.connect() as connection:
             number: int = connection.exec_driver_sql(GENERATION_QUERY).scalar_one()
             return number

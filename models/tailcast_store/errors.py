@@ -2,7 +2,7 @@
 
 
 class NotFoundError(LookupError):
-    pass
+    """Nothing is stored under that name or id."""
 
 
 class ConflictError(RuntimeError):
@@ -10,4 +10,4 @@ class ConflictError(RuntimeError):
 
 
 class QueueFullError(RuntimeError):
-    pass
+    """As many jobs are waiting as the settings allow."""

@@ -14,12 +14,14 @@ UNFINISHED = ("queued", "running")
 
 
 def get(session: Session, job_id: str) -> Job:
+    """Raises `NotFoundError` for an unknown id."""
     if (job := session.scalar(select(Job).where(Job.id == job_id))) is None:
         raise NotFoundError(f"There is no job {job_id!r}.")
     return job
 
 
 def count_queued(session: Session) -> int:
+    """The jobs that are waiting, not those that are running."""
     return session.execute(select(func.count()).where(Job.status == "queued")).scalar_one()
 
 
@@ -35,6 +37,7 @@ def with_key(session: Session, key: str) -> Job | None:
 
 
 def require_room(session: Session) -> None:
+    """Raises `QueueFullError` if no more jobs may wait."""
     if count_queued(session) >= (limit := settings().max_queued_jobs):
         raise QueueFullError(
             f"The queue is full: {limit} jobs are waiting (TAILCAST_MAX_QUEUED_JOBS). Try again "
@@ -43,6 +46,7 @@ def require_room(session: Session) -> None:
 
 
 def enqueue(session: Session, job: Job) -> Job:
+    """Adds the job, ties its pinned vintages to it, and notes it in the audit trail."""
     job.request_id = audit.request_id()
     session.add(job)
     session.flush()

@@ -36,10 +36,12 @@ def _in_line() -> Select[str]:
 
 
 def next_in_line(session: Session) -> str | None:
+    """The id of the oldest job that could be claimed now."""
     return session.scalar(_in_line().limit(1))
 
 
 def claim(session: Session, job_id: str, worker: str) -> Job | None:
+    """Starts a new attempt under a lease. None if the job is taken, ended or must wait."""
     return session.scalar(
         update(Job)
         .where(Job.id == job_id, _claimable())
@@ -68,6 +70,7 @@ def _fenced_update(session: Session, job: Job, **values: Any) -> None:
 
 
 def renew(session: Session, job: Job, progress: float) -> None:
+    """Extends the lease and records progress, or raises `LeaseLostError`."""
     until = DatabaseSeconds() + settings().lease_seconds
     _fenced_update(session, job, lease_until=until, progress=progress)
 
@@ -78,6 +81,7 @@ def succeed(session: Session, job: Job) -> None:
 
 
 def fail(session: Session, job: Job, error: str) -> None:
+    """Ends the job, with an event if it was a refit or a refresh."""
     error = error.replace("\0", "")
     _fenced_update(session, job, status="failed", error=error, finished_at=clock.now())
     if job.kind in ("refit", "refresh"):
@@ -110,10 +114,12 @@ def release(session: Session, job: Job, *, lost: bool) -> None:
 
 
 def expired() -> ColumnElement[bool]:
+    """A condition for `running`: the lease has run out."""
     return Job.lease_until < DatabaseSeconds()
 
 
 def running(session: Session, which: ColumnElement[bool], *, lock: bool = False) -> Sequence[Job]:
+    """The running jobs that meet a condition. `lock` skips rows that others hold."""
     query = select(Job).where(Job.status == "running", which)
     # A locked row belongs to a worker that is storing its result this moment.
     return session.scalars(query.with_for_update(skip_locked=True) if lock else query).all()
@@ -127,6 +133,7 @@ def due_for_sending(session: Session) -> Sequence[str]:
 
 
 def mark_sent(session: Session, job_ids: Sequence[str]) -> None:
+    """Doubles each job's pause before it is sent again, up to a minute."""
     query = select(Job).where(Job.id.in_(job_ids), Job.status == "queued")
     for job in session.scalars(query.with_for_update(skip_locked=True)):
         pause = settings().sweep_seconds * 2 ** min(job.times_sent + 1, 20)

@@ -13,12 +13,14 @@ _ADVISORY_LOCK = int.from_bytes(b"tailcast")
 
 
 def alembic_config(connection: Connection | None = None) -> Config:
+    """Points Alembic at the installed migrations, with no `alembic.ini`."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "tailcast_migrations:.")
     return config
 
 
 def stored_revision(connection: Connection) -> str | None:
+    """None for a database that has never been migrated."""
     return MigrationContext.configure(connection).get_current_revision()
 
 

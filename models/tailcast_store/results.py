@@ -50,12 +50,14 @@ def pack(job_id: str, result: Result) -> Packed:
 
 
 def save(session: Session, packed: Packed) -> None:
+    """Inserts what `pack` made, in the caller's transaction."""
     for table, rows in packed.items():
         if rows:
             session.connection().execute(insert(table), rows)
 
 
 def get(session: Session, job_id: str) -> StoredResult:
+    """The result without its tables. `ConflictError` says why a job has none."""
     if result := session.get(StoredResult, job_id):
         return result
     job = jobs.get(session, job_id)
@@ -68,6 +70,7 @@ def get(session: Session, job_id: str) -> StoredResult:
 
 
 def table(session: Session, job_id: str, name: str) -> pa.Table:
+    """One table, unpacked. `NotFoundError` lists those that the result has."""
     names = get(session, job_id).table_names
     if name not in names:
         raise NotFoundError(f"The job {job_id} has no table {name!r}. It has {', '.join(names)}.")
@@ -75,6 +78,7 @@ def table(session: Session, job_id: str, name: str) -> pa.Table:
 
 
 def fits(session: Session, job_id: str) -> list[StoredFit]:
+    """The fitted models behind a job's current forecasts; none for a study."""
     return [
         StoredFit(
             row.series,

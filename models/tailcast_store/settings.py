@@ -19,6 +19,8 @@ from tailcast.data.limits import Limits
 
 
 class Settings(Limits):
+    """Each field is read from `TAILCAST_` and its name in capitals."""
+
     home: Path = Field(default_factory=lambda: Path.home() / ".tailcast")
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
@@ -56,6 +58,7 @@ class Settings(Limits):
 
     @property
     def store_url(self) -> URL:
+        """SQLite in `home` by default. Postgres always goes through psycopg."""
         if self.database_url is None:
             return URL.create("sqlite", database=str(self.home.expanduser() / "tailcast.db"))
         url = make_url(self.database_url.get_secret_value())
@@ -65,4 +68,5 @@ class Settings(Limits):
 
 @cache
 def settings() -> Settings:
+    """Read once in each process."""
     return Settings()

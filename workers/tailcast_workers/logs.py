@@ -11,6 +11,7 @@ log = structlog.get_logger()
 
 
 def configure_logging() -> None:
+    """Sends our logs and libraries' warnings through one renderer. Call it per process."""
     level = logging.getLevelNamesMapping()[settings().log_level.upper()]
     # Celery swaps sys.stderr for a proxy that logs, which would loop.
     stream = sys.__stderr__ or sys.stderr

@@ -18,6 +18,8 @@ KEY_COOKIE = "tailcast_key"
 
 
 class Caller(NamedTuple):
+    """Whoever made a request, once identified."""
+
     name: str
     """For the audit trail."""
     may_write: bool
@@ -25,6 +27,7 @@ class Caller(NamedTuple):
 
 @cache
 def listens_on_loopback() -> bool:
+    """Whether only this machine can connect, so that keys may be optional."""
     try:
         return ipaddress.ip_address(settings().host).is_loopback
     except ValueError:
@@ -65,6 +68,7 @@ def _presented_key(request: HTTPConnection) -> str:
 
 
 def key_holder(key: str, snapshot: Snapshot) -> Caller | None:
+    """None for a key that is unknown or revoked."""
     stored = snapshot.keys_by_digest.get(keys.digest(key))
     return (
         None if stored is None or stored.revoked_at else Caller(stored.name, stored.role == "write")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tailcast.analyses import all_analyses
 from tailcast.engine.analysis import Analysis, Forecasting
@@ -25,8 +25,8 @@ router = APIRouter(prefix="/v1", tags=["jobs"])
 _LONGEST_WAIT_SECONDS = 300
 
 
-class JobReply(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+class JobReply(BaseModel, from_attributes=True):
+    """A job's state. `progress` runs from 0 to 1."""
 
     id: str
     analysis: str
@@ -47,6 +47,8 @@ class JobReply(BaseModel):
 
 
 class ResultReply(BaseModel):
+    """What a job found, with the names of its tables."""
+
     job: str
     summary: dict[str, Any]
     findings: list[str]
@@ -56,6 +58,8 @@ class ResultReply(BaseModel):
 
 
 class AnalysisReply(BaseModel):
+    """An analysis on offer. One that `forecasts` can be saved as a model."""
+
     name: str
     question: str
     forecasts: bool
@@ -63,6 +67,7 @@ class AnalysisReply(BaseModel):
 
 
 def accepted(job: Job, response: Response, service: Background) -> JobReply:
+    """Wakes the workers for a committed job, and points `Location` at it."""
     service.work_arrived()
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return JobReply.model_validate(job)
@@ -111,6 +116,7 @@ async def list_analyses() -> list[AnalysisReply]:
 def list_jobs(
     page: Page, status: JobStatus | None = None, analysis: str | None = None
 ) -> list[JobReply]:
+    """Newest first. The `Link` header leads to the next page."""
     found = page.fetch(Job, status=status, analysis=analysis)
     return [JobReply.model_validate(job) for job in found]
 
@@ -128,6 +134,7 @@ async def get_job(
         Query(ge=0, allow_inf_nan=False, description="Seconds to wait for its end; 300 at most."),
     ] = 0,
 ) -> JobReply:
+    """The job as it stands or, with `wait`, as soon as it ends."""
     started = time.monotonic()
     while True:
         job = await run_in_threadpool(_read_job, job_id)
@@ -140,6 +147,7 @@ async def get_job(
 
 @router.get("/jobs/{job_id}/result")
 def get_result(job_id: str) -> ResultReply:
+    """The summary, findings and warnings. It is 409 until the job has succeeded."""
     with database().read() as session:
         result = results.get(session, job_id)
     return ResultReply(
@@ -154,6 +162,7 @@ def get_result(job_id: str) -> ResultReply:
 
 @router.get("/jobs/{job_id}/tables/{table}", **TABLE_ROUTE)
 def get_job_table(job_id: str, table: str, request: Request) -> Response:
+    """One of the tables that the result lists."""
     with database().read() as session:
         rows = results.table(session, job_id, table)
     return table_reply(rows, request.query_params)
@@ -161,6 +170,7 @@ def get_job_table(job_id: str, table: str, request: Request) -> Response:
 
 @router.post("/jobs/{job_id}/cancel")
 def cancel_job(job_id: str, service: Service) -> JobReply:
+    """End a queued or running job, so that it stores nothing. It is 409 once finished."""
     with database().write() as session:
         job = jobs.cancel(session, job_id)
     service.work_arrived()

@@ -23,6 +23,7 @@ _REQUESTS = Histogram(
 
 
 def observe_request(scope: Scope, status: int, seconds: float) -> None:
+    """Adds a request's time to the histogram, under its route's pattern."""
     # Labels come from a closed set, or any caller could grow this without bound.
     route = getattr(scope.get("route"), "path", "unmatched")
     method = scope["method"] if scope["method"] in ("GET", "POST", "PUT", "DELETE") else "other"
@@ -51,4 +52,5 @@ class _Stored(Collector):
 
 
 def exposition(monitors: list[Monitor]) -> bytes:
+    """Every metric, in Prometheus's text format."""
     return generate_latest(_PROCESS) + generate_latest(_Stored(monitors))

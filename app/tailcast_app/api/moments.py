@@ -27,4 +27,5 @@ def parse_moment(name: str, text: str, edge: Literal["start", "end"]) -> dt.date
 
 
 def parse_as_of(text: str | None) -> dt.datetime | None:
+    """A period or date includes all of its last day. None stays None."""
     return None if text is None else parse_moment("as_of", text, "end")

@@ -24,6 +24,8 @@ _OPEN: dict[str, Any] = {"security": []}
 
 
 class AuditReply(BaseModel, from_attributes=True):
+    """One change to the store, and who made it."""
+
     created_at: dt.datetime
     actor: str
     action: str
@@ -33,6 +35,8 @@ class AuditReply(BaseModel, from_attributes=True):
 
 
 class EventReply(BaseModel, from_attributes=True):
+    """An alert or notice, and how its delivery to the webhook went."""
+
     id: str
     type: str
     created_at: dt.datetime
@@ -46,6 +50,7 @@ class EventReply(BaseModel, from_attributes=True):
 
 
 def read_monitors(service: Background) -> list[Monitor]:
+    """The store's monitors, with the number of live workers."""
     workers = service.workers.live_processes()
     with database().read() as session:
         return all_monitors(session, workers)
@@ -69,6 +74,7 @@ def readiness(service: Service) -> dict[str, str]:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(service: Service) -> Response:
+    """Request times, job counts and the monitors, for Prometheus."""
     return Response(exposition(read_monitors(service)), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -80,6 +86,7 @@ def monitors(request: Request, service: Service) -> Response:
 
 @router.get("/v1/events")
 def list_events(page: Page, model: str | None = None, type: str | None = None) -> list[EventReply]:
+    """Alerts and notices, newest first, whether or not a webhook is set."""
     return [EventReply.model_validate(e) for e in page.fetch(Event, model=model, type=type)]
 
 
@@ -87,5 +94,6 @@ def list_events(page: Page, model: str | None = None, type: str | None = None) -
 def list_audit(
     page: Page, actor: str | None = None, action: str | None = None, subject: str | None = None
 ) -> list[AuditReply]:
+    """Who changed what, newest first."""
     entries = page.fetch(AuditEntry, actor=actor, action=action, subject=subject)
     return [AuditReply.model_validate(entry) for entry in entries]

@@ -10,6 +10,8 @@ from tailcast_store.database import Numbered, database, newest_first
 
 
 class Pager:
+    """A route's dependency, which reads `limit` and `before` from the query."""
+
     def __init__(
         self,
         request: Request,

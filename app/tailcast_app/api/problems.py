@@ -21,6 +21,8 @@ MEDIA_TYPE = "application/problem+json"
 
 
 class Problem(BaseModel):
+    """The body of every error. `detail` names the cause and the fix."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -36,6 +38,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """A reply with this status, carrying the request's id."""
     document = Problem(
         title=HTTPStatus(status).phrase,
         status=status,
@@ -65,6 +68,7 @@ def _allowed_methods(request: Request) -> str:
 
 
 def problem_for(error: Exception) -> Response:
+    """The reply to any exception. An unexpected one is logged, and its text withheld."""
     match error:
         case RequestValidationError():
             return problem(422, _invalid_request(error))
@@ -97,6 +101,7 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
+    """Replaces FastAPI's own handlers, so that every error has one form."""
     expected = (RequestValidationError, HTTPException, InputError, NotFoundError, ConflictError)
     for kind in (*expected, CLASH, QueueFullError, *UNAVAILABLE, Exception):
         app.add_exception_handler(kind, _handle)

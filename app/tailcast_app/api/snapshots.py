@@ -36,6 +36,7 @@ class Snapshots:
         self._watch = GenerationWatch(database())
 
     async def current(self) -> Snapshot:
+        """One that reflects every commit made before this call."""
         if self._watch.is_instant and self._watch.still_at(self._snapshot.generation):
             return self._snapshot
         waiter = asyncio.get_running_loop().create_future()

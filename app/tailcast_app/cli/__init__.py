@@ -35,6 +35,7 @@ def _explain(error: Exception) -> str | None:
 
 
 def main() -> None:
+    """Runs a command. An expected error ends it with one line and no traceback."""
     try:
         app()
     except Exception as error:

@@ -20,6 +20,7 @@ commands = typer.Typer()
 
 
 def progress_bars() -> "Progress":
+    """On standard error, and only if that is a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -67,6 +67,7 @@ class Applier:
         self._dispatch()
 
     def wait(self, only: str | None = None) -> None:
+        """Until every started job has ended, or `only` the one with that label."""
         while only in self._unfinished if only else self._unfinished:
             time.sleep(0.1)
             self._dispatch()
@@ -97,6 +98,7 @@ class Applier:
         self.wait()
 
     def apply(self, setup: Setup, folder: Path) -> None:
+        """Datasets, then models and jobs, and waits for all. Paths are relative to `folder`."""
         self._datasets(setup.datasets, folder)
         for name, definition in setup.models.items():
             with self._entry(label := f"model {name}"):

@@ -56,6 +56,7 @@ def _print_forecast(console: Console, address: str) -> None:
 
 
 def show_demo(address: str) -> None:
+    """Prints the first forecast as soon as it exists, then runs the other examples."""
     console = Console(soft_wrap=True, markup=False, highlight=False)
     load_samples()
     applier, examples = Applier(Progress(disable=True)), _examples()

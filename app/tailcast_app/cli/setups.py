@@ -15,6 +15,8 @@ from tailcast_workers.operations.model_admin import ModelDefinition
 
 
 class DatasetEntry(DatasetDefinition):
+    """A dataset's definition, and the file to upload if it has no source."""
+
     file: Path | None = None
     """Relative to the set-up file."""
     table: str | None = None
@@ -32,11 +34,14 @@ class DatasetEntry(DatasetDefinition):
         return self
 
     def definition(self) -> DatasetDefinition:
+        """Without the file's fields, and with only those that were set."""
         own = self.model_fields_set & DatasetDefinition.model_fields.keys()
         return DatasetDefinition.model_validate(self.model_dump(include=own))
 
 
 class JobEntry(Fields):
+    """One analysis to run, as a set-up or a spec file gives it."""
+
     title: Prose = ""
     analysis: Identifier
     spec: dict[str, Any]
@@ -44,6 +49,8 @@ class JobEntry(Fields):
 
 
 class Setup(Fields):
+    """Everything that one file declares, by name."""
+
     datasets: dict[Identifier, DatasetEntry] = Field(default_factory=dict)
     models: dict[Identifier, ModelDefinition] = Field(default_factory=dict)
     jobs: dict[Identifier, JobEntry | Path] = Field(default_factory=dict)

@@ -16,6 +16,7 @@ def override_settings(**options: object) -> None:
 
 
 def open_store() -> "Database":
+    """Sets up logging, and migrates the store if it is behind."""
     from tailcast_store.database import database
     from tailcast_store.migrate import migrate
     from tailcast_workers.logs import configure_logging

@@ -33,6 +33,7 @@ class _Api(FastAPI):
 
 
 def create_api() -> FastAPI:
+    """Every route and page, with no access checks: those are the gate's."""
     api = _Api(
         title="Tailcast",
         summary="Return forecasts and diagnostics",
@@ -55,4 +56,5 @@ def create_api() -> FastAPI:
 
 
 def create_app() -> ASGIApp:
+    """What is served: the API behind its gate."""
     return Gate(create_api())

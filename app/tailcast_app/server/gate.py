@@ -30,6 +30,8 @@ def _too_large(path: str) -> str:
 
 
 class Gate:
+    """Gives each request an id, checks its site and key, and logs and times it."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._snapshots = Snapshots()

@@ -38,6 +38,8 @@ class Report:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Result(Report):
+    """A finished run: the report, where it came from, and its fits. Index it by table name."""
+
     analysis: str
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """The full spec, the seed and library versions."""

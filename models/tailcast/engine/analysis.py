@@ -20,6 +20,7 @@ from tailcast.presentation.charts.view import View
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 AnyForecastSpec = TypeVar("AnyForecastSpec", bound=ForecastSpec)
+Work = TypeVar("Work")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +37,12 @@ class _Described(Generic[AnySpec]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study(_Described[AnySpec]):
+class Study(_Described[AnySpec], Generic[AnySpec, Work]):
     """An analysis that only reports."""
 
-    check: Callable[[AnySpec, Inputs], float]
-    """Raises `InputError` for what cannot work, else estimates seconds on one core. No numba."""
-    report: Callable[[AnySpec, Inputs, Execution], Report]
+    check: Callable[[AnySpec, Inputs], tuple[Work, float]]
+    """What `report` works on, and its seconds on one core; or an `InputError`. No numba."""
+    report: Callable[[AnySpec, Work, Execution], Report]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,4 +67,4 @@ class Forecasting(_Described[AnyForecastSpec]):
     """Raised when a stored fit's arrays change their meaning."""
 
 
-Analysis = Study[Any] | Forecasting[Any]
+Analysis = Study[Any, Any] | Forecasting[Any]

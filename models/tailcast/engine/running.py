@@ -46,6 +46,8 @@ class Prepared:
     stage_seconds: tuple[float, ...]
     """Estimates for a study's report, or for the walk, the scores and the report."""
     warnings: tuple[str, ...]
+    work: Any = None
+    """What a study's check made for its report."""
 
     @property
     def estimated_seconds(self) -> float:
@@ -81,7 +83,8 @@ def prepare_inputs(
     if analysis.warns_of_persistence:
         warnings += tuple(persistence_warnings(spec, inputs))
     if isinstance(analysis, Study):
-        return Prepared(analysis, spec, inputs, None, (analysis.check(spec, inputs),), warnings)
+        work, estimate = analysis.check(spec, inputs)
+        return Prepared(analysis, spec, inputs, None, (estimate,), warnings, work)
     assert isinstance(spec, ForecastSpec)
     plan = plan_walk(roster_of(analysis, spec, inputs), spec, issuing)
     seconds = plan.seconds, scoring_seconds(spec, plan), analysis.report_seconds(spec, inputs, plan)
@@ -153,7 +156,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
     # A threaded BLAS sums in an order that depends on the machine, which would break replay.
     with _thread_pools(len(sys.modules)).limit(limits=1):
         if isinstance(analysis, Study):
-            report, walk = analysis.report(spec, prepared.inputs, execution), None
+            report, walk = analysis.report(spec, prepared.work, execution), None
         else:
             report, walk = _forecast(analysis, prepared, execution)
             provenance["state_version"] = analysis.state_version

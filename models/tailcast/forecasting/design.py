@@ -43,6 +43,7 @@ class Design:
 
     @property
     def frequency(self) -> Frequency:
+        """That of the series, which every regressor shares."""
         return frequency_of(self.periods)
 
     @property
@@ -109,6 +110,8 @@ def build_design(series: Series, regressors: Mapping[str, pd.Series], sample: Sa
 
 
 class DesignRow(NamedTuple):
+    """The leading columns of the `design` table; the regressors follow."""
+
     period: pd.Period
     target: float
 

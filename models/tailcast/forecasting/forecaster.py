@@ -24,12 +24,16 @@ class Window(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """What `predict` needs from one window."""
+
     state: State
     caveat: str | None = None
     """Why the fit is usable but degraded, such as a search that did not converge."""
 
 
 class Trouble(NamedTuple):
+    """What went wrong at one step. A degraded step still has a forecast."""
+
     status: Literal["degraded", "failed"]
     detail: str
 
@@ -57,6 +61,7 @@ class Steps:
         return np.repeat(by_window, np.diff(self.refits(), append=len(self)), axis=0)
 
     def by_window(self) -> Iterator[tuple[Window, range]]:
+        """Each distinct window, with the steps that forecast from it."""
         firsts = self.refits().tolist()
         for first, following in zip(firsts, [*firsts[1:], len(self)], strict=True):
             yield Window(int(self.starts[first]), int(self.stops[first])), range(first, following)
@@ -64,6 +69,8 @@ class Steps:
 
 @dataclass(frozen=True, eq=False)
 class Walked:
+    """One forecaster's results over some steps."""
+
     values: Floats
     """Steps by outputs; NaN where a step failed."""
     state: State | None
@@ -104,9 +111,8 @@ class Forecaster(ABC):
     def walk_seconds(self, steps: Steps) -> float:
         """About how long `walk` takes, which the service refuses past a limit."""
         rows = float((steps.stops - steps.starts).mean())
-        return len(steps.refits()) * self.fit_seconds(rows) + len(steps) * self.predict_seconds(
-            rows
-        )
+        fitting = len(steps.refits()) * self.fit_seconds(rows)
+        return fitting + len(steps) * self.predict_seconds(rows)
 
     @abstractmethod
     def fit(self, window: Window) -> Fit:

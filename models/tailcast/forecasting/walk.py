@@ -19,6 +19,8 @@ from tailcast.numerics.execution import Execution
 
 
 class OriginRow(NamedTuple):
+    """The window behind one method's forecast from one origin, and how its fit went."""
+
     series: str
     method: str
     origin: pd.Period

@@ -66,6 +66,7 @@ class Wolak(NamedTuple):
         return float(self.weights[1:] @ fdtrc(binding, left, ratios))
 
     def outcomes(self, degrees_of_freedom: float | None = None) -> dict[str, Tested]:
+        """The tests in both directions, under their names in the tables."""
         statistics = {"wolak": self.increasing, "wolak_decreasing": self.decreasing}
         return {k: Tested(s, self.p_value(s, degrees_of_freedom)) for k, s in statistics.items()}
 
@@ -73,6 +74,7 @@ class Wolak(NamedTuple):
 def wolak(
     differences: Floats, covariance: Floats, generator: np.random.Generator, draws: int
 ) -> Wolak:
+    """Projects d on both cones, and simulates the weights from `draws` normal vectors."""
     from scipy.optimize import nnls
 
     size = len(differences)
@@ -81,13 +83,13 @@ def wolak(
     np.fill_diagonal(correlation, 1 + _RIDGE)
     whitening = np.linalg.inv(np.linalg.cholesky(correlation))
 
-    def project(whitened: Floats) -> tuple[Floats, float]:
-        return nnls(whitening, whitened, maxiter=100 * size)
-
-    binding = [np.sum(project(draw)[0] == 0) for draw in generator.standard_normal((draws, size))]
+    project = partial(nnls, whitening, maxiter=100 * size)
+    projections = map(project, generator.standard_normal((draws, size)))
+    binding = [np.sum(nearest == 0) for nearest, _ in projections]
     whitened = whitening @ (differences / deviations)
     weights = np.bincount(binding, minlength=size + 1) / draws
-    return Wolak(project(whitened)[1] ** 2, project(-whitened)[1] ** 2, weights)
+    (_, to_rising), (_, to_falling) = project(whitened), project(-whitened)
+    return Wolak(to_rising**2, to_falling**2, weights)
 
 
 def against_errors(

@@ -23,6 +23,8 @@ STATE_NAMES = (
 
 
 class Chain(NamedTuple):
+    """The probabilities of news, and of the next state given it."""
+
     news: Floats
     """`news[i, n]` is P(news n | state i)."""
     ahead: Floats
@@ -55,6 +57,8 @@ def expected_staying(stays: Numbers, exits: Numbers, chi: Numbers, *, news_agree
 
 
 class ForecastVariance(NamedTuple):
+    """Equation 6's two parts."""
+
     shock: Floats
     """The expected variance within next quarter's state."""
     regime: Floats

@@ -72,6 +72,7 @@ class Regression:
 
     @property
     def degrees_of_freedom(self) -> int:
+        """Rows less coefficients."""
         return len(self.residuals) - len(self.coefficients)
 
     def covariance(self, errors: StandardErrors = "ols", lags: int | None = None) -> Floats:
@@ -84,9 +85,11 @@ class Regression:
         return rows * long_run_covariance(self.influence * self.residuals[:, None], lags)
 
     def std_errors(self, errors: StandardErrors = "ols", lags: int | None = None) -> Floats:
+        """The roots of `covariance`'s diagonal."""
         return np.sqrt(np.diag(self.covariance(errors, lags)))
 
     def t_statistics(self, errors: StandardErrors = "ols", lags: int | None = None) -> Floats:
+        """Against zero; infinite or NaN for a perfect fit."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.coefficients / self.std_errors(errors, lags)
 

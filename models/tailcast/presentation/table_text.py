@@ -29,6 +29,7 @@ def _cells(column: pa.Array) -> list[Any]:
 
 
 def json_bytes(table: pa.Table) -> bytes:
+    """An array of row objects, with null for missing values."""
     names, parts = table.column_names, []
     for batch in table.to_batches(_ROWS_AT_A_TIME):
         rows = zip(*map(_cells, batch.columns), strict=True)
@@ -44,6 +45,7 @@ def _csv_cell(value: Any) -> Any:
 
 
 def csv_text(table: pa.Table) -> str:
+    """With a header. Text that a spreadsheet would run gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_csv_cell, table.column_names))

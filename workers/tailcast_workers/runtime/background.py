@@ -15,15 +15,29 @@ from tailcast_workers.runtime.webhooks import deliver_due
 
 
 class Workers(Protocol):
-    def start(self) -> None: ...
-    def stop(self) -> None: ...
-    def dispatch(self) -> None: ...
-    def abandon(self, workers: Collection[str]) -> None: ...
-    def checks(self) -> dict[str, bool]: ...
-    def live_processes(self) -> int: ...
+    """What an API process needs of the embedded pool or of Celery."""
+
+    def start(self) -> None:
+        """Returns at once; processes may come up later."""
+
+    def stop(self) -> None:
+        """Ends what `start` began, and hands back any jobs that it was running."""
+
+    def dispatch(self) -> None:
+        """Tells the workers of any jobs that are due."""
+
+    def abandon(self, workers: Collection[str]) -> None:
+        """Gives up on workers whose leases expired."""
+
+    def checks(self) -> dict[str, bool]:
+        """What readiness depends on, by name, and whether each part answers."""
+
+    def live_processes(self) -> int:
+        """How many could be running jobs now."""
 
 
 def configured_workers() -> Workers:
+    """Celery if a broker is set, and otherwise the embedded pool."""
     if settings().broker_url is None:
         return EmbeddedPool(settings().workers)
     from tailcast_workers.runtime.broker import CeleryWorkers
@@ -56,6 +70,7 @@ class Background:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Starts the workers and chores, and stops them in reverse on leaving."""
         sweeper = Periodic("sweeper", self._sweep, settings().sweep_seconds)
         courier = Periodic("webhooks", deliver_due, settings().sweep_seconds)
         with ExitStack() as stack:

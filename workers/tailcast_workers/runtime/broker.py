@@ -21,6 +21,7 @@ def _broker_url() -> str:
 
 
 def make_celery() -> Celery:
+    """An app that only carries job ids, with no results and no retries of its own."""
     app = Celery("tailcast", broker=_broker_url(), include=["tailcast_workers.runtime.celery_app"])
     app.conf.update(
         task_default_queue="tailcast",
@@ -48,6 +49,7 @@ def make_celery() -> Celery:
 
 
 def send_due(app: Celery) -> None:
+    """One message for each job that is due. If the broker is away, they stay queued."""
     with database().read() as session:
         due = leases.due_for_sending(session)
     sent = []

@@ -38,6 +38,7 @@ signals.worker_process_init.connect(_set_up_child)
 
 
 def run_worker(concurrency: int) -> None:
+    """Blocks until Celery shuts down, announcing its presence meanwhile."""
     name = worker_name(os.getpid())
 
     def announce() -> None:

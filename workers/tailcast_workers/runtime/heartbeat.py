@@ -14,6 +14,8 @@ from tailcast_workers.logs import log
 
 
 class Heartbeat:
+    """A context in which a thread renews the job's lease and enforces its deadline."""
+
     def __init__(self, job: Job) -> None:
         self._job, self._progress = job, 0.0
         self._deadline = time.monotonic() + settings().job_deadline_seconds
@@ -30,6 +32,7 @@ class Heartbeat:
         self._ended.set()
 
     def report(self, progress: float) -> None:
+        """Notes progress for the next beat. It never falls, nor reaches 1 before the commit."""
         self._progress = min(max(self._progress, float(progress)), 0.99)
 
     def finishing(self) -> None:

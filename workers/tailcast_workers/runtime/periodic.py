@@ -16,12 +16,15 @@ class Periodic:
         self._thread = threading.Thread(target=self._loop, name=name, daemon=True)
 
     def start(self) -> None:
+        """Call it once only."""
         self._thread.start()
 
     def wake(self) -> None:
+        """Cuts the present pause short, or skips the next if the chore is running."""
         self._woken.set()
 
     def stop(self) -> None:
+        """Waits up to five seconds for a running chore."""
         self._stopped.set()
         self._woken.set()
         if self._thread.is_alive():

@@ -20,6 +20,7 @@ _POLL_SECONDS = 0.5
 
 
 def release_jobs_of(process_id: int, *, lost: bool) -> None:
+    """Requeues what a process on this machine was running. `lost` counts against the job."""
     with database().write() as session:
         for job in leases.running(session, Job.worker == worker_name(process_id), lock=True):
             leases.release(session, job, lost=lost)
@@ -56,6 +57,8 @@ def _work(work_arrived: Semaphore, supervisor: int) -> None:
 
 
 class EmbeddedPool:
+    """`Workers` as child processes of this one, each replaced when it dies."""
+
     def __init__(self, size: int) -> None:
         self._size = size
         self._context = multiprocessing.get_context("spawn")

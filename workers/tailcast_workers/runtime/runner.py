@@ -30,6 +30,7 @@ _WORK: dict[JobKind, Callable[[Job, Execution], Commit]] = {
 
 
 def worker_name(process_id: int) -> str:
+    """How the jobs table identifies a process on this machine."""
     return f"{socket.gethostname()}:{process_id}"
 
 

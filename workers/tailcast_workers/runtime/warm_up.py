@@ -21,10 +21,12 @@ def compile_kernels() -> Iterator[str]:
 
 
 def is_compiled() -> bool:
+    """Whether `compile_kernels` has finished for the present kernels and processor."""
     return (cache_directory() / _MARKER).exists()
 
 
 def compile_in_background() -> subprocess.Popen[bytes] | None:
+    """Starts a low-priority process to compile, unless that is done."""
     if is_compiled():
         return None
     command = [sys.executable, "-P", "-m", __name__]

@@ -36,6 +36,7 @@ def _post(event: Event, url: str, secret: str) -> str | None:
 
 
 def deliver_due() -> None:
+    """Posts every due event, with no transaction open. With no webhook it closes the outbox."""
     url, secret = settings().webhook_url, settings().webhook_secret
     while True:
         with database().read() as session:

@@ -134,8 +134,8 @@ def build_cases(spec: AssetPricingSpec, inputs: Inputs) -> list[Case]:
     return cases
 
 
-def check(spec: AssetPricingSpec, inputs: Inputs) -> float:
-    """Refuses an infinite leading case or too much memory; else estimates seconds."""
+def check(spec: AssetPricingSpec, inputs: Inputs) -> tuple[list[Case], float]:
+    """The cases, unless the leading one has no finite price or they need too much memory."""
     lead, *_ = cases = build_cases(spec, inputs)
     if not lead.is_finite:
         raise InputError(lead.divergence())
@@ -153,4 +153,4 @@ def check(spec: AssetPricingSpec, inputs: Inputs) -> float:
     solutions = spec.learning * (1 + spec.sensitivity)
     pricing = 0.02 + 1e-6 * spec.draws * quarters
     solving = 0.03 + 2.8e-7 * spec.grid**2 * (2 * spec.cycles + quarters / 3)
-    return len(cases) * ((1 + solutions) * pricing + solutions * solving)
+    return cases, len(cases) * ((1 + solutions) * pricing + solutions * solving)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.asset_pricing.cases import Case, build_cases
+from tailcast.analyses.asset_pricing.cases import Case
 from tailcast.analyses.asset_pricing.moments import Draws, Moment, Statistic, draw_histories
 from tailcast.analyses.asset_pricing.pricing import (
     AccuracyRow,
@@ -16,7 +16,6 @@ from tailcast.analyses.asset_pricing.pricing import (
     price,
 )
 from tailcast.analyses.asset_pricing.spec import AssetPricingSpec
-from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report
 from tailcast.core.tables import from_rows, stack
 from tailcast.errors import FitError
@@ -119,9 +118,8 @@ def _warnings(accuracy: Sequence[AccuracyRow]) -> Iterator[str]:
             )
 
 
-def report(spec: AssetPricingSpec, inputs: Inputs, execution: Execution) -> Report:
+def report(spec: AssetPricingSpec, every_case: list[Case], execution: Execution) -> Report:
     """Prices every finite case. One that fails with learning leaves a warning."""
-    every_case = build_cases(spec, inputs)
     cases = [case for case in every_case if case.is_finite]
     drawn = [(case, draw_histories(case)) for case in cases]
 

@@ -19,6 +19,7 @@ from tailcast.numerics.execution import random_stream
 
 MOST_BOOTSTRAPPED = 50
 """arch holds every pair of methods for every draw in memory."""
+_RESAMPLES = 1000
 
 
 def distinct_forecasts(forecasts: Floats, outcomes: Floats) -> tuple[list[int], Ints]:
@@ -77,7 +78,7 @@ def sign_flip_p_values(losses: Floats, block_length: float, draws: Draws) -> Flo
     return p_values
 
 
-def bootstrap_p_values(losses: Floats, horizon: int, seed: int, repeats: int = 1000) -> Floats:
+def bootstrap_p_values(losses: Floats, horizon: int, seed: int) -> Floats:
     """arch's stationary-bootstrap p-values; NaN where it cannot give them."""
     methods, n = losses.shape
     if not 2 <= methods <= MOST_BOOTSTRAPPED or any(
@@ -87,7 +88,7 @@ def bootstrap_p_values(losses: Floats, horizon: int, seed: int, repeats: int = 1
     from arch.bootstrap import MCS
 
     block = max(default_block_length(n), 2 * horizon)
-    mcs = MCS(losses.T, SIZE, repeats, block, seed=random_stream(seed, "confidence_set"))
+    mcs = MCS(losses.T, SIZE, _RESAMPLES, block, seed=random_stream(seed, "confidence_set"))
     mcs.compute()
     p_values: Floats = mcs.pvalues["Pvalue"].sort_index().to_numpy(np.float64)
     return p_values

@@ -16,7 +16,10 @@ from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import corrected_t_ratio
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.bootstrap import Tested
-from tailcast.numerics.quantiles.regression import densities_at_quantile, quantile_regression
+from tailcast.numerics.quantiles.regression import (
+    free_densities,
+    quantile_regression,
+)
 from tailcast.numerics.regression import normal_cutoff, normal_p_values, regress
 
 
@@ -41,11 +44,9 @@ def quantile_weights(pair: Pair, terms: Terms) -> Weights:
     fit = quantile_regression(
         terms.forecasts, pair.outcomes, pair.level, intercept=terms.has_constant
     )
-    # The fit passes through one outcome per weight, which says nothing about the density.
-    free = np.argsort(np.abs(fit.residuals), kind="stable")[len(terms.names) :]
-    densities = densities_at_quantile(fit.residuals[free], pair.level)
+    densities = free_densities(fit.residuals, pair.level, len(terms.names))
     basis, triangle = np.linalg.qr(terms.columns)
-    curvature = (basis[free].T * densities) @ basis[free]
+    curvature = (basis.T * densities) @ basis
     std_errors = np.full(len(terms.names), np.nan)
     if np.isfinite(curvature).all() and np.linalg.cond(curvature) < 1e10:
         influence = basis @ np.linalg.inv(triangle.T @ curvature)

@@ -167,7 +167,7 @@ def _sources(lineup: Lineup) -> list[SourceRow]:
     return rows
 
 
-def check(spec: EncompassingSpec, inputs: Inputs) -> float:
+def check(spec: EncompassingSpec, inputs: Inputs) -> tuple[Lineup, float]:
     """Refuses what cannot be lined up, and estimates the seconds for all the contests."""
     lineup = line_up(spec, inputs)
     seconds = 0.0
@@ -181,12 +181,11 @@ def check(spec: EncompassingSpec, inputs: Inputs) -> float:
         if level is not None:
             per_draw = 5e-9 * min(spec.horizon, 3) * is_simulated(min(lengths), level, spec.horizon)
             seconds += sum(0.008 + size * (1.5e-5 + per_draw * spec.draws) for size in set(lengths))
-    return seconds
+    return lineup, seconds
 
 
-def report(spec: EncompassingSpec, inputs: Inputs, execution: Execution) -> Report:
+def report(spec: EncompassingSpec, lineup: Lineup, execution: Execution) -> Report:
     """Judges the contests in parallel, each from its own random draws."""
-    lineup = line_up(spec, inputs)
     judged = execution.map(partial(_judge, lineup, spec), list(lineup.contests))
     tests = [row for contest in judged for row in contest.tests]
     comparisons = [row for contest in judged for row in contest.comparisons]

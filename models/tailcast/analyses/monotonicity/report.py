@@ -41,8 +41,8 @@ class MeanRow(NamedTuple):
     difference_std_error: float | None
 
 
-def check(spec: MonotonicitySpec, inputs: Inputs) -> float:
-    """Refuses too few rows or portfolios that repeat each other; else estimates seconds."""
+def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[pd.DataFrame, float]:
+    """The portfolios' shared rows, unless they are too few or repeat each other."""
     panel = common_rows(inputs.series, spec.sample)
     rows, count = panel.shape
     if rows < (needed := max(36, 6 * count)):
@@ -57,16 +57,15 @@ def check(spec: MonotonicitySpec, inputs: Inputs) -> float:
     names = list(panel.columns)
     steps = [f"{later} less {earlier}" for earlier, later in pairwise(names)]
     require_independent(steps, np.diff(panel.to_numpy(), axis=1))
-    return comparison_seconds(rows, count, spec.bootstraps)
+    return panel, comparison_seconds(rows, count, spec.bootstraps)
 
 
 def _mean_of(returns: Floats) -> Regression:
     return regress(returns, np.empty((len(returns), 0)))
 
 
-def report(spec: MonotonicitySpec, inputs: Inputs, execution: Execution) -> Report:
+def report(spec: MonotonicitySpec, frame: pd.DataFrame, execution: Execution) -> Report:
     """The tests in both directions, beside the plain test of last less first."""
-    frame = common_rows(inputs.series, spec.sample)
     panel, stream = frame.to_numpy(), random_stream(spec.seed, "monotonicity")
     compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)
     plain, adjusted = compared.plain, compared.adjusted

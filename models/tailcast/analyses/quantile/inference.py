@@ -15,7 +15,10 @@ from tailcast.analyses.quantile.feedback import feedback_bias, feedback_p_value,
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.core.results import State
 from tailcast.numerics.arrays import Floats
-from tailcast.numerics.quantiles.regression import densities_at_quantile, sandwich_covariance
+from tailcast.numerics.quantiles.regression import (
+    free_densities,
+    sandwich_covariance,
+)
 from tailcast.numerics.regression import normal_cutoff
 
 _Z95 = normal_cutoff(0.05)
@@ -83,16 +86,9 @@ def level_fits(model: QuantileModel, state: State) -> list[LevelFit]:
 
 
 def row_densities(fit: LevelFit) -> Floats:
-    """Each row's density at its quantile, leaving out the rows that the fit was drawn through.
-
-    In a tail they would be a tenth of the kernel's mass, and intervals would be too short.
-    """
-    residuals = fit.residuals()
+    """At the fitted quantile. A persistence is one more term that is drawn through a row."""
     terms = len(fit.columns) + (fit.persistence is not None)
-    free = np.argsort(np.abs(residuals), kind="stable")[terms:]
-    densities = np.zeros(len(residuals))
-    densities[free] = densities_at_quantile(residuals[free], fit.level)
-    return densities
+    return free_densities(fit.residuals(), fit.level, terms)
 
 
 def _grid_through(*persistences: float) -> Floats:

@@ -251,6 +251,7 @@ def quantiles_at(
 
 @outer_kernel
 def filter_columns(columns: Floats, persistence: float) -> Floats:
+    """Each column's sum of its own past, discounted by `persistence` a period."""
     filtered = np.empty_like(columns)
     for j in range(len(columns)):
         _accumulate(columns[j], persistence, filtered[j])

@@ -80,6 +80,7 @@ def offsets(problem: Problem) -> tuple[int, int, int, int]:
 
 @kernel
 def digamma(x: float) -> float:
+    """By recurrence up to 20 and the asymptotic series, for positive x."""
     shift = 0.0
     while x < 20:
         shift -= 1 / x

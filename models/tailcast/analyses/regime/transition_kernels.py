@@ -38,6 +38,7 @@ def _softmax(P: Floats, i: int, scratch: Floats) -> None:
 
 @loop_kernel
 def fill_transitions(problem: Problem, theta: Floats, work: Workspace) -> None:
+    """Writes every row's transition matrix to `work.transitions`."""
     K, z, P, slope = problem.regimes, problem.drivers, work.transitions, work.move_density
     (q, n), stay, leave = z.shape, work.weight, work.force
     at = offsets(problem)[2]
@@ -112,6 +113,7 @@ def _pull_through_start(K: int, work: Workspace) -> None:
 
 @sum_kernel
 def move_gradient(problem: Problem, work: Workspace, gradient: Floats) -> None:
+    """The transition parameters' part of the log-likelihood's gradient."""
     K, z, P, f, force = (
         problem.regimes,
         problem.drivers,

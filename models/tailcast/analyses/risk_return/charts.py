@@ -7,7 +7,6 @@ from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import (
     AMBER,
     BLUE,
-    GREY,
     Axis,
     Plot,
     names_axis,
@@ -45,12 +44,8 @@ def _curve(view: View, rows: Rows, groups: Rows) -> Chart:
 
 def _influence(rows: Rows, model: str, significance: float) -> Chart:
     shown = rows.frame.nlargest(_MOST_TERMS, "influence")
-    clear = shown["p_value"] <= significance
-    rest = "Within chance" if shown["p_value"].notna().any() else ""
     plot = Plot(percent_axis("Share of the split gain"), names_axis())
-    for keep, name, colour in ((clear, f"p ≤ {significance:g}", BLUE), (~clear, rest, GREY)):
-        if keep.any():
-            plot.bars(shown["influence"][keep], shown["term"][keep], name, colour)
+    plot.tested_bars(shown["influence"], shown["term"], shown["p_value"], significance)
     note = "Shares sum to 100% even if nothing predicts, so read them with the permutation test."
     more = left_out(len(shown), len(rows), "terms")
     return plot.chart(rows, f"Influence in the {model} model", note + more)

@@ -9,6 +9,8 @@ from tailcast.core.inputs import Inputs
 from tailcast.errors import InputError
 from tailcast.numerics.mining.search import Null, Search
 
+Case = tuple[Search, Null]
+
 MOST_ROWS = 2000
 _LISTS = (
     "observations", "persistence", "predictor_persistence", "r2", "searched", "remedy",
@@ -21,7 +23,7 @@ def listed(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def cases(spec: SpuriousSpec) -> list[tuple[Search, Null]]:
+def cases(spec: SpuriousSpec) -> list[Case]:
     """Every distinct combination, with the later fields changing fastest."""
     found = []
     lists = [listed(getattr(spec, name)) for name in _LISTS]
@@ -51,8 +53,8 @@ def seconds(spec: SpuriousSpec, search: Search) -> float:
     return search.seconds(1, deep=max(map(abs, listed(spec.observed_t or 0))) > 3.5)
 
 
-def check(spec: SpuriousSpec, inputs: Inputs) -> float:
-    """Refuses too many cases, misplaced lags and too few trials; else estimates seconds."""
+def check(spec: SpuriousSpec, inputs: Inputs) -> tuple[list[Case], float]:
+    """The cases, unless they are too many, or the lags or trials do not suit them."""
     rows = prod(len(listed(getattr(spec, name))) for name in (*_LISTS, "observed_t"))
     if rows > MOST_ROWS:
         raise InputError(
@@ -68,4 +70,5 @@ def check(spec: SpuriousSpec, inputs: Inputs) -> float:
             f"{spec.trials} trials are too few to find a critical value at significance "
             f"{spec.significance:g}. Use at least {5 / spec.significance:.0f}."
         )
-    return sum(seconds(spec, search) for search, _ in cases(spec))
+    wanted = cases(spec)
+    return wanted, sum(seconds(spec, search) for search, _ in wanted)

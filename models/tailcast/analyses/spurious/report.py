@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tailcast.analyses.spurious.cases import cases, listed, seconds
+from tailcast.analyses.spurious.cases import Case, listed, seconds
 from tailcast.analyses.spurious.spec import SpuriousSpec
-from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report
 from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution
@@ -112,10 +111,9 @@ def _findings(spec: SpuriousSpec, rows: list[CriticalRow]) -> Iterator[str]:
     )
 
 
-def report(spec: SpuriousSpec, inputs: Inputs, execution: Execution) -> Report:
+def report(spec: SpuriousSpec, wanted: list[Case], execution: Execution) -> Report:
     """Simulates the cases in turn. The summary is that of the highest hurdle."""
     observed = () if spec.observed_t is None else listed(spec.observed_t)
-    wanted = cases(spec)
     stages = execution.stages([seconds(spec, search) for search, _ in wanted])
     rows, distribution = [], []
     for case, ((search, null), stage) in enumerate(zip(wanted, stages, strict=True), start=1):

@@ -19,6 +19,7 @@ class Histogram:
     counts: Ints = field(default_factory=lambda: np.zeros(_BINS, np.int64))
 
     def add(self, values: Floats) -> None:
+        """Values outside the range count in the end bins."""
         bins = (np.log(np.maximum(values, 1e-3)) - _LOWEST) / _STEP
         np.add.at(self.counts, np.minimum(bins.astype(np.int64), _BINS - 1), 1)
 
@@ -27,13 +28,16 @@ class Histogram:
         return shares
 
     def quantile(self, level: float) -> float:
+        """Interpolated on the logarithmic scale."""
         return float(np.exp(np.interp(level, self._cumulative(), _LOG_EDGES)))
 
     def share_above(self, value: float) -> float:
+        """The inverse of `quantile`, as an upper tail."""
         return float(1 - np.interp(np.log(value), _LOG_EDGES, self._cumulative()))
 
     @staticmethod
     def pooled(batches: Sequence["Histogram"]) -> "Histogram":
+        """One histogram of all the batches' values."""
         return Histogram(np.sum([batch.counts for batch in batches], axis=0))
 
     @staticmethod

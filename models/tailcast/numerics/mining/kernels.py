@@ -64,6 +64,7 @@ def autoregressions(shocks: Singles, persistences: Floats) -> Singles:
 
 @kernel
 def moving_sums(paths: Singles, width: int) -> Singles:
+    """Of each `width` consecutive values along every path, summed in double precision."""
     sums = np.empty((len(paths), paths.shape[1] - width + 1), np.float32)
     for path in range(len(paths)):
         total = 0.0

@@ -63,6 +63,7 @@ class Search:
 
     @property
     def limit(self) -> int:
+        """The most searches that are simulated."""
         return max(self.searched, self.search_limit)
 
     def seconds(self, nulls: int, *, deep: float = 0) -> float:

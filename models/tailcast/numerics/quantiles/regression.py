@@ -13,6 +13,8 @@ UNFINISHED_SOLVE = "The quantile regression did not reach its optimum; its colum
 
 
 class QuantileFit(NamedTuple):
+    """The exact minimum of the tick loss at one level."""
+
     coefficients: Floats
     """The intercept first, if any. A column that earlier ones determine gets 0."""
     residuals: Floats
@@ -75,6 +77,17 @@ def densities_at_quantile(residuals: Floats, level: float) -> Floats:
     if width == 0:
         return np.full(len(residuals), np.nan)
     densities: Floats = np.exp(-((residuals / width) ** 2) / 2) / (width * np.sqrt(2 * np.pi))
+    return densities
+
+
+def free_densities(residuals: Floats, level: float, terms: int) -> Floats:
+    """Each row's density at its quantile, but 0 on the `terms` rows that the fit was drawn through.
+
+    In a tail they would be a tenth of the kernel's mass, and intervals would be too short.
+    """
+    free = np.argsort(np.abs(residuals), kind="stable")[terms:]
+    densities = np.zeros(len(residuals))
+    densities[free] = densities_at_quantile(residuals[free], level)
     return densities
 
 

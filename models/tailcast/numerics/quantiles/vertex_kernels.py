@@ -55,6 +55,7 @@ class Workspace(NamedTuple):
 
 @outer_kernel
 def workspace(width: int | np.int64, rows: int) -> Workspace:
+    """Scratch arrays for solves with `width` columns and up to `rows` rows."""
     long, short = np.empty((6, rows)), np.empty((2, width))
     square, words = np.empty((2, width, width)), np.zeros(rows // 8 + 1, np.uint64)
     return Workspace(
@@ -65,6 +66,7 @@ def workspace(width: int | np.int64, rows: int) -> Workspace:
 
 @inner_kernel
 def dot(left: Floats, right: Floats) -> float:
+    """The inner product as a plain loop, with no call to BLAS."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -73,6 +75,7 @@ def dot(left: Floats, right: Floats) -> float:
 
 @inner_kernel
 def add_multiple(total: Floats, weight: float, values: Floats) -> None:
+    """total += weight x values, with no temporary array."""
     for i in range(len(total)):
         total[i] += weight * values[i]
 

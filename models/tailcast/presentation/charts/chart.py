@@ -26,9 +26,11 @@ class Rows:
         return Rows(self.table, frame, {**self.filters, **wanted})
 
     def distinct(self, column: str) -> list[Any]:
+        """A column's values, in order of first appearance."""
         return self.frame[column].drop_duplicates().tolist() if self else []
 
     def split(self, column: str) -> Iterator[tuple[Any, "Rows"]]:
+        """Each distinct value of a column, with its rows."""
         for value in self.distinct(column):
             yield value, self.where(**{column: value})
 
@@ -41,6 +43,8 @@ class Rows:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chart:
+    """A finished figure with its caption, tied to the table rows that it draws."""
+
     title: str
     note: str
     """How to read it."""

@@ -22,12 +22,15 @@ _DAY, _MONTH, _QUARTER = "%Y-%m-%d", "%Y-%m", "%YQ%q"
 _THINNED = "Long series are thinned to their highs and lows; the table has every row."
 
 Values = Iterable[Any]
+Interval = tuple[Values, Values]
 
 
 @dataclass(frozen=True)
 class Axis:
+    """How one dimension's values are scaled, labelled and shown on hover."""
+
     title: str
-    kind: Literal["linear", "log", "date", "category"] = "linear"
+    kind: Literal["linear", "date", "category"] = "linear"
     scale: float = 1
     """Values are multiplied by this."""
     suffix: str = ""
@@ -36,14 +39,17 @@ class Axis:
 
 
 def percent_axis(title: str, limits: tuple[float, float] | None = None) -> Axis:
+    """For shares given as decimals. `limits` are in percent."""
     return Axis(title, scale=100, suffix="%", limits=limits)
 
 
 def names_axis(title: str = "") -> Axis:
+    """For categories. As the y axis, it turns bars and intervals sideways."""
     return Axis(title, "category")
 
 
 def time_axis(rows: Rows, title: str = "") -> Axis:
+    """In days, months or quarters, as the rows' `period` labels are."""
     period = str(rows["period"].iloc[0])
     noun, hover = ("Month", _MONTH) if len(period) == len("2008-10") else ("Date", _DAY)
     if "Q" in period:
@@ -94,7 +100,7 @@ def _axis_layout(axis: Axis, *, upright: bool) -> dict[str, Any]:
         "hoverformat": axis.hover,
         "exponentformat": "power",
         "minexponent": 6,
-        "showgrid": axis.kind in ("linear", "log"),
+        "showgrid": axis.kind == "linear",
         "gridcolor": PALE,
         "zeroline": False,
         "showline": not upright,
@@ -120,6 +126,7 @@ class Plot:
         self._shapes: list[dict[str, Any]] = []
         self._colours = itertools.cycle(PALETTE)
         self._thinned = False
+        self._sideways = y.kind == "category"
 
     def _add(self, x: Values, y: Values, name: str, **trace: Any) -> None:
         points = {"x": _encoded(self._x, x), "y": _encoded(self._y, y)}
@@ -144,6 +151,7 @@ class Plot:
         markers: bool = False,
         steps: bool = False,
     ) -> None:
+        """Thinned if it is long. With no colour, it takes the palette's next."""
         x, heights = self._visible(x, y)
         colour = colour or next(self._colours)
         line = {"color": colour, "dash": dash, "width": width, "shape": "vh" if steps else "linear"}
@@ -174,23 +182,26 @@ class Plot:
             self._add(where, high[run], name, **edge, **fill, showlegend=first)
 
     def stack(self, x: Values, layers: dict[str, pd.Series]) -> None:
+        """Named areas, each on top of the one before."""
         x, *columns = self._visible(x, *layers.values())
         for name, column, colour in zip(layers, columns, itertools.cycle(PALETTE)):
             style = {"line": {"width": 0, "color": colour}, "fillcolor": _tint(colour, 0.7)}
             self._add(x, column, name, mode="lines", stackgroup="all", **style)
 
-    def _whiskers(self, centre: Values, ends: tuple[Values, Values] | None, colour: str) -> Any:
+    def _whiskers(self, x: Values, y: Values, ends: Interval | None, colour: str) -> Any:
         if ends is None:
             return {}
-        sideways = self._y.kind == "category"
+        centre, axis = (x, self._x) if self._sideways else (y, self._y)
         middle, low, high = (np.asarray(values, dtype=float) for values in (centre, *ends))
-        axis = self._x if sideways else self._y
-        lengths = {
-            "array": _encoded(axis, high - middle),
-            "arrayminus": _encoded(axis, middle - low),
-        }
+        above, below = _encoded(axis, high - middle), _encoded(axis, middle - low)
         style = {"color": colour, "thickness": 1.4, "width": 3, "symmetric": False}
-        return {"error_x" if sideways else "error_y": {**lengths, **style}}
+        return {
+            "error_x" if self._sideways else "error_y": {
+                "array": above,
+                "arrayminus": below,
+                **style,
+            }
+        }
 
     def points(
         self,
@@ -201,16 +212,17 @@ class Plot:
         *,
         size: float = 8,
         symbol: str = "circle",
-        interval: tuple[Values, Values] | None = None,
+        interval: Interval | None = None,
         thin: bool = False,
     ) -> None:
+        """Markers, with whiskers from the lower to the upper ends of `interval`."""
         if thin:
             x, y = self._visible(x, y)
         colour = colour or next(self._colours)
         marker = {"color": colour, "size": size, "symbol": symbol}
         if symbol.endswith("-open"):
             marker["line"] = {"width": 2}
-        whiskers = self._whiskers(x if self._y.kind == "category" else y, interval, colour)
+        whiskers = self._whiskers(x, y, interval, colour)
         self._add(x, y, name, mode="markers", marker=marker, **whiskers)
 
     def bars(
@@ -220,12 +232,22 @@ class Plot:
         name: str = "",
         colour: str | None = None,
         *,
-        interval: tuple[Values, Values] | None = None,
+        interval: Interval | None = None,
     ) -> None:
-        sideways = self._y.kind == "category"
+        """Side by side where another call uses the same categories."""
         style = {"marker": {"color": colour or next(self._colours), "opacity": 0.8}}
-        whiskers = self._whiskers(x if sideways else y, interval, INK)
-        self._add(x, y, name, type="bar", orientation="h" if sideways else "v", **style, **whiskers)
+        whiskers = self._whiskers(x, y, interval, INK)
+        orientation = "h" if self._sideways else "v"
+        self._add(x, y, name, type="bar", orientation=orientation, **style, **whiskers)
+
+    def tested_bars(
+        self, x: pd.Series, y: pd.Series, p_values: pd.Series, size: float, test: str = "p"
+    ) -> None:
+        """Bars that are blue where their test rejects, and grey elsewhere."""
+        clear, rest = p_values <= size, "Within chance" if p_values.notna().any() else ""
+        for keep, name, colour in ((clear, f"{test} ≤ {size:g}", BLUE), (~clear, rest, GREY)):
+            if keep.any():
+                self.bars(x[keep], y[keep], name, colour)
 
     def rule(self, *, x: Any = None, y: Any = None, label: str = "", colour: str = GREY) -> None:
         """A reference line across the plot."""
@@ -247,7 +269,7 @@ class Plot:
             self._shapes.append({"type": "rect", "yref": "paper", "y0": 0, "y1": 1} | place | style)
 
     def _height(self, wide: bool) -> int:
-        if self._y.kind != "category":
+        if not self._sideways:
             return 380 if wide else 320
         names = {name for trace in self._traces for name in trace["y"]}
         bars = sum(trace["type"] == "bar" for trace in self._traces)
@@ -255,19 +277,14 @@ class Plot:
 
     def _grouped(self) -> bool:
         """Whether some category has more than one bar."""
-        side = "y" if self._y.kind == "category" else "x"
+        side = "y" if self._sideways else "x"
         names = [name for trace in self._traces if trace["type"] == "bar" for name in trace[side]]
         return len(set(names)) < len(names)
 
     def chart(self, rows: Rows, title: str, note: str, *, wide: bool | None = None) -> Chart:
+        """Finishes the plot. Unless `wide` is given, only time series take a page's width."""
         wide = self._x.kind == "date" if wide is None else wide
-        legend = {
-            "orientation": "h",
-            "x": 0,
-            "y": 1.02,
-            "yanchor": "bottom",
-            "traceorder": "normal",
-        }
+        above = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
         layout = {
             "xaxis": _axis_layout(self._x, upright=False),
             "yaxis": _axis_layout(self._y, upright=True),
@@ -276,7 +293,7 @@ class Plot:
             "margin": {"l": 8, "r": 14, "t": 12, "b": 8},
             "font": {"family": _FONT, "size": 12, "color": "#3e4c59"},
             "showlegend": any(mark.get("showlegend") for mark in self._traces + self._shapes),
-            "legend": {**legend, "font": {"size": 11}},
+            "legend": {**above, "traceorder": "normal", "font": {"size": 11}},
             "hovermode": "x unified" if self._x.kind == "date" else "closest",
             "barmode": "group" if self._grouped() else "overlay",
             "bargap": 0.35,

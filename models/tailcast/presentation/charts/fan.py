@@ -14,6 +14,7 @@ from tailcast.presentation.wording import count, level_name, of_series, output_n
 
 
 def nearest(levels: Sequence[float], wanted: float) -> float:
+    """The level on offer that is closest to `wanted`; the first of two that tie."""
     return min(levels, key=lambda level: abs(level - wanted))
 
 

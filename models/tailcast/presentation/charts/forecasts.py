@@ -8,11 +8,11 @@ import pandas as pd
 
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import last_days
+from tailcast.evaluation.breaches import SIZE
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import (
     BLUE,
-    GREY,
     INK,
     LEVELS,
     Axis,
@@ -106,18 +106,13 @@ def _by_level(scores: Rows, styles: Styles) -> Iterator[Chart]:
 
 
 def out_of_sample_r2(scores: Rows, measure: str) -> Iterator[Chart]:
+    """The best methods' bars. Nothing, if only the benchmark has a score."""
     ranked = scores.frame.dropna(subset="r2_oos") if scores else scores.frame
     if not len(ranked) or not len(ranked := ranked[ranked["method"] != BENCHMARK]):
         return
     shown = ranked.nlargest(_MOST_BARS, "r2_oos")
     plot = Plot(percent_axis("Out-of-sample R²"), names_axis())
-    clear = shown["clark_west_p"] < 0.05
-    for keep, name, colour in (
-        (clear, "Clark-West p < 0.05", BLUE),
-        (~clear, "Within chance", GREY),
-    ):
-        if keep.any():
-            plot.bars(shown["r2_oos"][keep], shown["method"][keep], name, colour)
+    plot.tested_bars(shown["r2_oos"], shown["method"], shown["clark_west_p"], SIZE, "Clark-West p")
     plot.rule(x=0)
     yield plot.chart(
         scores,
@@ -159,6 +154,7 @@ def record_charts(
 
 
 def forecast_charts(view: View) -> Iterator[Chart]:
+    """For the first few series: the fans, past forecasts, and skill and coverage."""
     for series in view["forecast"].distinct("series")[:MOST_SERIES]:
         newest = view["forecast"].where(series=series)
         key = {"series": series, "horizon": int(newest["horizon"].min())}

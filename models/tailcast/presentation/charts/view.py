@@ -46,6 +46,8 @@ def left_out(shown: int, total: int, noun: str) -> str:
 
 
 class View:
+    """A result's spec and tables, with the choices that all of its charts share."""
+
     def __init__(self, result: Result) -> None:
         self.result = result
         self.spec: Mapping[str, Any] = result.provenance.get("spec", {})
@@ -59,10 +61,12 @@ class View:
 
     @cached_property
     def units(self) -> Units:
+        """From the spec, and the size of the target's values."""
         return Units.of(self.spec, self["design"].frame.get("target", pd.Series([], dtype=float)))
 
     @cached_property
     def method(self) -> str:
+        """The one that leads the charts; empty if nothing is forecast."""
         return leading_method(self.result.summary, self["forecast"].distinct("method") or [""])
 
     def styles(self, rows: Rows) -> dict[str, dict[str, Any]]:

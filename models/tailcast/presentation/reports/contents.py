@@ -11,6 +11,8 @@ from tailcast.presentation.reports.sheets import Sheet, forecast_sheet, sheet
 
 
 class DataSource(NamedTuple):
+    """A dataset that a result used, as the report credits it."""
+
     name: str
     vintage: str | None = None
     end: str | None = None
@@ -19,6 +21,8 @@ class DataSource(NamedTuple):
 
 @dataclass(frozen=True)
 class Contents:
+    """All that a result's page or report shows, ready for the template."""
+
     result: Result
     question: str
     sources: Sequence[DataSource]

@@ -25,6 +25,7 @@ def package_file(package: str, *parts: str) -> Path:
 
 
 def shared_files() -> dict[str, Path]:
+    """The scripts and styles that both the dashboard and reports use, by public name."""
     return {
         "plotly.js": package_file("plotly", "package_data", "plotly.min.js"),
         "charts.js": _STATIC / "charts.js",
@@ -34,6 +35,7 @@ def shared_files() -> dict[str, Path]:
 
 @cache
 def inline(name: str) -> str:
+    """The text of one of `shared_files`, to embed in a page."""
     return shared_files()[name].read_text(encoding="utf-8")
 
 
@@ -52,6 +54,7 @@ def standalone_policy() -> str:
 
 
 def instant(moment: dt.datetime | None) -> str:
+    """To the minute, in UTC."""
     return f"{moment.astimezone(dt.UTC):%Y-%m-%d %H:%M} UTC" if moment else wording.MISSING
 
 
@@ -65,6 +68,7 @@ def pretty_json(value: Any) -> str:
 
 
 def new_environment(loader: Any) -> Environment:
+    """One that escapes all text, refuses undefined names and has our filters."""
     environment = Environment(
         loader=loader,
         autoescape=True,
@@ -92,4 +96,5 @@ LOADER = PackageLoader("tailcast.presentation.reports")
 
 @cache
 def templates() -> Environment:
+    """The environment for reports, which needs no service."""
     return new_environment(LOADER)

@@ -29,12 +29,20 @@ _SHARES = frozenset({"coverage", "false_positive_rate", "influence", "share", "s
 # Just outside the quartiles, so that deciles give a symmetric choice.
 _HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
 
-_Key = tuple[str, str, str]
-"""Series, method and period."""
+
+class _Key(NamedTuple):
+    series: str
+    method: str
+    period: str
+
+
+_TITLES = _Key("Series", "Method", "For")
 _Cells = dict[_Key, str]
 
 
 class Column(NamedTuple):
+    """Cells as text. Key columns name the rows, and are repeated on paper."""
+
     title: str
     cells: Sequence[str]
     is_number: bool = False
@@ -43,12 +51,15 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table for reading, which may show only some of its `total_rows`."""
+
     columns: Sequence[Column]
     total_rows: int
     note: str = ""
 
     @property
     def rows(self) -> Iterator[Iterator[tuple[Column, str]]]:
+        """Each row's cells, paired with their columns."""
         for cells in zip(*(column.cells for column in self.columns), strict=True):
             yield zip(self.columns, cells, strict=True)
 
@@ -137,17 +148,16 @@ def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[kept & (~is_shortfall | (rows["level"] <= 0.1))]
 
 
-def _telling(keys: Sequence[_Key]) -> list[int]:
-    """The places in a key that need showing."""
+def _telling(keys: Sequence[_Key]) -> list[str]:
+    """The fields of a key that need showing."""
     series, _, periods = map(set, zip(*keys, strict=True))
-    return [
-        place for place, tells in enumerate((series != {"target"}, True, len(periods) > 1)) if tells
-    ]
+    tells = {"series": series != {"target"}, "method": True, "period": len(periods) > 1}
+    return [field for field in tells if tells[field]]
 
 
 def _methods_down(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterator[Column]:
-    for place in _telling(keys):
-        yield Column(("Series", "Method", "For")[place], [key[place] for key in keys], is_key=True)
+    for field in _telling(keys):
+        yield Column(getattr(_TITLES, field), [getattr(key, field) for key in keys], is_key=True)
     for title, cells in outputs.items():
         yield Column(title, [cells.get(key, MISSING) for key in keys], is_number=True)
 
@@ -155,7 +165,7 @@ def _methods_down(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterat
 def _methods_across(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterator[Column]:
     yield Column("Forecast", list(outputs), is_key=True)
     for key in keys:
-        title = ", ".join(key[place] for place in _telling(keys))
+        title = ", ".join(getattr(key, field) for field in _telling(keys))
         yield Column(title, [cells.get(key, MISSING) for cells in outputs.values()], is_number=True)
 
 
@@ -168,7 +178,7 @@ def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
     keys: dict[_Key, None] = {}
     for row in rows.to_dict("records"):
         span = f" ({row['horizon']} periods)" if row["horizon"] > 1 else ""
-        key = row["series"], method_name(row["method"]), row["period"] + span
+        key = _Key(row["series"], method_name(row["method"]), row["period"] + span)
         keys[key] = None
         cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
         cells[key] = units.for_measure(row["measure"]).show(row["value"])
@@ -176,8 +186,8 @@ def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
     lay_out = _methods_across if len(shown) < _PRINTED_COLUMNS - 2 < len(outputs) else _methods_down
     columns = list(lay_out(shown, outputs))
     notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
-    if len({period for _, _, period in shown}) == 1:
-        notes.insert(0, f"Forecasts for {shown[0][2]}.")
+    if len({key.period for key in shown}) == 1:
+        notes.insert(0, f"Forecasts for {shown[0].period}.")
     if rows["measure"].isin(("quantile", "expected_shortfall")).any():
         notes.append("Quantiles are outcomes, so losses are negative.")
     if units.to_percent is None:
