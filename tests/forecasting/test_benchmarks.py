@@ -4,18 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from arch import arch_model
+from arch.univariate import SkewStudent
 from scipy import integrate
 
-from tailcast.core.specs import Sample
+from tailcast.core.specs import Estimation, Sample
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import FitError
 from tailcast.forecasting.design import build_design
-from tailcast.forecasting.forecaster import Window
+from tailcast.forecasting.forecaster import Forecaster, Window
 from tailcast.forecasting.garch import Garch
 from tailcast.forecasting.measures import Output
+from tailcast.forecasting.plan import steps_for
 from tailcast.forecasting.prevailing import Prevailing
 from tailcast.forecasting.series import Series
 from tailcast.library import series
+from tailcast.numerics.execution import Execution
 
 OUTPUTS = (
     Output("quantile", 0.05),
@@ -32,10 +35,10 @@ def percent():
     return series("sample_factors.mkt_rf", sample_datasets())
 
 
-def garch(returns, outputs=OUTPUTS, **fields):
+def garch(returns, outputs=OUTPUTS, unit="decimal", **fields):
     return Garch(
         method="garch",
-        design=build_design(Series(returns), {}, Sample()),
+        design=build_design(Series(returns, unit=unit), {}, Sample()),
         outputs=outputs,
         **fields,
     )
@@ -86,13 +89,35 @@ def test_garch_is_the_same_in_any_units(percent, asymmetric, unit):
     assert scaled / [unit, unit, unit, unit, 1] == pytest.approx(plain, rel=1e-12)
 
 
-def test_simulated_horizons_agree_with_the_variance_forecast(percent):
-    # Returns this small compound as a sum, whose variance arch gives in closed form.
-    model = garch(percent * 1e-5, (Output("volatility", None, 6),))
+@pytest.mark.parametrize("horizon", [2, 6, 60])
+def test_simulated_amounts_have_the_variance_of_a_sum(percent, horizon):
+    model = garch(percent, (Output("volatility", None, horizon),), unit="amount")
     fit = arch_model(percent.iloc[300:800].to_numpy()).fit(disp="off")
-    expected = 1e-5 * np.sqrt(fit.forecast(horizon=6).variance.iloc[-1].sum())
+    expected = np.sqrt(fit.forecast(horizon=horizon).variance.iloc[-1].sum())
     assert forecast(model) == pytest.approx([expected], rel=0.02)
-    assert forecast(model) == forecast(model)
+
+
+def test_simulated_returns_compound_as_those_of_arch_do(percent):
+    outputs = tuple(Output("quantile", level, 12) for level in (0.01, 0.05, 0.5, 0.95))
+    distribution = SkewStudent(seed=np.random.default_rng(0))
+    model = arch_model(percent.iloc[300:800].to_numpy(), o=1)
+    model.distribution = distribution
+    paths = model.fit(disp="off").forecast(horizon=12, method="simulation", simulations=200_000)
+    totals = 100 * ((1 + paths.simulations.values[-1] / 100).prod(axis=1) - 1)
+    found = forecast(garch(percent, outputs, unit="percent", asymmetric=True))
+    levels, shares = np.array([0.01, 0.05, 0.5, 0.95]), (totals[:, None] < found).mean(axis=0)
+    # Three standard errors of 20,000 random paths.
+    assert (np.abs(shares - levels) < 3 * np.sqrt(levels * (1 - levels) / 20_000)).all()
+
+
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_a_walk_gives_each_window_its_own_forecast(percent, asymmetric):
+    outputs = (*OUTPUTS, Output("expected_shortfall", 0.1, 3))
+    model = garch(percent, outputs, unit="percent", asymmetric=asymmetric)
+    steps = steps_for(model, Estimation(refit_every=3), np.arange(790, 810))
+    for each in (model, Prevailing(design=model.design, outputs=outputs, minimum_rows=20)):
+        fast, plain = each.walk(steps, Execution()), Forecaster.walk(each, steps, Execution())
+        assert np.array_equal(fast.values, plain.values)
 
 
 def test_garch_has_no_fit_to_a_constant():

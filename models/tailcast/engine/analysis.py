@@ -50,7 +50,7 @@ class Forecasting(_Described[AnyForecastSpec]):
     """An analysis that also forecasts, and so can be saved as a model.
 
     The engine adds the benchmark, and the tables `forecast`, `backtest`, `origins`, `series`,
-    `scores` and `cumulative_loss`.
+    `scores`, `shortfall_scores` and `cumulative_loss`.
     """
 
     methods: Callable[[AnyForecastSpec, Inputs, Series], Methods]

@@ -18,6 +18,7 @@ from tailcast.evaluation.scores import (
     cumulative_loss,
     point_scores,
     quantile_scores,
+    shortfall_scores,
 )
 from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.plan import Plan
@@ -49,10 +50,11 @@ def scorers(
     """How to make each score table, by name. A spec with no backtest has none."""
     if spec.backtest is None:
         return {}
-    has_quantiles = any(
-        o.measure == "quantile" for each in roster.forecasters for o in each.outputs
-    )
+    measures = {output.measure for each in roster.forecasters for output in each.outputs}
+    has_quantiles = "quantile" in measures
     made: dict[str, Scorer] = {"scores": quantile_scores if has_quantiles else _squared_errors}
+    if "expected_shortfall" in measures:
+        made["shortfall_scores"] = shortfall_scores
     made |= {name: partial(score, spec, inputs) for name, score in analysis.scores.items()}
     if spec.backtest.subperiods:
         made |= {

@@ -124,7 +124,8 @@ def _share_at_least(null: Floats, weights: Floats, statistics: Floats) -> Floats
     return shares
 
 
-def _binomial(n: int, rate: float) -> Floats:
+def binomial_chances(n: int, rate: float) -> Floats:
+    """The chance of each number of hits from 0 to n."""
     hits = np.arange(n + 1)
     ways = gammaln(n + 1) - gammaln(hits + 1) - gammaln(n - hits + 1)
     chances: Floats = np.exp(ways + xlogy(hits, rate) + xlogy(n - hits, 1 - rate))
@@ -134,7 +135,7 @@ def _binomial(n: int, rate: float) -> Floats:
 def kupiec_p_values(n: int, level: float) -> Floats:
     """The exact p-value of Kupiec's likelihood ratio, for each number of hits from 0 to n."""
     ratios = _likelihood_ratio(np.arange(n + 1), n, level)
-    return _share_at_least(ratios, _binomial(n, level), ratios)
+    return _share_at_least(ratios, binomial_chances(n, level), ratios)
 
 
 def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int) -> list[Coverage]:
@@ -145,7 +146,7 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
     has_power = level != 0.5
 
     ratios, exact = _likelihood_ratio(np.arange(n + 1), n, level), kupiec_p_values(n, level)
-    power = _binomial(n, doubled)[exact <= SIZE].sum() if has_power else np.nan
+    power = binomial_chances(n, doubled)[exact <= SIZE].sum() if has_power else np.nan
     tests = [
         Coverage(
             kupiec_p=exact[count], kupiec_asymptotic_p=chdtrc(1, ratios[count]), kupiec_power=power

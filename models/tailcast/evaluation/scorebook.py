@@ -32,6 +32,15 @@ class Scorebook:
         wanted = (each.known() for each in self.forecasts if each.output.measure in measures)
         return [each for each in wanted if len(each)]
 
+    def with_quantile(self, shortfall: Forecasts) -> tuple[Forecasts, Forecasts]:
+        """A shortfall and the quantile at its level, wherever both have an outcome."""
+        output = shortfall.output._replace(measure="quantile")
+        quantile = self.find(shortfall.series, shortfall.method, output)
+        if quantile is None:
+            return shortfall.where(slice(0)), shortfall.where(slice(0))
+        both = shortfall.against(quantile).known().shared()
+        return both, replace(both, output=output, forecast=both.benchmark)
+
     def within(self, span: Sample) -> "Scorebook":
         """The forecasts whose last period is in the span."""
         kept = [each.where(span.holds(each.periods, each.frequency)) for each in self.forecasts]

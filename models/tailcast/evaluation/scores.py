@@ -13,6 +13,8 @@ from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
 from tailcast.evaluation.coverage import NULL_DRAWS, POWER_DRAWS, Coverage, coverage_tests
 from tailcast.evaluation.pairing import Forecasts, Paired
 from tailcast.evaluation.scorebook import Scorebook
+from tailcast.evaluation.shortfall import shortfall_test
+from tailcast.evaluation.zones import Zone, quantile_zone
 from tailcast.numerics.execution import Execution
 
 POINT_MEASURES = ("mean", "volatility", "covariance")
@@ -32,6 +34,7 @@ class QuantileScoreRow(NamedTuple):
     breaches: int
     few_breaches: bool
     coverage: float
+    zone: Zone
     kupiec_p: float
     christoffersen_p: float | None
     dq_p: float | None
@@ -41,6 +44,20 @@ class QuantileScoreRow(NamedTuple):
     kupiec_power: float | None
     christoffersen_power: float | None
     dq_power: float | None
+
+
+class ShortfallScoreRow(NamedTuple):
+    """The fields from `ratio` on are those of `ShortfallTest`."""
+
+    series: str
+    method: str
+    horizon: int
+    level: float
+    n: int
+    ratio: float | None
+    p_value: float | None
+    power: float | None
+    zone: Zone
 
 
 class PointScoreRow(NamedTuple):
@@ -96,11 +113,25 @@ def quantile_scores(book: Scorebook) -> pd.DataFrame:
             *(each.series, each.method, each.output.horizon, each.output.level),
             *(len(each), each.losses.mean(), each.skill),
             *(each.hits, each.breached.sum(), each.has_few_breaches, each.hits / len(each)),
+            quantile_zone(each),
             *test,
         )
         for each, test in zip(quantiles, tests, strict=True)
     )
     return from_rows(QuantileScoreRow, rows)
+
+
+def shortfall_scores(book: Scorebook) -> pd.DataFrame:
+    """Whether each expected shortfall was as large as the losses that came."""
+    pairs = map(book.with_quantile, book.scored("expected_shortfall"))
+    rows = (
+        (
+            *(each.series, each.method, each.output.horizon, each.output.level, len(each)),
+            *shortfall_test(each, quantile),
+        )
+        for each, quantile in pairs
+    )
+    return from_rows(ShortfallScoreRow, rows)
 
 
 def point_scores(forecasts: Sequence[Forecasts]) -> pd.DataFrame:

@@ -8,7 +8,11 @@ import pandas as pd
 from tailcast.core.tables import from_rows
 from tailcast.data.calendars import from_ordinals, labels
 from tailcast.evaluation.coverage import kupiec_p_values
+from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import Forecasts, pair_rows
+from tailcast.evaluation.scorebook import Scorebook
+from tailcast.evaluation.shortfall import shortfall_test
+from tailcast.evaluation.zones import Zone, quantile_zone
 
 
 class TrackRecordRow(NamedTuple):
@@ -31,9 +35,12 @@ class TrackRecordRow(NamedTuple):
     coverage: float | None = None
     coverage_p: float | None = None
     few_breaches: bool | None = None
+    zone: Zone | None = None
 
 
-def _score(version: int, kind: str, late: bool, issued: Forecasts) -> TrackRecordRow:
+def _score(
+    version: int, kind: str, late: bool, issued: Forecasts, book: Scorebook
+) -> TrackRecordRow:
     known, (measure, level, horizon) = issued.known(), issued.output
     first, last = labels(from_ordinals(issued.origins[[0, -1]], issued.frequency))
     key = version, kind, late, issued.series, issued.method, horizon, measure, level
@@ -50,6 +57,10 @@ def _score(version: int, kind: str, late: bool, issued: Forecasts) -> TrackRecor
             coverage_p=kupiec_p_values(len(apart), level)[apart.hits],
             few_breaches=known.has_few_breaches,
         )
+    if measure == "quantile":
+        return row._replace(zone=quantile_zone(known))
+    if measure == "expected_shortfall":
+        return row._replace(zone=shortfall_test(*book.with_quantile(issued)).zone)
     return row
 
 
@@ -58,9 +69,10 @@ def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
     apart = ["version", "kind", "late"]
     ordered = record.sort_values(apart, ascending=[False, False, True], kind="stable")
     groups: Iterable[tuple[Any, pd.DataFrame]] = ordered.groupby(apart, sort=False)
+    books = ((key, Scorebook(pair_rows(group), Draws(0))) for key, group in groups)
     rows = (
-        _score(version, kind, late, issued)
-        for (version, kind, late), group in groups
-        for issued in pair_rows(group)
+        _score(version, kind, late, issued, book)
+        for (version, kind, late), book in books
+        for issued in book.forecasts
     )
     return from_rows(TrackRecordRow, rows)

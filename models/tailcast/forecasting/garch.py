@@ -1,146 +1,136 @@
-"""GARCH benchmarks, estimated by arch.
+"""GARCH benchmarks, as the arch package defines them, estimated by maximum likelihood.
 
 r(t) = mu + e(t), e(t) = s(t) z(t), and s(t+1)^2 = omega + (alpha + gamma 1{e(t) < 0}) e(t)^2 +
 beta s(t)^2. `garch` has gamma = 0 and normal z; `gjr_garch` has Hansen's skewed t.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from tailcast.core.results import State
 from tailcast.errors import FitError
-from tailcast.forecasting.forecaster import Fit, Forecaster, Window
+from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.measures import Output, empirical_measures, outputs_by_horizon
-from tailcast.numerics.arrays import Floats
-from tailcast.numerics.execution import random_stream
+from tailcast.numerics.arrays import Bools, Floats, Ints
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.garch.skewed_t import NORMAL_DEGREES, SkewedT
 
 GARCH_MINIMUM_ROWS = 24
-SIMULATED_PATHS = 20_000
 
-# arch's optimiser turns a last-bit difference in the data into one of 1e-5 in the estimates.
-# Standardised returns are rounded to this grid, so it sees the same bits in any units.
-_GRID = 2.0**-22
+_CONSTANT, _UNFINISHED = "The target is constant in this window.", "The GARCH fit did not converge."
+_STORED = ("mean", "variance", "first_variance", "shape")
+"""The parts of a row of `fit_windows`. The normal has no shape to store."""
+_SIMULATED_AT_ONCE = 8
 
 
-class _Recursion(NamedTuple):
-    omega: float
-    alpha: float
-    gamma: float
-    beta: float
+def _fit_of(state: State) -> Floats:
+    shape = state["shape"] if len(state["shape"]) else [NORMAL_DEGREES, 0]
+    return np.concatenate([*(state[name] for name in _STORED[:-1]), shape])
 
-    def shocks(self, errors: Floats) -> Floats:
-        """What each error adds to the next variance, with the constant."""
-        return self.omega + np.maximum(self.alpha + self.gamma * (errors < 0), 0) * errors**2
+
+def _one_step(fits: Floats, volatilities: Floats, outputs: tuple[Output, ...]) -> Floats:
+    """Volatilities by outputs. There is one fit for each volatility, or one for all."""
+    mean, spread, shape = fits[:, :1], volatilities[:, None], SkewedT(fits[:, 6:7], fits[:, 7:])
+    measures: dict[str, Callable[[Floats], Floats]] = {
+        "quantile": lambda levels: mean + spread * shape.quantile(levels),
+        "expected_shortfall": lambda levels: mean + spread * shape.shortfall(levels),
+        "mean": lambda _: mean,
+        "volatility": lambda _: spread,
+        "p_loss": lambda _: shape.chance_below(-mean / spread),
+    }
+    values = np.empty((len(volatilities), len(outputs)))
+    for measure in {output.measure for output in outputs}:
+        columns = [at for at, output in enumerate(outputs) if output.measure == measure]
+        values[:, columns] = measures[measure](np.array([outputs[at].level for at in columns]))
+    return values
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Garch(Forecaster):
     """Forecasts `quantile`, `expected_shortfall`, `mean`, `volatility` and `p_loss`.
 
-    One period ahead they are in closed form; further ahead, from simulated paths.
+    One period ahead they are in closed form; further ahead, from a fixed lattice of paths.
     """
 
     asymmetric: bool = False
     """GJR with skewed t errors, in place of GARCH(1,1) with normal errors."""
-    seed: int = 0
     minimum_rows: int = GARCH_MINIMUM_ROWS
     is_benchmark: bool = True
-    windows_per_task: int | None = 8
+    windows_per_task: int | None = 128
 
-    def _distribution(self) -> Any:
-        from arch.univariate import Normal, SkewStudent
-
-        return SkewStudent() if self.asymmetric else Normal()
+    @property
+    def _returns(self) -> Floats:
+        """A copy, so that the kernels are compiled for one kind of array."""
+        return np.array(self.design.target)
 
     def fit_seconds(self, rows: float) -> float:
-        return 0.015 + 1.5e-5 * rows if self.asymmetric else 0.006 + 2e-6 * rows
+        return 1.5e-4 + 4e-7 * rows
 
     def predict_seconds(self, rows: float) -> float:
-        longest = max(output.horizon for output in self.outputs)
-        paths = SIMULATED_PATHS * (5e-7 + 3e-8 * longest + 2e-9 * len(self.outputs))
-        return 1e-4 + 2e-8 * rows + 2e-3 * self.asymmetric + paths * (longest > 1)
-
-    def fit(self, window: Window) -> Fit:
-        from arch.univariate import GARCH, ConstantMean
-
-        returns = self.design.target[window.start : window.stop]
-        scale = returns.std()
-        if scale <= 1e-12 * np.abs(returns).max():
-            raise FitError("The target is constant in this window.")
-        scaled = np.round(returns / scale / _GRID) * _GRID
-        process = GARCH(1, int(self.asymmetric), 1)
-        model = ConstantMean(
-            scaled, volatility=process, distribution=self._distribution(), rescale=False
-        )
-        backcast = process.backcast(scaled - scaled.mean())
-        with np.errstate(all="ignore"):
-            result = model.fit(disp="off", show_warning=False, backcast=backcast)
-        mean, omega, alpha, *rest = result.params.to_numpy()
-        gamma, beta, *shape = rest if self.asymmetric else (0.0, *rest)
-        first_variance = omega + (alpha + gamma / 2 + beta) * backcast
-        state = {
-            "mean": np.array([mean * scale]),
-            "variance": np.array([omega * scale**2, alpha, gamma, beta]),
-            "first_variance": np.array([first_variance * scale**2]),
-            "shape": np.array(shape, dtype=np.float64),
-        }
-        return Fit(state, "The GARCH fit did not converge." if result.convergence_flag else None)
-
-    def volatilities(self, state: State, start: int, stop: int) -> Floats:
-        """The volatility of design rows `start` (where the window began) to `stop`, inclusive."""
-        from scipy.signal import lfilter
-
-        recursion = _Recursion(*state["variance"])
-        shocks = recursion.shocks(self.design.target[start:stop] - state["mean"].item())
-        drive = np.concatenate([state["first_variance"], shocks])
-        variances: Floats = lfilter([1.0], [1.0, -recursion.beta], drive)
-        return np.sqrt(variances)
-
-    def one_step(self, state: State, volatilities: Floats, outputs: tuple[Output, ...]) -> Floats:
-        """Volatilities by outputs."""
-        distribution, shape, mean = self._distribution(), state["shape"], state["mean"].item()
-        quantiles = distribution.ppf(np.array([output.level or 0.5 for output in outputs]), shape)
-        values: Floats = mean + volatilities[:, None] * quantiles
-        for column, (measure, level, _) in enumerate(outputs):
-            if measure == "expected_shortfall":
-                below = distribution.partial_moment(1, quantiles[column], shape)
-                values[:, column] = mean + volatilities * below / level
-            elif measure == "mean":
-                values[:, column] = mean
-            elif measure == "volatility":
-                values[:, column] = volatilities
-            elif measure == "p_loss":
-                values[:, column] = distribution.cdf(-mean / volatilities, shape)
-            elif measure != "quantile":
-                raise ValueError(f"GARCH has no measure {measure!r}")
-        return values
-
-    def predict(self, state: State, window: Window, row: int) -> Floats:
-        volatility = self.volatilities(state, window.start, row)[-1:]
         horizons = outputs_by_horizon(self.outputs)
-        values = np.empty(len(self.outputs))
+        return (
+            2e-5 + 3e-9 * rows + (max(horizons) > 1) * (1e-5 * max(horizons) + 6e-5 * len(horizons))
+        )
+
+    def _fits(self, starts: Ints, stops: Ints) -> tuple[Floats, Bools]:
+        from tailcast.numerics.garch.search_kernels import fit_windows
+
+        fits, converged = fit_windows(self._returns, starts, stops, self.asymmetric)
+        if not self.asymmetric:
+            fits[:, 6:] = NORMAL_DEGREES, 0
+        return fits, converged
+
+    def _state(self, fit: Floats) -> State:
+        parts = np.split(fit if self.asymmetric else fit[:6], [1, 5, 6])
+        return dict(zip(_STORED, parts, strict=True))
+
+    def _forecasts(self, fits: Floats, starts: Ints, rows: Ints) -> Floats:
+        from tailcast.numerics.garch.path_kernels import simulate, variances_at
+
+        variances = variances_at(self._returns, fits, starts, rows)
+        horizons = outputs_by_horizon(self.outputs)
+        values = np.empty((len(rows), len(self.outputs)))
         if 1 in horizons:
             positions, outputs = horizons.pop(1)
-            values[positions] = self.one_step(state, volatility, outputs)[0]
-        if not horizons:
-            return values
-
-        stream = random_stream(
-            self.seed, self.series.name, self.method, self.design.origins[row].ordinal
-        )
-        # Every period shuffles one set of evenly spaced quantiles, as the skewed t's are slow.
-        innovations = self._distribution().ppf(
-            (np.arange(SIMULATED_PATHS) + 0.5) / SIMULATED_PATHS, state["shape"]
-        )
-        unit, recursion = self.series.scale, _Recursion(*state["variance"])
-        variance, growth = volatility**2, np.ones(SIMULATED_PATHS)
-        for horizon in range(1, max(horizons) + 1):
-            errors = np.sqrt(variance) * stream.permutation(innovations)
-            growth *= np.maximum(1 + (state["mean"].item() + errors) / unit, 0)
-            variance = recursion.shocks(errors) + recursion.beta * variance
-            if horizon in horizons:
+            values[:, positions] = _one_step(fits, np.sqrt(variances), outputs)
+        longer = sorted(horizons)
+        for first in range(0, len(rows) if longer else 0, _SIMULATED_AT_ONCE):
+            part = slice(first, first + _SIMULATED_AT_ONCE)
+            paths = simulate(fits[part], variances[part], np.array(longer), 1 / self.series.scale)
+            for horizon, returns in zip(longer, paths, strict=True):
                 positions, outputs = horizons[horizon]
-                values[positions] = empirical_measures((growth - 1) * unit, outputs)
+                values[part, positions] = empirical_measures(returns, outputs)
         return values
+
+    def fit(self, window: Window) -> Fit:
+        [fit], [converged] = self._fits(np.array([window.start]), np.array([window.stop]))
+        if np.isnan(fit[0]):
+            raise FitError(_CONSTANT)
+        return Fit(self._state(fit), None if converged else _UNFINISHED)
+
+    def fitted_values(self, state: State) -> Floats:
+        """Rows by outputs, one period ahead, for a fit whose window began at the first row."""
+        from tailcast.numerics.garch.path_kernels import variances_after
+
+        fit = _fit_of(state)
+        volatilities = np.sqrt(variances_after(self._returns[:-1], fit))
+        return _one_step(fit[None], volatilities, self.outputs)
+
+    def predict(self, state: State, window: Window, row: int) -> Floats:
+        return self._forecasts(
+            _fit_of(state)[None], np.array([window.start]), np.array([row])
+        ).ravel()
+
+    def walk(self, steps: Steps, execution: Execution) -> Walked:
+        refits = steps.refits()
+        fits, converged = self._fits(steps.starts[refits], steps.stops[refits])
+        fits, unfinished = steps.held(fits), steps.held(np.where(converged, 0.0, 1.0))
+        fitted, values = np.isfinite(fits[:, 0]), np.full((len(steps), len(self.outputs)), np.nan)
+        values[fitted] = self._forecasts(fits[fitted], steps.starts[fitted], steps.rows[fitted])
+        troubles = {
+            step: Trouble("degraded", _UNFINISHED) if fitted[step] else Trouble("failed", _CONSTANT)
+            for step in np.flatnonzero(unfinished).tolist()
+        }
+        return Walked(values, self._state(fits[-1].copy()) if fitted[-1] else None, troubles)

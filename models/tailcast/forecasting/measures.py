@@ -1,12 +1,12 @@
 """The numbers that a forecast is made of."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from tailcast.numerics.arrays import Floats
-from tailcast.numerics.quantiles.regression import sample_quantiles
 
 RETURN_MEASURES = frozenset({"quantile", "expected_shortfall", "mean"})
 """Their outcome is the return."""
@@ -42,20 +42,17 @@ def outputs_by_horizon(
     return {h: (at, tuple(outputs[i] for i in at)) for h, at in positions.items()}
 
 
-def empirical_measures(returns: Floats, outputs: Sequence[Output]) -> Floats:
-    """Each output's measure of a sample of returns, whatever its horizon."""
-    quantiles = sample_quantiles(returns, [output.level or 0.5 for output in outputs])
-    values = quantiles.copy()
-    for column, (measure, level, _) in enumerate(outputs):
-        if measure == "expected_shortfall":
-            assert level is not None
-            values[column] -= np.maximum(quantiles[column] - returns, 0).mean() / level
-        elif measure == "mean":
-            values[column] = returns.mean()
-        elif measure == "volatility":
-            values[column] = returns.std(ddof=1)
-        elif measure == "p_loss":
-            values[column] = (returns < 0).mean()
-        elif measure != "quantile":
-            raise ValueError(f"A sample of returns has no measure {measure!r}")
-    return values
+def empirical_measures(samples: Floats, outputs: Sequence[Output]) -> Floats:
+    """Samples by outputs, whatever their horizon. Each row of returns is sorted in place, and its
+    missing values are left out.
+    """
+    from tailcast.numerics.sample_kernels import summarise_sorted
+
+    levels = list(dict.fromkeys(output.level for output in outputs if output.level is not None))
+    found = [
+        *product(("quantile", "expected_shortfall"), levels),
+        *product(("mean", "volatility", "p_loss"), [None]),
+    ]
+    samples.sort(axis=1)
+    summaries = summarise_sorted(samples, np.array(levels, dtype=np.float64))
+    return summaries[:, [found.index(output[:2]) for output in outputs]]

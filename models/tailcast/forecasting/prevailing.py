@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tailcast.core.results import State
 from tailcast.core.specs import BENCHMARK
@@ -25,6 +26,20 @@ _OF_THE_SAMPLE = frozenset({"quantile", "expected_shortfall", "volatility"})
 # Recessions are dated in hindsight, so their benchmark is the share of falls.
 _STAND_INS = {"p_recession": "p_loss"}
 _FEWEST_RUNS = 12
+_CELLS_AT_ONCE = 2**17
+
+
+def _of_runs(returns: Floats, starts: Ints, stops: Ints, outputs: Sequence[Output]) -> Floats:
+    """Windows by outputs, for the samples `returns[start:stop]`."""
+    width = max((stops - starts).max(), 1)
+    runs = sliding_window_view(np.append(returns, np.full(width, np.nan)), width)
+    parts, batch = [], max(_CELLS_AT_ONCE // width, 1)
+    for first in range(0, len(starts), batch):
+        part = slice(first, first + batch)
+        samples = runs[starts[part]]
+        samples[np.arange(width) >= (stops - starts)[part, None]] = np.nan
+        parts.append(empirical_measures(samples, outputs))
+    return np.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,16 +76,14 @@ class Prevailing(Forecaster):
             if output not in self._sampled:
                 values[:, column] = self._average(output, starts, stops)
         for horizon, (_, outputs) in outputs_by_horizon(self._sampled).items():
-            returns = self._outcomes("mean", horizon)
             columns = [self.outputs.index(output) for output in outputs]
-            for window, (start, stop) in enumerate(zip(starts, stops, strict=True)):
-                seen = returns[start : stop - horizon + 1]
-                if len(seen := seen[~np.isnan(seen)]) > 1:
-                    values[window, columns] = empirical_measures(seen, outputs)
+            values[:, columns] = _of_runs(
+                self._outcomes("mean", horizon), starts, stops - horizon + 1, outputs
+            )
         return values
 
     def fit_seconds(self, rows: float) -> float:
-        return len(self._sampled) * (4e-6 + 4e-9 * rows) + 1e-9 * rows
+        return rows * (1e-9 + 6e-9 * len(outputs_by_horizon(self._sampled)))
 
     def fit(self, window: Window) -> Fit:
         return Fit({"values": self._values(np.array([window.start]), np.array([window.stop]))[0]})

@@ -34,5 +34,5 @@ def build_methods(spec: OutlookSpec, inputs: Inputs, series: Series) -> Methods:
         daily=daily_returns(inputs, alone),
         size=spec.estimation.size,
     )
-    gjr = Garch(method="gjr_garch", design=alone, outputs=outputs, asymmetric=True, seed=spec.seed)
+    gjr = Garch(method="gjr_garch", design=alone, outputs=outputs, asymmetric=True)
     return Methods((outlook,), alone, rivals=(gjr,) if gjr.method in spec.benchmarks else ())

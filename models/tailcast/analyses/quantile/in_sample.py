@@ -78,9 +78,7 @@ def _fitted_values(forecaster: Forecaster, state: State) -> Floats:
     if isinstance(forecaster, QuantileModel):
         return forecaster.path(state, 0, np.arange(n))
     if isinstance(forecaster, Garch):
-        return forecaster.one_step(
-            state, forecaster.volatilities(state, 0, n - 1), forecaster.outputs
-        )
+        return forecaster.fitted_values(state)
     return np.tile(forecaster.predict(state, Window(0, n), n), (n, 1))
 
 

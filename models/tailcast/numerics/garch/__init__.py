@@ -1,0 +1,1 @@
+"""GARCH and GJR-GARCH: their likelihood, its maximum, and their paths."""
