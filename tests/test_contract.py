@@ -119,6 +119,8 @@ def test_nothing_after_the_samples_end_reaches_any_table(name):
 def test_a_studys_p_values_are_the_same_in_any_units(name):
     ready = prepared(name)
     series = {field: values / 100 for field, values in ready.inputs.series.items()}
+    for values in series.values():
+        values.attrs.pop("unit", None)
     spec = ready.spec.model_copy(update={"unit": "decimal"})
     rescaled = result_of(prepare_inputs(ready.analysis, spec, replace(ready.inputs, series=series)))
     tested = [
@@ -154,11 +156,14 @@ def assert_rescaled(before, after, factor):
 @pytest.mark.parametrize("name", [name for name in FORECASTING if name != "news"])
 def test_units_rescale_the_answer_and_nothing_else(name):
     ready = prepared(name)
-    factor, unit = (100, "percent") if ready.spec.unit == "decimal" else (0.01, "decimal")
+    was, *_ = baseline(name).provenance["units"].values()
+    factor, unit = (100, "percent") if was == "decimal" else (0.01, "decimal")
     series = {
         field: values * (1e4 if field.startswith(("predictors.", "transition.")) else factor)
         for field, values in ready.inputs.series.items()
     }
+    for values in series.values():
+        values.attrs.pop("unit", None)
     spec = ready.spec.model_copy(update={"unit": unit})
     rescaled = result_of(prepare_inputs(ready.analysis, spec, replace(ready.inputs, series=series)))
     assert_rescaled(forecasts(baseline(name)), forecasts(rescaled), factor)

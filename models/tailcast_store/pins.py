@@ -4,20 +4,24 @@ import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tailcast.data.dataset import Dataset
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast_store import datasets
 from tailcast_store.schema import StoredDataset, Vintage
 
 
 class Pin(TypedDict):
+    """A vintage, with what the user had said about its columns."""
+
     vintage: str
     release_lags: dict[str, int]
+    units: NotRequired[dict[str, ColumnUnit]]
 
 
 def pin_available(
@@ -27,12 +31,15 @@ def pin_available(
     pins = {}
     for name in sorted(names):
         if vintage := datasets.latest_vintage(session, name, stored_by=stored_by):
-            lags = session.get_one(StoredDataset, name).release_lags
-            pins[name] = Pin(vintage=vintage.id, release_lags=lags)
+            dataset = session.get_one(StoredDataset, name)
+            pins[name] = Pin(vintage=vintage.id, release_lags=dataset.release_lags)
+            if dataset.units:
+                pins[name]["units"] = dataset.units
     return pins
 
 
 def pin_all(session: Session, names: Iterable[str]) -> dict[str, Pin]:
+    """The newest vintage of each named dataset, or an `InputError` for one that has none."""
     wanted = set(names)
     pins = pin_available(session, wanted)
     for name in sorted(wanted - pins.keys()):
@@ -47,8 +54,13 @@ def pin_all(session: Session, names: Iterable[str]) -> dict[str, Pin]:
 
 
 def load_pinned(session: Session, pins: Mapping[str, Pin]) -> dict[str, Dataset]:
+    """Each pin's table, with the lags and units that were in force."""
     return {
-        name: replace(datasets.load(session, pin["vintage"]), release_lags=pin["release_lags"])
+        name: replace(
+            datasets.load(session, pin["vintage"]),
+            release_lags=pin["release_lags"],
+            units=pin.get("units", {}),
+        )
         for name, pin in pins.items()
     }
 

@@ -53,6 +53,9 @@ class StoredDataset(Base):
     description: Mapped[str] = mapped_column(default="")
     source: Mapped[dict[str, Any] | None] = mapped_column(Document)
     release_lags: Mapped[Object]
+    units: Mapped[Object] = mapped_column(server_default="{}")
+    habits: Mapped[Object] = mapped_column(server_default="{}")
+    """How its files have been read, for the next one."""
     is_sample: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[Created]
     refreshed_at: Mapped[dt.datetime | None]

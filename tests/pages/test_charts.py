@@ -104,7 +104,7 @@ def test_thinning_keeps_the_ends_and_every_spike():
     [("decimal", 0.04, "4.00%"), ("percent", 4, "4.00%"), ("decimal", 4, "4.000")],
 )
 def test_percentages_appear_only_where_the_unit_is_certain(unit, size, shown):
-    assert Units.of({"unit": unit}, pd.Series([size, -size])).show(size) == shown
+    assert Units.of({"spec": {"unit": unit}}, pd.Series([size, -size])).show(size) == shown
 
 
 def test_numbers_are_rounded_for_reading():

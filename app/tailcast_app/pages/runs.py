@@ -34,9 +34,9 @@ def _sources(session: Session, job: Job) -> list[DataSource]:
 @cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())
 def model_run(session: Session, job_id: str) -> Run:
     job, design = jobs.get(session, job_id), results.table(session, job_id, "design")
-    units = Units.of(job.spec, design["target"].to_pandas())
-    summary = results.get(session, job_id).summary
-    return Run(job_id, job.analysis, summary, units, _sources(session, job))
+    result = results.get(session, job_id)
+    units = Units.of(result.provenance, design["target"].to_pandas())
+    return Run(job_id, job.analysis, result.summary, units, _sources(session, job))
 
 
 def job_contents(session: Session, job: Job) -> Contents:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from tailcast.core.needs import LAGGED, Need, Reference, Role
+from tailcast.core.needs import KNOWN_AHEAD, LAGGED, Need, Reference, Role
 from tailcast.core.results import Result
 from tailcast.core.specs import DataSpec, Spec
 from tailcast.data.calendars import periods_of
@@ -17,6 +17,8 @@ from tailcast.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """What an analysis computes with."""
+
     series: Mapping[str, pd.Series]
     """By field, such as `target` or `predictors.dfy`; unlagged, on a `PeriodIndex`."""
     results: Mapping[Reference, Result] = field(default_factory=dict)
@@ -68,15 +70,21 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
     """The need's series, read as its role says."""
     if need.role is Role.SURVEY:
         datasets = {name: _dated_when_made(data) for name, data in datasets.items()}
-    elif need.role in (Role.MODELLED, Role.COMPANION):
-        # A month-to-date return is not the month's return.
-        datasets = {
-            name: replace(data, frame=data.frame.iloc[:-1]) if data.ends_unfinished else data
-            for name, data in datasets.items()
-        }
-    use_lags = isinstance(spec, DataSpec) and spec.use_release_lags and need.role in LAGGED
+    data_spec = spec if isinstance(spec, DataSpec) else DataSpec(use_release_lags=False)
     with _blaming(need):
-        series = evaluate(need.expression, datasets, use_release_lags=use_lags)
+        series = evaluate(
+            need.expression,
+            datasets,
+            use_release_lags=data_spec.use_release_lags and need.role in LAGGED,
+            finished_only=need.role not in KNOWN_AHEAD,
+            drop_padding=need.role is Role.MODELLED,
+            sample=data_spec.sample.bounds,
+        )
+        if series.attrs.get("unit") == "mixed":
+            raise InputError(
+                "This combines series in different units, such as percent and decimals. Divide "
+                "the percent by 100; each column's unit is in its dataset's notes."
+            )
     if need.role is Role.SURVEY_DATED_AHEAD:
         return series.set_axis(periods_of(series).shift(-1))
     return series

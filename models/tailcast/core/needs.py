@@ -10,7 +10,7 @@ class Role(Enum):
     """How an input is read, and what depends on it."""
 
     MODELLED = auto()
-    """Read as it is dated, without a last period that has not ended."""
+    """Read as it is dated, without zeros that only pad it."""
     PREDICTOR = auto()
     """Moved to the period in which it was published. A scenario can set it."""
     PUBLISHED = auto()
@@ -20,11 +20,13 @@ class Role(Enum):
     SURVEY_DATED_AHEAD = auto()
     """A survey that the user says is dated by the period that it forecasts."""
     COMPANION = auto()
-    """Read like what is modelled, but results are only set beside it."""
+    """Read as it is dated, and results are only set beside it."""
 
 
 LAGGED = frozenset({Role.PREDICTOR, Role.PUBLISHED})
 SURVEYS = frozenset({Role.SURVEY, Role.SURVEY_DATED_AHEAD})
+KNOWN_AHEAD = SURVEYS
+"""The only roles that read a period which has not ended."""
 SETTABLE = SURVEYS | {Role.PREDICTOR}
 AWAITED = SETTABLE | {Role.MODELLED}
 
@@ -59,6 +61,8 @@ class Target:
     """A measure and the field that holds its outcome, such as a realised volatility."""
     excluded: tuple[str, ...] = ()
     """Periods whose return is neither fitted nor scored."""
+    is_return: bool = True
+    """If not, as with growth or a covariance, it is not checked for being one."""
 
     @property
     def fields(self) -> set[str]:

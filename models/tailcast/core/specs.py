@@ -140,8 +140,26 @@ class DataSpec(Spec):
     sample: Sample = Sample()
     use_release_lags: bool = True
     """Shift each predictor's columns to the period in which they became public."""
-    unit: Unit = "decimal"
-    """The unit of returns. It matters only where they are compounded or valued."""
+    unit: Unit | None = None
+    """The unit of returns. Left out, it follows from the data."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_a_stored_default(cls, given: Any) -> Any:
+        """Schema 0001 stored a unit that nobody stated, and its migration marks it so."""
+        if isinstance(given, dict) and "unit_is_default" in given:
+            return {k: v for k, v in given.items() if k not in ("unit", "unit_is_default")}
+        return given
+
+    @property
+    def compounds(self) -> bool:
+        """Whether returns are taken over several periods."""
+        return max(getattr(self, "horizons", (1,))) > 1
+
+    @property
+    def values_trades(self) -> bool:
+        """Whether returns meet trading costs or an investor's aversion to risk."""
+        return False
 
 
 class ForecastSpec(DataSpec):

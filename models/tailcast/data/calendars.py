@@ -1,5 +1,6 @@
 """Frequencies, period labels and stepping through a calendar."""
 
+import datetime as dt
 import re
 from functools import lru_cache
 from typing import Literal
@@ -25,7 +26,7 @@ PERIODS_PER_YEAR: dict[Frequency, int] = {
     "monthly": 12,
     "quarterly": 4,
 }
-LONGEST_CLOSURE_DAYS = 45
+LONGEST_CLOSURE_DAYS, LONGEST_CLOSURE_WEEKS = 45, 2
 FIRST_YEAR, LAST_YEAR = 1000, 9000
 PERIOD_PATTERN = r"^[12][0-9]{3}(Q[1-4]|-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?)?$"
 
@@ -34,6 +35,7 @@ _DTYPES = {name: pd.PeriodDtype(code) for name, code in PANDAS_CODES.items()}
 
 
 def frequency_of(periods: pd.Index | pd.Period) -> Frequency:
+    """The name of a calendar's frequency."""
     return _FREQUENCIES[periods.freqstr]  # type: ignore[union-attr]
 
 
@@ -50,6 +52,7 @@ def ordinals(periods: pd.Index) -> Ints:
 
 
 def from_ordinals(counts: Ints, frequency: Frequency) -> pd.PeriodIndex:
+    """The periods that `ordinals` counts so."""
     periods = pd.arrays.PeriodArray(np.asarray(counts, dtype=np.int64), dtype=_DTYPES[frequency])
     return pd.PeriodIndex(periods)
 
@@ -81,6 +84,13 @@ def label(period: pd.Period) -> str:
 def last_day(period: pd.Period) -> str:
     """The period's last day as an ISO date."""
     return str(period.asfreq("D", how="end"))
+
+
+def first_unended(day: dt.date, frequency: Frequency) -> int:
+    """The ordinal of the first period whose last weekday is still to come on that day."""
+    period = pd.Period(day, PANDAS_CODES[frequency])
+    last_weekday = np.busday_offset(last_day(period), 0, roll="backward")
+    return period.ordinal + int(np.datetime64(day) >= last_weekday)
 
 
 def labelled_frequency(texts: pd.Series) -> Frequency:
@@ -116,14 +126,17 @@ def parse_period(text: str, frequency: Frequency, edge: Literal["start", "end"])
 def step_ahead(rows: pd.PeriodIndex, origins: Ints, horizon: int | Ints) -> Ints:
     """The ordinal of the period `horizon` after each origin.
 
-    Daily data count their own `rows`. Past the last row they count weekdays, or every day if the
-    latest rows hold a Sunday.
+    Daily and weekly data count their own `rows`, which lack a closed market's. Past the last row
+    daily data count weekdays, or every day if the latest rows hold a Sunday.
     """
-    if frequency_of(rows) != "daily":
+    if frequency_of(rows) not in ("daily", "weekly"):
         return origins + horizon
     days = ordinals(rows)
     wanted = np.searchsorted(days, origins, side="right") - 1 + horizon
     beyond = np.maximum(wanted - (len(days) - 1), 0)
+    if frequency_of(rows) == "weekly":
+        is_outside = (origins < days[0]) | (origins > days[-1])
+        return np.where(is_outside, origins + horizon, days[wanted - beyond] + beyond)
     week = "1111111" if (rows[-14:].day_of_week == 6).any() else "1111100"
     last = days[-1:].astype("datetime64[D]")
     projected = np.busday_offset(last, beyond, roll="backward", weekmask=week).astype(np.int64)

@@ -2,18 +2,31 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import PANDAS_CODES, Frequency, frequency_of, last_day
+from tailcast.data.calendars import (
+    PANDAS_CODES,
+    Frequency,
+    first_unended,
+    frequency_of,
+    from_ordinals,
+    labels,
+    ordinals,
+    parse_period,
+)
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
+
+_NEVER = 2**40
 
 
 @dataclass(frozen=True)
 class ColumnNote:
-    """Facts about a column that its values do not show."""
+    """Facts about a column beside its values."""
 
     source_name: str | None = None
     formula: str | None = None
@@ -23,15 +36,23 @@ class ColumnNote:
     averaged_price: bool = False
     dated_ahead: bool = False
     """Each value is dated by the period that it forecasts, one after it was made."""
+    unit: ColumnUnit | None = None
+    first: str | None = None
+    last: str | None = None
+    unfinished: str | None = None
+    """The first period whose value dates from before it ended. From there on none is modelled."""
+
+
+_NO_NOTE = ColumnNote()
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Float columns on a sorted, unique `PeriodIndex`.
 
-    `release_lags` are the user's, and override the publisher's usual lag in `notes`.
-    `complete_through` says that daily data lack no row up to that day. `as_of` is the day on
-    which the table was published, if known.
+    `release_lags` and `units` are the user's, and override those in `notes`. `complete_through`
+    says that the data are whole and final up to that day. `as_of` is the day on which the table
+    was published, if known.
     """
 
     frame: pd.DataFrame
@@ -39,6 +60,7 @@ class Dataset:
     release_lags: Mapping[str, int] = field(default_factory=dict)
     complete_through: dt.date | None = None
     as_of: dt.date | None = None
+    units: Mapping[str, ColumnUnit] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if getattr(self.frame.index, "freqstr", None) not in PANDAS_CODES.values():
@@ -49,22 +71,48 @@ class Dataset:
 
     @property
     def frequency(self) -> Frequency:
+        """That of the rows."""
         return frequency_of(self.frame.index)
 
-    @property
-    def ends_unfinished(self) -> bool:
-        """Whether the last row is for a week, month or quarter that was still under way."""
-        if self.as_of is None or self.frequency == "daily":
-            return False
-        last = self.frame.index[-1]
-        last_weekday = np.busday_offset(last_day(last), 0, roll="backward")
-        known = max(self.as_of, self.complete_through or self.as_of)
-        return bool(
-            last == pd.Period(self.as_of, last.freq) and np.datetime64(known) < last_weekday
-        )
-
     def note(self, column: str) -> ColumnNote:
-        return self.notes.get(column, ColumnNote())
+        """The column's note, which is blank if nothing is known."""
+        return self.notes.get(column, _NO_NOTE)
 
     def release_lag(self, column: str) -> int:
+        """The lag in force: the user's, or else the publisher's usual one."""
         return self.release_lags.get(column, self.note(column).release_lag)
+
+    def unit(self, column: str) -> ColumnUnit | None:
+        """The unit in force: the user's, or else the file's."""
+        return self.units.get(column, self.note(column).unit)
+
+    @cached_property
+    def _unended(self) -> tuple[int, int]:
+        """The first period that had not ended at publication, and by `complete_through`."""
+        return (
+            first_unended(self.as_of, self.frequency) if self.as_of else _NEVER,
+            first_unended(day, self.frequency) if (day := self.complete_through) else -_NEVER,
+        )
+
+    def unfinished_from(self, column: str) -> int:
+        """The ordinal from which the column's values, if it has any there, are not final."""
+        by_date, promised = self._unended
+        if noted := self.note(column).unfinished:
+            by_date = min(by_date, parse_period(noted, self.frequency, "end").ordinal)
+        return max(by_date, promised)
+
+    def described(self) -> "Dataset":
+        """With each column's span, and where it is unfinished, written in its note."""
+        rows, present = ordinals(self.frame.index), ~np.isnan(self.frame.to_numpy())
+        columns = [str(column) for column in self.frame.columns.tolist()]
+        first, last = rows[present.argmax(axis=0)], rows[::-1][present[::-1].argmax(axis=0)]
+        unfinished = np.array([self.unfinished_from(column) for column in columns], np.int64)
+        periods = from_ordinals(np.r_[first, last, np.minimum(unfinished, last)], self.frequency)
+        has_values = present.any(axis=0)
+        known = np.r_[has_values, has_values, has_values & (unfinished <= last)]
+        spans = np.where(known, np.array(labels(periods), object), None).reshape(3, -1)  # type: ignore[call-overload]
+        notes = {
+            column: replace(self.note(column), first=start, last=end, unfinished=open_from)
+            for column, start, end, open_from in zip(columns, *spans, strict=True)
+        }
+        return replace(self, notes=notes)

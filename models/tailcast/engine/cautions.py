@@ -1,32 +1,29 @@
 """Warnings about a spec's inputs, which need no fitting."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tailcast.core.inputs import Inputs
 from tailcast.core.needs import LAGGED, Role
 from tailcast.core.specs import DataSpec, ForecastSpec, Spec
-from tailcast.data.calendars import frequency_of, label, ordinals
+from tailcast.data.calendars import frequency_of, ordinals
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used
+from tailcast.forecasting.series import Series
 from tailcast.numerics.regression import autocorrelation
 
 PERSISTENT = 0.95
 
 
 def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> Iterator[str]:
-    """What the publishers' notes on the columns mean for this spec."""
+    """What was left out of the inputs, and what the publishers' notes mean for this spec."""
+    for series in inputs.series.values():
+        yield from series.attrs.get("left_out", ())
     has_backtest = isinstance(spec, ForecastSpec) and spec.backtest is not None
     for need in spec.needs():
         if need.role is Role.COMPANION or need.field in inputs.faults:
             continue
         for dataset, column in sorted(columns_used(need.expression)):
             note = datasets[dataset].note(column)
-            if need.role is Role.MODELLED and datasets[dataset].ends_unfinished:
-                yield (
-                    f"The row of {dataset} for {label(datasets[dataset].frame.index[-1])} is not "
-                    "modelled, because it was uploaded before that period ended. Upload it again "
-                    "when it is final, or with complete_through if it already is."
-                )
             if note.full_sample_estimate and has_backtest:
                 yield (
                     f"{need.field} uses {dataset}.{column}, which its publisher estimates from "
@@ -37,6 +34,18 @@ def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -
                     f"{need.field} uses {dataset}.{column}, a monthly average of prices. Returns "
                     "from averages are smoothed and look predictable; use month-end prices."
                 )
+
+
+def unit_warnings(spec: ForecastSpec, forecast: Iterable[Series]) -> Iterator[str]:
+    """Units that were guessed or are in doubt, and what an amount cannot give."""
+    for series in forecast:
+        if text := series.verdict.doubt or series.verdict.remark:
+            yield f"{series.source} {text}"
+        if series.unit == "amount" and spec.values_trades:
+            yield (
+                f"{series.source} is an amount, so trading costs and an investor's gains, which "
+                "need a return on capital, are left out. Divide it by the capital to have them."
+            )
 
 
 def persistence_warnings(spec: Spec, inputs: Inputs) -> Iterator[str]:

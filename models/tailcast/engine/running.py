@@ -17,7 +17,7 @@ from tailcast.core.tables import from_rows
 from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.engine.analysis import Analysis, Forecasting, Study
-from tailcast.engine.cautions import data_warnings, persistence_warnings
+from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
 from tailcast.engine.scoring import scorers, scoring_seconds, scoring_warnings
 from tailcast.engine.statuses import SeriesRow, series_rows
 from tailcast.evaluation.draws import Draws
@@ -87,6 +87,7 @@ def prepare_inputs(
         return Prepared(analysis, spec, inputs, None, (estimate,), warnings, work)
     assert isinstance(spec, ForecastSpec)
     plan = plan_walk(roster_of(analysis, spec, inputs), spec, issuing)
+    warnings += tuple(unit_warnings(spec, plan.roster.series.values()))
     seconds = plan.seconds, scoring_seconds(spec, plan), analysis.report_seconds(spec, inputs, plan)
     return Prepared(analysis, spec, inputs, plan, seconds, warnings)
 
@@ -160,6 +161,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
         else:
             report, walk = _forecast(analysis, prepared, execution)
             provenance["state_version"] = analysis.state_version
+            provenance["units"] = {name: s.unit for name, s in walk.plan.roster.series.items()}
     execution.progress(1.0)
     result = Result(
         analysis=analysis.name,

@@ -4,8 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from tailcast.core.inputs import Inputs
 from tailcast.core.specs import Estimation, ForecastSpec
+from tailcast.data.calendars import ordinals
+from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
 from tailcast.forecasting.design import Design
 from tailcast.forecasting.forecaster import Forecaster
@@ -67,6 +71,14 @@ def _require_rows(forecaster: Forecaster, estimation: Estimation) -> None:
         )
 
 
+def _require_returns(spec: ForecastSpec, series: Series) -> None:
+    returns = series.returns.to_numpy()
+    used = spec.sample.holds(ordinals(series.calendar), series.frequency) & ~np.isnan(returns)
+    if used.any():
+        require_variation(series.source, returns[used])
+    series.verdict.require(series.source, relied_on=spec.compounds or spec.values_trades)
+
+
 def build_roster(
     spec: ForecastSpec, inputs: Inputs, methods_for: Callable[[Series], Methods]
 ) -> Roster:
@@ -78,9 +90,10 @@ def build_roster(
         try:
             for faulty in sorted(target.fields & inputs.faults.keys()):
                 raise inputs.faults[faulty]
-            methods = methods_for(
-                read_series(name, target, inputs.series, spec.unit, spec.sample.end)
-            )
+            series = read_series(spec, name, inputs.series)
+            if target.is_return:
+                _require_returns(spec, series)
+            methods = methods_for(series)
             own = _with_benchmark(methods)
             for forecaster in own:
                 _require_rows(forecaster, spec.estimation)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailcast.core.needs import Target
-from tailcast.core.specs import Sample
+from tailcast.core.specs import ForecastSpec, Sample
 from tailcast.data.alignment import aligned, no_common_row, values_at
 from tailcast.data.calendars import (
     Frequency,
@@ -17,6 +18,7 @@ from tailcast.data.calendars import (
     periods_of,
     step_ahead,
 )
+from tailcast.data.returns import Verdict, judge
 from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.forecasting.measures import FALL_MEASURES, RETURN_MEASURES
 from tailcast.numerics.arrays import Bools, Floats, Ints
@@ -34,6 +36,8 @@ class Series:
     """By measure, the outcomes that are series of their own."""
     source: str = "target"
     """The spec's field, for messages."""
+    verdict: Verdict = field(default_factory=Verdict)
+    """What stands against `unit`."""
 
     @property
     def calendar(self) -> pd.PeriodIndex:
@@ -72,12 +76,24 @@ class Series:
         return begun & (origins < max(ordinals(self.calendar)[-1], current))
 
 
+def _judged(spec: ForecastSpec, target: Target, returns: pd.Series, units: set[Any]) -> Verdict:
+    """From the sample alone, so that a series has one unit however far it is read."""
+    if len(units - {None}) > 1:
+        return Verdict(fault="is a spread of series in different units. Rescale one of them.")
+    known = next(iter(units)) if len(units) == 1 else None
+    if not target.is_return:
+        return Verdict(known if known in UNIT_SCALES else spec.unit or "decimal")
+    used = spec.sample.holds(ordinals(returns.index), frequency_of(returns.index))
+    return judge(returns[used], known, spec.unit)
+
+
 def read_series(
-    name: str, target: Target, inputs: Mapping[str, pd.Series], unit: Unit, end: str | None
+    spec: ForecastSpec, name: str, inputs: Mapping[str, pd.Series], *, past_sample: bool = False
 ) -> Series:
-    """The series from its evaluated fields. Nothing after `end` is read."""
+    """One of the spec's series from its evaluated fields, by default up to the sample's end."""
+    target = spec.series()[name]
     frequency = frequency_of(inputs[target.field].index)
-    _, last = Sample(end=end).bounds(frequency)
+    _, last = Sample(end=None if past_sample else spec.sample.end).bounds(frequency)
 
     def through_end(series: pd.Series) -> pd.Series:
         return series.iloc[: np.searchsorted(ordinals(series.index), last, side="right")]
@@ -91,5 +107,8 @@ def read_series(
     used = through_end(returns.dropna() if frequency == "daily" else returns)
     if used.isna().all():
         raise no_common_row({field: inputs[field] for field in sorted(target.fields)})
+    units = {inputs[leg].attrs.get("unit") for leg in (target.field, target.less) if leg}
+    verdict = _judged(spec, target, used, units)
     measured = {measure: through_end(inputs[field]) for measure, field in target.measured_by}
-    return Series(used, name, unit, measured, name if target.less else target.field)
+    source = name if target.less else target.field
+    return Series(used, name, verdict.unit, measured, source, verdict)

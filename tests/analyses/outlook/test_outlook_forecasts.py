@@ -220,7 +220,7 @@ def test_a_constant_stretch_fails_its_own_origins_only():
         ({"daily": "100 + daily.x"}, "daily looks like a price"),
         ({"daily": "daily.x", "sample": {"end": "1904-12"}}, "outside the sample"),
         ({"target": "daily.x", "daily": "daily.x"}, "already daily"),
-        ({"target": "100 * target.x"}, '"unit": "percent"'),
+        ({"target": "100 * target.x", "unit": "decimal"}, "more than everything"),
         ({"implied_volatility": "diff(implied.x)"}, "not positive in 1912"),
         ({"implied_volatility": "20 + daily.x"}, "implied_volatility is daily"),
         ({"predictors": {"daily": "other.x"}}, "a field of its own"),

@@ -211,7 +211,7 @@ def test_the_return_can_be_its_own_predictor():
         ({"trials": 10}, "at least 80"),
         ({"benchmark_start": "1900-03"}, "the regressions start in 1900-02"),
         ({"target": "100 + d.x0"}, "looks like a price"),
-        ({"target": "100 * d.r", "backtest": {"start": "1910-01"}}, '"unit": "percent"'),
+        ({"target": "1e6 * d.r", "backtest": {"start": "1910-01"}}, "too large for decimals"),
     ],
 )
 def test_what_cannot_work_is_refused(fields, message):

@@ -148,5 +148,5 @@ def test_more_regimes_are_named_upward_and_sum_to_one(frame):
 
 
 def test_compounding_refuses_the_wrong_unit(frame):
-    with pytest.raises(InputError, match='Set "unit": "percent"'):
-        run(frame, target="100 * sim.r", horizons=[3])
+    with pytest.raises(InputError, match="more than everything"):
+        run(frame, target="100 * sim.r", unit="decimal", horizons=[3])

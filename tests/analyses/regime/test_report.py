@@ -86,18 +86,19 @@ def test_trading_rule_follows_the_backtest_and_pays_for_each_trade(frame):
     assert set(result["scores"].method) == {"regime", "prevailing"}
 
 
-def test_costs_are_left_out_when_the_unit_is_in_doubt(frame):
-    result = run(frame, target="100 * sim.r", backtest={"start": "2019-11"})
+def test_costs_are_the_same_on_percent_as_on_decimals(frame):
+    decimal, percent = (
+        run(frame, target=target, backtest={"start": "2019-11"})["trading"]
+        for target in ("sim.r", "100 * sim.r")
+    )
+    assert set(percent.cost_bp) == {0, 10, 50}
+    assert percent["mean"].tolist() == pytest.approx((100 * decimal["mean"]).tolist())
+
+
+def test_an_amount_is_charged_no_costs_and_says_so(frame):
+    result = run(frame, target="1e6 * sim.r", unit="amount", backtest={"start": "2019-11"})
     assert set(result["trading"].cost_bp) == {0}
-    assert any("leaves out costs" in warning for warning in result.warnings)
-
-
-@pytest.mark.parametrize(
-    "fields", [{"target": "100 * sim.r", "trading_costs_bp": [20]}, {"unit": "percent"}]
-)
-def test_chosen_costs_or_a_chosen_unit_refuse_data_that_contradict_it(frame, fields):
-    with pytest.raises(InputError, match='Set "unit"'):
-        run(frame, backtest={"start": "2019-11"}, **fields)
+    assert any("trading costs" in warning for warning in result.warnings)
 
 
 def test_a_predictor_cannot_take_the_joint_tests_name(frame):

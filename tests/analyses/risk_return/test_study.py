@@ -146,7 +146,7 @@ def test_a_resample_keeps_each_models_size_and_true_lags():
 
 def test_longer_horizons_compound_without_overlap():
     monthly = simulate_market(np.random.default_rng(5), 100, "flat").observations
-    quarterly = monthly.over(3, "decimal")
+    quarterly = monthly.over(3)
     returns, volatility = (monthly.moments[name].outcome[-3:] for name in ("mean", "volatility"))
     assert len(quarterly.periods) == 33
     assert quarterly.moments["mean"].outcome[-1] == pytest.approx(np.prod(1 + returns) - 1)
@@ -267,7 +267,7 @@ def test_a_single_tree_runs():
         ({"block_length": 300}, "block_length"),
         ({"block_length": 60, "subsamples": [{"start": "2011-01"}]}, r"119 rows .* subsamples\.0"),
         ({"block_length": 100, "implied_volatility": "market.vix"}, "block_length .* 226 rows"),
-        ({"unit": "percent", "horizons": [2]}, "does not look like returns"),
+        ({"target": "100 * market.r", "unit": "decimal", "horizons": [2]}, "more than everything"),
         ({"activity": {"index": "market.rate", "consumption": {"c": "market.news"}}}, "its level"),
     ],
 )

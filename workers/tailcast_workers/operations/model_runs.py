@@ -39,7 +39,8 @@ def _published_through(
     """Its last period before any release lag, which would put it ahead for good."""
     for name, column in columns_used(need.expression):
         data = datasets[name]
-        if data.release_lag(column) or data.ends_unfinished or need.role in SURVEYS:
+        is_unfinished = data.unfinished_from(column) <= data.frame.index[-1].ordinal
+        if data.release_lag(column) or is_unfinished or need.role in SURVEYS:
             return periods_of(evaluate(need.expression, datasets))[-1]
     return periods_of(prepared.inputs.series[need.field])[-1]
 

@@ -50,7 +50,7 @@ def _read_series(
     target, datasets = spec.series()[name], load_pinned(session, pins)
     needs = [need for need in spec.needs() if need.field in target.fields]
     fields = {need.field: evaluate_need(spec, need, datasets) for need in needs}
-    return read_series(name, target, fields, spec.unit, end=None)
+    return read_series(spec, name, fields, past_sample=True)
 
 
 def _outcomes_for(

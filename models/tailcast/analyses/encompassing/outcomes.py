@@ -7,8 +7,8 @@ import pandas as pd
 
 from tailcast.analyses.encompassing.sources import Dated, Entrant, dated_series
 from tailcast.analyses.encompassing.spec import EncompassingSpec
-from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, labels
-from tailcast.data.checks import require_returns, require_unit
+from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, labels, ordinals
+from tailcast.data.returns import require_returns
 from tailcast.data.units import UNIT_SCALES
 from tailcast.errors import InputError
 from tailcast.numerics.compounding import trailing_returns
@@ -25,7 +25,8 @@ def _target_outcomes(spec: EncompassingSpec, target: pd.Series) -> Dated:
     horizon, frequency = spec.horizon, frequency_of(target.index)
     if len(values) <= horizon:
         raise InputError(f"target has only {len(values)} values. Check its expression and data.")
-    require_returns("target", values)
+    used = target[spec.sample.holds(ordinals(target.index), frequency)]
+    unit = require_returns("target", used, spec.unit, relied_on=horizon > 1)
     if horizon == 1:
         return Dated(periods, values)
     if autocorrelation(values) > 0.75 * (horizon - 1) / horizon:
@@ -33,8 +34,7 @@ def _target_outcomes(spec: EncompassingSpec, target: pd.Series) -> Dated:
             f"target looks like overlapping {horizon}-period returns. Give the one-period "
             "return: it is compounded over the horizon."
         )
-    require_unit("target", values, spec.unit, frequency)
-    returns = trailing_returns(values, horizon, UNIT_SCALES[spec.unit])[horizon - 1 :]
+    returns = trailing_returns(values, horizon, UNIT_SCALES[unit])[horizon - 1 :]
     ends = periods[horizon - 1 :]
     if frequency != "daily":
         returns[ends - periods[: len(ends)] >= horizon] = np.nan

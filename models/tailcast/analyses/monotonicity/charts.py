@@ -17,7 +17,7 @@ def charts(view: View) -> Iterator[Chart]:
         name=rows["position"].astype(str) + ". " + rows["portfolio"].str[:_LONGEST_NAME]
     )
     # The result holds no returns, but a standard error gives their size.
-    units = Units.of(view.spec, rows["std_error"] * view.result.summary["n"] ** 0.5)
+    units = Units.of(view.result.provenance, rows["std_error"] * view.result.summary["n"] ** 0.5)
 
     plot, margin = Plot(units.axis("Mean return a period"), names_axis()), 1.96 * frame["std_error"]
     ends = frame["mean"] - margin, frame["mean"] + margin

@@ -12,7 +12,8 @@ from tailcast.core.panels import common_rows
 from tailcast.core.results import Report
 from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
-from tailcast.data.checks import require_independent, require_returns
+from tailcast.data.checks import require_independent
+from tailcast.data.returns import require_returns
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
@@ -53,7 +54,7 @@ def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[pd.DataFrame, float]:
     if 3 * spec.block_length > rows:
         raise InputError(f"block_length is over a third of the {rows} rows. Shorten it.")
     for name, column in panel.items():
-        require_returns(str(name), column.to_numpy())
+        require_returns(str(name), inputs.series[str(name)].loc[column.index], spec.unit)
     names = list(panel.columns)
     steps = [f"{later} less {earlier}" for earlier, later in pairwise(names)]
     require_independent(steps, np.diff(panel.to_numpy(), axis=1))

@@ -115,7 +115,7 @@ class NewsSpec(ForecastSpec):
     recessions: Expression | None = None
     """1 in a recession quarter and 0 outside, such as NBER dates. Only used for scoring."""
     unit: Unit = "percent"
-    """Not used: the priors fix the unit of growth."""
+    """It only labels growth whose unit the data do not show: the priors fix the unit."""
 
     @model_validator(mode="after")
     def _news_needs_a_survey(self) -> Self:
@@ -125,7 +125,8 @@ class NewsSpec(ForecastSpec):
 
     def series(self) -> dict[str, Target]:
         dated = (("p_recession", "recessions"),) if self.recessions else ()
-        return {"target": Target("growth", measured_by=dated, excluded=self.exclude)}
+        growth = Target("growth", measured_by=dated, excluded=self.exclude, is_return=False)
+        return {"target": growth}
 
     def needs(self) -> Iterator[Need]:
         yield Need("growth", self.growth)

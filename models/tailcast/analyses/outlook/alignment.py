@@ -7,9 +7,10 @@ from tailcast.analyses.outlook.spec import DAILY, IMPLIED, OutlookSpec
 from tailcast.core.inputs import Inputs
 from tailcast.data.alignment import aligned, coverage_text, no_common_row
 from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
-from tailcast.data.checks import require_returns, require_variation
+from tailcast.data.checks import require_variation
 from tailcast.data.expressions.conversion import convert
 from tailcast.data.expressions.values import Dated
+from tailcast.data.returns import require_returns
 from tailcast.errors import InputError
 from tailcast.forecasting.design import Design, build_design
 
@@ -45,7 +46,7 @@ def _optional_series(spec: OutlookSpec, inputs: Inputs, alone: Design) -> dict[s
             raise InputError(
                 f"{coverage_text({DAILY: inputs.series[DAILY]})}, which is outside the sample."
             )
-        require_returns("daily", used.to_numpy(np.float64))
+        require_returns("daily", used)
         named[DAILY] = _period_sums(inputs.series["daily"], alone)
     for field, series in named.items():
         own = build_design(alone.series, {field: series}, spec.sample)

@@ -4,7 +4,6 @@ from tailcast.analyses.outlook.alignment import daily_returns, joint_design
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.spec import OutlookSpec
 from tailcast.core.inputs import Inputs
-from tailcast.data.checks import require_returns, require_unit
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.garch import Garch
 from tailcast.forecasting.measures import Output, at_horizons, at_levels
@@ -25,9 +24,6 @@ def outlook_outputs(spec: OutlookSpec) -> tuple[Output, ...]:
 def build_methods(spec: OutlookSpec, inputs: Inputs, series: Series) -> Methods:
     """The outlook, and GJR-GARCH if it is wanted."""
     alone, outputs = build_design(series, {}, spec.sample), outlook_outputs(spec)
-    require_returns(series.source, alone.target)
-    if spec.horizons[-1] > 1:
-        require_unit(series.source, alone.target, spec.unit, alone.frequency)
     outlook = Outlook(
         design=joint_design(spec, inputs, alone),
         outputs=outputs,

@@ -9,7 +9,7 @@ from tailcast.analyses.predictability.linear import ComponentMean, LinearMean, S
 from tailcast.analyses.predictability.spec import PredictabilitySpec
 from tailcast.core.inputs import Inputs
 from tailcast.data.calendars import frequency_of, label, parse_period
-from tailcast.data.checks import require_returns, require_unit, require_variation
+from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
 from tailcast.forecasting.design import Design, build_design
 from tailcast.forecasting.forecaster import Forecaster
@@ -60,7 +60,7 @@ def _check_design(spec: PredictabilitySpec, name: str, design: Design) -> None:
     longest = spec.horizons[-1]
     what = f"The regression on {name}" + (f" at horizon {longest}" if longest > 1 else "")
     design.require_rows(max(TEST_ROWS, 5 * longest), what)
-    require_returns(design.series.source, design.target)
+    require_variation(design.series.source, design.target)
     # The predictor must vary in the fewest rows that any of its regressions has.
     require_variation(name, design.regressors[: -max(longest, 2), 0])
     predictor, target = (v - v.mean() for v in (design.regressors[:-1, 0], design.target))
@@ -118,8 +118,6 @@ def methods(spec: PredictabilitySpec, inputs: Inputs, series: Series) -> Methods
 
     _check_benchmark_start(spec, min(design.periods[0] for design in designs.values()))
     history = build_design(series, {}, spec.history)
-    if spec.backtest and spec.investor:
-        require_unit(series.source, history.target, spec.unit, history.frequency)
 
     forecasters: tuple[Forecaster, ...] = tuple(
         LinearMean(method=name, design=design, minimum_rows=WINDOW_ROWS)

@@ -9,12 +9,12 @@ from tailcast.analyses.predictability.spec import Investor, PredictabilitySpec
 from tailcast.core.inputs import Inputs
 from tailcast.core.tables import from_rows
 from tailcast.data.alignment import aligned
-from tailcast.data.calendars import PERIODS_PER_YEAR, frequency_of, ordinals
-from tailcast.data.units import UNIT_SCALES
+from tailcast.data.calendars import PERIODS_PER_YEAR, ordinals
 from tailcast.evaluation.pairing import Forecasts
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.scores import point_scores
 from tailcast.evaluation.trading import Traded, sharpe_ratio, trade
+from tailcast.forecasting.series import Series, read_series
 from tailcast.numerics.arrays import Floats
 
 
@@ -27,12 +27,10 @@ class TimingRow(NamedTuple):
     turnover: float = np.nan
 
 
-def _trailing_variances(
-    spec: PredictabilitySpec, investor: Investor, target: pd.Series
-) -> pd.Series:
+def _trailing_variances(spec: PredictabilitySpec, investor: Investor, series: Series) -> pd.Series:
     """Of decimal returns, through each period."""
-    frequency = frequency_of(target.index)
-    returns = target[spec.history.holds(ordinals(target.index), frequency)] / UNIT_SCALES[spec.unit]
+    target, frequency = series.returns, series.frequency
+    returns = target[spec.history.holds(ordinals(target.index), frequency)] / series.scale
     window = investor.variance_window or 5 * PERIODS_PER_YEAR[frequency]
     return returns.rolling(window, min_periods=2).var().clip(lower=1e-300)
 
@@ -65,8 +63,8 @@ def scores(spec: PredictabilitySpec, inputs: Inputs, book: Scorebook) -> pd.Data
     """The usual scores of a mean, and what timing the market by it was worth."""
     means = book.scored("mean")
     timings = [TimingRow()] * len(means)
-    if investor := spec.investor:
-        variances = _trailing_variances(spec, investor, inputs.series["target"])
-        scale = UNIT_SCALES[spec.unit]
-        timings = [_timing(investor, each.shared(), variances, scale) for each in means]
+    series = read_series(spec, "target", inputs.series)
+    if (investor := spec.investor) and series.unit != "amount":
+        variances = _trailing_variances(spec, investor, series)
+        timings = [_timing(investor, each.shared(), variances, series.scale) for each in means]
     return pd.concat([point_scores(means), from_rows(TimingRow, timings)], axis=1)

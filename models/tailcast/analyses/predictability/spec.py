@@ -87,6 +87,11 @@ class PredictabilitySpec(PredictiveSpec):
     """The first period in the prevailing mean, if it is to start before the regressions do."""
 
     @property
+    def values_trades(self) -> bool:
+        """The investor trades only in a backtest."""
+        return bool(self.backtest and self.investor)
+
+    @property
     def history(self) -> Sample:
         """The span of the prevailing mean, and of the investor's variance."""
         return Sample(start=self.benchmark_start or self.sample.start, end=self.sample.end)

@@ -6,7 +6,6 @@ from tailcast.analyses.quantile.model import QuantileModel, quantile_model
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.core.inputs import Inputs
 from tailcast.core.specs import BENCHMARK
-from tailcast.data.checks import require_returns
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.garch import Garch
 from tailcast.forecasting.methods import Combination, Methods
@@ -26,8 +25,6 @@ def headline_method(spec: QuantileSpec) -> str:
 def build_methods(spec: QuantileSpec, inputs: Inputs, series: Series) -> Methods:
     """A model for each predictor, or one for all, beside the model with none."""
     alone, predictors = build_design(series, {}, spec.sample), inputs.group("predictors")
-    # Checked first and alone, so that a fault in the target is not blamed on a term made from it.
-    require_returns(series.source, alone.target)
     model = partial(
         quantile_model,
         series=series,

@@ -16,7 +16,7 @@ import pandas as pd
 from tailcast.analyses.quantile.spec import Dynamics, Initial
 from tailcast.core.results import State
 from tailcast.core.specs import Sample
-from tailcast.data.checks import require_independent, require_returns
+from tailcast.data.checks import require_independent, require_variation
 from tailcast.errors import FitError, InputError
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
@@ -161,7 +161,7 @@ def quantile_model(
     dynamic = dynamics != "none"
     minimum_rows = rows_needed(levels, 1 + dynamic + len(design.names))
     design.require_rows(minimum_rows, f"At these levels, the method {method}")
-    require_returns(series.source, design.target)
+    require_variation(series.source, design.target)
     for name, column in zip(design.names, design.regressors[:-1].T, strict=True):
         if name not in predictors and not np.ptp(column):
             raise InputError(

@@ -15,6 +15,8 @@ from tailcast.numerics.arrays import Floats
 
 _FEWEST_CELLS, _MOST_CELLS = 2**11, 2**15
 _CELLS_PER_SCALE = 6
+# Amounts add up, as returns on a capital of this many standard deviations do, to five digits.
+_AMPLE_CAPITAL = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,8 @@ class Path:
         """Of the return over the first `horizon` periods, in the data's units."""
         if horizon == 1:
             return Mixture(self.probabilities(1), self.means[0], self.scales, self.errors)
+        if np.isinf(unit_scale):
+            unit_scale = _AMPLE_CAPITAL * self.scales.max()
         means, scales = self.means[:horizon] / unit_scale, self.scales / unit_scale
         in_decimals = Path(self.filtered, self.transitions[:horizon], means, scales, self.errors)
         return Compounded(in_decimals, unit_scale)

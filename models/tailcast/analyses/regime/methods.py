@@ -12,7 +12,7 @@ from tailcast.analyses.regime.spec import PUBLISHED_STATES, SPREAD, RegimeSpec
 from tailcast.core.inputs import Inputs
 from tailcast.data.alignment import aligned, require_no_gap, require_one_frequency
 from tailcast.data.calendars import frequency_of, label, ordinals
-from tailcast.data.checks import require_independent, require_returns, require_unit
+from tailcast.data.checks import require_independent
 from tailcast.errors import InputError
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.measures import Output, at_horizons, at_levels
@@ -99,9 +99,6 @@ def _forecaster(spec: RegimeSpec, inputs: Inputs, series: Series) -> RegimeMixtu
     stated = replace(series, returns=series.returns.loc[first_state:])
     design = replace(build_design(stated, _regressors(inputs), spec.sample), series=series)
     design.require_rows(model.minimum_rows, f"The {spec.regimes}-regime model of {field}")
-    require_returns(field, design.target)
-    if spec.relies_on_unit:
-        require_unit(field, design.target, spec.unit, design.frequency)
     columns = dict(zip(design.names, design.regressors[:-1].T, strict=True))
     for names in filter(None, (model.predictors, model.drivers)):
         require_independent(names, np.column_stack([columns[column] for column in names]))

@@ -37,7 +37,6 @@ from tailcast.analyses.regime.selection import (
 )
 from tailcast.analyses.regime.soundness import describe_oddities
 from tailcast.analyses.regime.spec import SPREAD, RegimeSpec
-from tailcast.analyses.regime.trading import unit_doubt
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report, Tables
 from tailcast.core.tables import from_rows, stack
@@ -132,7 +131,7 @@ def report(
         "design": _design(forecasters),
     }
     sentences = list(findings.skill_finding(scores["scores"])) if scores else []
-    warnings = list(filter(None, (unit_doubt(spec, inputs, name) for name in walk.plan.backtests)))
+    warnings: list[str] = []
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
     *_, most_volatile = regime_names(spec.regimes)
     for study in studies:

@@ -20,7 +20,6 @@ from tailcast.core.specs import (
 SPREAD = "spread"
 ALL_TERMS = "all"
 PUBLISHED_STATES = "observed_states.published"
-_USUAL_COSTS = (0.0, 10.0, 50.0)
 
 Costs = Annotated[
     tuple[Annotated[float, Field(ge=0, le=1000)], ...],
@@ -71,7 +70,7 @@ class RegimeSpec(ForecastSpec):
     """Periods ahead. Returns are compounded over them."""
     future_predictors: Literal["revert", "hold"] = "revert"
     """Past the first period, predictors and drivers decay to their means, or stay as they are."""
-    trading_costs_bp: Costs = _USUAL_COSTS
+    trading_costs_bp: Costs = (0.0, 10.0, 50.0)
     """What the trading rule pays for each purchase or sale, in basis points."""
 
     @model_validator(mode="before")
@@ -112,15 +111,9 @@ class RegimeSpec(ForecastSpec):
         return {name: Need(f"targets.{name}", text) for name, text in self.targets.items()}
 
     @property
-    def charges_for_trades(self) -> bool:
+    def values_trades(self) -> bool:
         """Whether there is a `trading` table with a cost above zero."""
         return bool(self.backtest and self.horizons[0] == 1 and self.trading_costs_bp[-1])
-
-    @property
-    def relies_on_unit(self) -> bool:
-        """Costs that nobody asked for, in a unit that nobody chose, are no reason to refuse."""
-        is_chosen = self.unit != "decimal" or self.trading_costs_bp != _USUAL_COSTS
-        return self.horizons[-1] > 1 or (self.charges_for_trades and is_chosen)
 
     @property
     def legs(self) -> tuple[str, ...]:

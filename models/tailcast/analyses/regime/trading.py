@@ -17,10 +17,6 @@ from tailcast.core.inputs import Inputs
 from tailcast.core.specs import BENCHMARK
 from tailcast.core.tables import from_rows
 from tailcast.data.alignment import values_at
-from tailcast.data.calendars import ordinals
-from tailcast.data.checks import require_unit
-from tailcast.data.units import UNIT_SCALES
-from tailcast.errors import InputError
 from tailcast.evaluation.loss_tests import diebold_mariano
 from tailcast.evaluation.pairing import Forecasts
 from tailcast.evaluation.scorebook import Scorebook
@@ -55,18 +51,6 @@ def mean_scores(spec: RegimeSpec, inputs: Inputs, book: Scorebook) -> pd.DataFra
     return point_scores(book.scored("mean"))
 
 
-def unit_doubt(spec: RegimeSpec, inputs: Inputs, name: str) -> str | None:
-    """Why a series is charged no costs: its returns contradict the unit that they would be in."""
-    series = read_series(name, spec.series()[name], inputs.series, spec.unit, spec.sample.end)
-    returns = series.returns[spec.sample.holds(ordinals(series.calendar), series.frequency)]
-    try:
-        if spec.charges_for_trades and not spec.relies_on_unit:
-            require_unit(name, returns.dropna().to_numpy(), spec.unit, series.frequency)
-    except InputError as error:
-        return f"The trading table leaves out costs, because {error}"
-    return None
-
-
 def _states(
     spec: RegimeSpec, inputs: Inputs, book: Scorebook, means: Forecasts
 ) -> dict[str, Bools]:
@@ -81,7 +65,9 @@ def _trading_rows(
     spec: RegimeSpec, inputs: Inputs, book: Scorebook, means: Forecasts
 ) -> Iterator[TradingRow]:
     """Out of the market the excess return is zero. Every strategy starts there."""
-    scale, legs = UNIT_SCALES[spec.unit], 2 if means.series == SPREAD else 1
+    series, legs = read_series(spec, means.series, inputs.series), 1 + (means.series == SPREAD)
+    # A cost is a share of the capital traded, which an amount does not show.
+    scale, costs = (1, (0.0,)) if series.unit == "amount" else (series.scale, spec.trading_costs_bp)
     positions: dict[str, Floats] = {
         "buy_and_hold": np.ones(len(means)),
         "switching": np.where(means.forecast > 0, 1.0, 0.0),
@@ -89,7 +75,7 @@ def _trading_rows(
     }
     traded = {name: trade(held, means.outcomes / scale) for name, held in positions.items()}
     states = _states(spec, inputs, book, means)
-    for cost_bp in (0.0,) if unit_doubt(spec, inputs, means.series) else spec.trading_costs_bp:
+    for cost_bp in costs:
         net = {name: scale * each.net(legs * cost_bp / 1e4) for name, each in traded.items()}
         for (state, rows), (strategy, held) in product(states.items(), positions.items()):
             earned, gains = net[strategy][rows], (net[strategy] - net["buy_and_hold"])[rows]

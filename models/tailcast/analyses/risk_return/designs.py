@@ -13,7 +13,7 @@ from tailcast.core.inputs import Inputs
 from tailcast.core.specs import Sample
 from tailcast.data.alignment import aligned, require_no_gap, require_one_frequency
 from tailcast.data.calendars import label
-from tailcast.data.checks import require_returns, require_variation
+from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
 from tailcast.forecasting.design import Design, build_design
 from tailcast.forecasting.series import read_series
@@ -92,16 +92,14 @@ def build_designs(spec: RiskReturnSpec, inputs: Inputs) -> Designs:
     known = inputs.group("predictors") | {k: s for k, s in series.items() if k.startswith(PANEL)}
 
     volatility = series["volatility"]
-    forecast = {
-        name: read_series(name, target, series, spec.unit, spec.sample.end)
-        for name, target in spec.series().items()
-    }
+    forecast = {name: read_series(spec, name, series) for name in spec.series()}
     target = forecast["target"]
     measured = replace(target, returns=target.returns.loc[: volatility.last_valid_index()])
     main = build_design(measured, known | {"lag_volatility": volatility}, spec.sample)
     main = replace(main, series=target)
     main.require_rows(needed, "The study")
-    require_returns("target", main.target)
+    target.verdict.require("target", relied_on=spec.compounds)
+    require_variation("target", main.target)
     for name, column in zip(main.names, main.regressors[:-1].T, strict=True):
         require_variation(name, column)
     realized = aligned(volatility, main.periods)

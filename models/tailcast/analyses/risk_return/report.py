@@ -17,7 +17,6 @@ from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report, Tables
 from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
-from tailcast.data.checks import require_unit
 from tailcast.forecasting.design import design_table
 from tailcast.forecasting.methods import Methods
 from tailcast.forecasting.plan import Plan
@@ -30,8 +29,6 @@ from tailcast.numerics.execution import Execution
 def methods(spec: RiskReturnSpec, inputs: Inputs, series: Series) -> Methods:
     """The study needs every series, so a fault in one refuses them all."""
     designs = build_designs(spec, inputs)
-    if spec.horizons[-1] > 1:
-        require_unit("target", designs.main.target, spec.unit, designs.main.frequency)
     if spec.activity:
         list(activity_rows(spec.activity, spec.sample, inputs))
     own = [each for each in designs.moments.values() if each.design.series.name == series.name]

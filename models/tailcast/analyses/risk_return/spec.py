@@ -137,7 +137,8 @@ class RiskReturnSpec(PredictiveSpec):
     def series(self) -> dict[str, Target]:
         series = {"target": Target("target", measured_by=(("volatility", "volatility"),))}
         if self.covariance:
-            series["covariance"] = Target("covariance", measured_by=(("covariance", "covariance"),))
+            itself = (("covariance", "covariance"),)
+            series["covariance"] = Target("covariance", measured_by=itself, is_return=False)
         return series
 
     def needs(self) -> Iterator[Need]:

@@ -91,7 +91,7 @@ def plan_rounds(spec: RiskReturnSpec, observations: Observations) -> Iterator[Ro
     """The main round first. A horizon that leaves too few rows for a test has none."""
     yield _require_several_blocks(Round(spec, observations), "the sample")
     for horizon in spec.horizons:
-        if horizon > 1 and (longer := Round(spec, observations.over(horizon, spec.unit))).tested:
+        if horizon > 1 and (longer := Round(spec, observations.over(horizon))).tested:
             yield longer
     for position, span in enumerate(spec.subsamples):
         part, needed = observations.within(span), spec.boosting.minimum_rows + 1

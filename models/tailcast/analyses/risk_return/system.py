@@ -71,6 +71,7 @@ class Observations:
     moments: Mapping[str, Equation]
     implied: Floats | None = None
     horizon: int = 1
+    unit: Unit = "decimal"
 
     def within(self, span: Sample) -> Self:
         """The rows inside a subsample."""
@@ -79,11 +80,11 @@ class Observations:
         implied = None if self.implied is None else self.implied[kept]
         return replace(self, periods=self.periods[kept], moments=moments, implied=implied)
 
-    def over(self, horizon: int, unit: Unit) -> "Observations":
+    def over(self, horizon: int) -> "Observations":
         """Blocks of `horizon` periods that end with the sample. Implied volatility spans one."""
         if horizon == 1:
             return self
-        skipped, scale = len(self.periods) % horizon, UNIT_SCALES[unit]
+        skipped, scale = len(self.periods) % horizon, UNIT_SCALES[self.unit]
         combine: dict[str, Callable[[Floats], Floats]] = {
             "mean": lambda blocks: compound(blocks, scale),
             "volatility": lambda blocks: np.linalg.norm(blocks, axis=1),
@@ -140,7 +141,7 @@ def observe(spec: RiskReturnSpec, designs: Designs) -> Observations:
         outcome = values_at(ordinals(own), moment.outcome, ordinals(periods))
         moments[name] = Equation(name, terms, frame[list(terms)].to_numpy(np.float64), outcome)
     implied = None if designs.implied is None else aligned(designs.implied, periods)
-    return Observations(periods, moments, implied)
+    return Observations(periods, moments, implied, unit=designs.main.series.unit)
 
 
 class Model(NamedTuple):

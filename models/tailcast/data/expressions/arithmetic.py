@@ -1,12 +1,14 @@
 """Operators and functions that work element by element."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from tailcast.data.expressions.values import Operand, elementwise
+from tailcast.data.expressions import dimensions
+from tailcast.data.expressions.values import Dated, Operand, elementwise
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -37,5 +39,10 @@ _FAULTS = {
 
 
 def apply(operation: str, *operands: Operand) -> Operand:
+    """An operator or function by its name, on the periods in common, with the unit that follows."""
     fault = _FAULTS.get(operation, "The result is too large to hold in {when}.")
-    return elementwise(_OPERATIONS[operation], fault, *operands)
+    result = elementwise(_OPERATIONS[operation], fault, *operands)
+    if not isinstance(result, Dated):
+        return result
+    known = [one.dimension if isinstance(one, Dated) else one for one in operands]
+    return replace(result, dimension=dimensions.after(operation, known))

@@ -1,6 +1,7 @@
 """From a finer frequency to months or quarters, leaving out periods that are not whole."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +37,7 @@ def _neighbours(x: Dated) -> Ints:
 
 
 def convert(target: Frequency, x: Dated, how: str) -> Dated:
+    """`x` by whole months or quarters. Percent compounds as percent, and amounts add up."""
     if x.frequency == target:
         return x
     if x.frequency == "quarterly":
@@ -48,9 +50,10 @@ def convert(target: Frequency, x: Dated, how: str) -> Dated:
     )
     if how == "last":
         values = x.values[starts + counts - 1]
-    elif how == "compound":
-        x.refuse(x.values < -1, '"compound" takes decimals, but {when} is below -1. Use x / 100.')
-        values = np.multiply.reduceat(1 + x.values, starts) - 1
+    elif how == "compound" and x.dimension.kind != "amount":
+        decimals = x.values / x.dimension.scale
+        x.refuse(decimals < -1, '"compound" meets a loss of over 100% in {when}. Use x / 100.')
+        values = (np.multiply.reduceat(1 + decimals, starts) - 1) * x.dimension.scale
     else:
         values = np.add.reduceat(x.values, starts) / (counts if how == "mean" else 1)
     has_gap = np.logical_or.reduceat(np.isnan(x.values), starts)
@@ -59,10 +62,11 @@ def convert(target: Frequency, x: Dated, how: str) -> Dated:
     )
     before, after = _recount(_neighbours(x), x.frequency, target)
     whole = (periods < after) & ((periods > before) | (how == "last"))
-    return on_calendar(target, periods[whole], values[whole])
+    return replace(on_calendar(target, periods[whole], values[whole]), dimension=x.dimension)
 
 
 def realized_cov(x: Dated, y: Dated) -> Dated:
+    """Monthly sums of daily products, not demeaned."""
     if {x.frequency, y.frequency} != {"daily"}:
         raise InputError("Realized variances and covariances need daily returns.")
     products = apply("*", x, y)
@@ -71,4 +75,5 @@ def realized_cov(x: Dated, y: Dated) -> Dated:
 
 
 def realized_var(x: Dated) -> Dated:
+    """Monthly sums of daily squares, not demeaned."""
     return realized_cov(x, x)

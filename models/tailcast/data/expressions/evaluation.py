@@ -1,13 +1,15 @@
 """Evaluate a parsed expression on datasets, and say where it goes wrong."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import LAST_YEAR, PANDAS_CODES
+from tailcast.data.calendars import LAST_YEAR, PANDAS_CODES, Frequency, from_ordinals, labels
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions.arithmetic import apply
 from tailcast.data.expressions.conversion import HOWS
@@ -24,8 +26,9 @@ from tailcast.data.expressions.syntax import (
     parse,
     walk,
 )
-from tailcast.data.expressions.values import Dated, from_column
+from tailcast.data.expressions.values import Dated, Operand, PeriodError, from_column
 from tailcast.data.names import suggestion
+from tailcast.data.padding import padding
 from tailcast.errors import InputError
 
 
@@ -47,10 +50,77 @@ def _quoting(expression: str) -> Iterator[None]:
         raise InputError(f"At character {at + 1} of the expression, {place!r}: {error}") from None
 
 
+Bounds = Callable[[Frequency], tuple[int, int]]
+
+
+def _holds_series(node: Node) -> bool:
+    return any(isinstance(part, Column) for part in walk(node))
+
+
+def _multiplies_series(tree: Node) -> bool:
+    """In a weight or a signal times a return, a zero is a position and never padding."""
+    return any(
+        isinstance(node, Chain)
+        and _holds_series(node.first)
+        + sum(operator.text == "*" and _holds_series(right) for operator, right in node.steps)
+        > 1
+        for node in walk(tree)
+    )
+
+
+@dataclass(eq=False)
 class _Evaluator:
-    def __init__(self, datasets: Mapping[str, Dataset], use_release_lags: bool) -> None:
-        self.datasets = datasets
-        self.use_release_lags = use_release_lags
+    datasets: Mapping[str, Dataset]
+    use_release_lags: bool
+    finished_only: bool
+    drop_padding: bool
+    sample: Bounds | None
+    left_out: list[str] = field(default_factory=list)
+
+    def compute(self, operation: Callable[..., Operand], *arguments: Any) -> Operand:
+        """A fault in periods that the sample does not reach only leaves them missing."""
+        try:
+            return operation(*arguments)
+        except PeriodError as error:
+            if self.sample is None:
+                raise
+            first, last = self.sample(error.frequency)
+            if ((error.periods >= first - 1) & (error.periods <= last)).any():
+                raise
+            frequency, faulty = error.frequency, error.periods
+        sound = [
+            x.without(np.isin(x.periods, faulty))
+            if isinstance(x, Dated) and x.frequency == frequency
+            else x
+            for x in arguments
+        ]
+        return operation(*sound)
+
+    def unpadded(self, name: str, x: Dated) -> Dated:
+        if not self.drop_padding or not (padded := padding(x.values)).any():
+            return x
+        x = x.without(padded)
+        first, last = labels(from_ordinals(x.trimmed().periods[[0, -1]], x.frequency))
+        self.left_out.append(
+            f"{name} is taken to run from {first} to {last}: the {padded.sum():,} zeros outside "
+            "that span are padding, not returns."
+        )
+        return x
+
+    def finished(self, node: Column, x: Dated) -> Dated:
+        start = self.datasets[node.dataset].unfinished_from(node.name)
+        if not self.finished_only or x.periods[-1] < start:
+            return x
+        kept = x.periods < start
+        if len(held := x.periods[~kept & ~np.isnan(x.values)]):
+            self.left_out.append(
+                f"The row of {node.dataset} for {labels(from_ordinals(held[:1], x.frequency))[0]} "
+                f"is not modelled{', nor any after it' if len(held) > 1 else ''}, because it dates "
+                "from before that period ended. Upload it again when it is final, or with "
+                "complete_through if it already is."
+            )
+        through = min(x.known_through, start - 1)
+        return replace(x, periods=x.periods[kept], values=x.values[kept], known_through=through)
 
     def value(self, node: Node) -> Argument:
         match node:
@@ -68,7 +138,8 @@ class _Evaluator:
                 for operator, right in node.steps:
                     other = self.value(right)
                     with _at(operator.position):
-                        result = apply(operator.text, operand(result), operand(other))
+                        operation = partial(apply, operator.text)
+                        result = self.compute(operation, operand(result), operand(other))
                 return result
 
     def explain(self, word: str) -> str:
@@ -89,6 +160,7 @@ class _Evaluator:
             advice = suggestion(node.name, dataset.frame.columns, prefix=f"{node.dataset}.")
             raise InputError(f"{node.dataset} has no column {node.name!r}. {advice}")
         series = from_column(dataset, node.name)
+        series = self.finished(node, self.unpadded(f"{node.dataset}.{node.name}", series))
         if self.use_release_lags:
             series = lag(series, dataset.release_lag(node.name))
         return replace(series, transform_code=dataset.note(node.name).transform_code)
@@ -106,24 +178,39 @@ class _Evaluator:
             with _at(argument.position):
                 arguments.append(check(value))
         with _at(node.position):
-            return compute(*arguments)
+            return self.compute(compute, *arguments)
 
 
 def evaluate(
-    expression: str, datasets: Mapping[str, Dataset], *, use_release_lags: bool = False
+    expression: str,
+    datasets: Mapping[str, Dataset],
+    *,
+    use_release_lags: bool = False,
+    finished_only: bool = False,
+    drop_padding: bool = False,
+    sample: Bounds | None = None,
 ) -> pd.Series:
     """The expression's values on a `PeriodIndex`, from its first value to its last.
 
     Daily series keep only their own rows. Others have a complete calendar, with NaN in any gap.
+    `attrs` holds the `unit`, if it is known, and in `left_out` a sentence on whatever
+    `finished_only` and `drop_padding` dropped.
     """
     with _quoting(expression), np.errstate(all="ignore"):
-        result = _Evaluator(datasets, use_release_lags).value(parse(expression))
+        tree = parse(expression)
+        drop_padding = drop_padding and not _multiplies_series(tree)
+        evaluator = _Evaluator(datasets, use_release_lags, finished_only, drop_padding, sample)
+        result = evaluator.value(tree)
         if not isinstance(result, Dated):
             raise LocatedError(0, "The expression holds no series. Name one as dataset.column.")
     end = pd.Period(f"{LAST_YEAR + 1}-12-31", PANDAS_CODES[result.frequency]).ordinal
     if (result.periods[-1:] > end).any():
         raise InputError(f"The expression's lags reach past the year {LAST_YEAR}.")
-    return result.to_series()
+    # A price that is carried forward after its feed died has returns of zero.
+    series = evaluator.unpadded(expression, result).to_series()
+    if evaluator.left_out:
+        series.attrs["left_out"] = tuple(evaluator.left_out)
+    return series
 
 
 def columns_used(expression: str) -> set[tuple[str, str]]:

@@ -7,15 +7,30 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals
+from tailcast.data.calendars import (
+    LONGEST_CLOSURE_WEEKS,
+    Frequency,
+    from_ordinals,
+    labels,
+    ordinals,
+)
 from tailcast.data.dataset import Dataset
+from tailcast.data.expressions.dimensions import UNKNOWN, Dimension
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 
+class PeriodError(InputError):
+    """A fault in some periods of a series."""
+
+    def __init__(self, message: str, frequency: Frequency, periods: Ints) -> None:
+        super().__init__(message)
+        self.frequency, self.periods = frequency, periods
+
+
 @dataclass(frozen=True, eq=False)
 class Dated:
-    """Values by period ordinal: daily ones on their own rows, others on a complete calendar."""
+    """Values by period ordinal. Only a closed market's days or weeks are skipped."""
 
     frequency: Frequency
     periods: Ints
@@ -23,17 +38,26 @@ class Dated:
     known_through: int = 0
     """For daily data, the day up to which no row is still to come."""
     transform_code: int | None = None
+    dimension: Dimension = UNKNOWN
 
     def at(self, periods: Ints, values: Floats) -> "Dated":
+        """Other rows in the same unit."""
         if self.frequency == "daily":
             present = ~np.isnan(values)
             periods, values = periods[present], values[present]
         return replace(self, periods=periods, values=values, transform_code=None)
 
     def holding(self, values: Floats) -> "Dated":
+        """Other values in the same periods."""
         return self.at(self.periods, values)
 
+    def without(self, unwanted: Bools) -> "Dated":
+        """With those values missing."""
+        kept = self.holding(np.where(unwanted, np.nan, self.values))
+        return replace(kept, transform_code=self.transform_code)
+
     def trimmed(self) -> "Dated":
+        """From its first value to its last."""
         present = np.flatnonzero(~np.isnan(self.values))
         span = slice(present[0], present[-1] + 1) if len(present) else slice(0)
         return self.at(self.periods[span], self.values[span])
@@ -43,14 +67,18 @@ class Dated:
         if count := int(faulty.sum()):
             first = labels(from_ordinals(self.periods[faulty][:1], self.frequency))[0]
             more = f" and {count - 1} more periods" if count > 1 else ""
-            raise InputError(message.format(when=first + more))
+            text = message.format(when=first + more)
+            raise PeriodError(text, self.frequency, self.periods[faulty])
 
     def to_series(self) -> pd.Series:
+        """Trimmed, with its unit in `attrs` if that is known."""
         kept = self.trimmed()
         index = from_ordinals(kept.periods, self.frequency).rename("period")
         series = pd.Series(kept.values, index)
         if self.frequency == "daily":
             series.attrs["known_through"] = self.known_through
+        if unit := self.dimension.unit:
+            series.attrs["unit"] = unit
         return series
 
 
@@ -67,22 +95,38 @@ def on_calendar(frequency: Frequency, periods: Ints, values: Floats) -> Dated:
     return Dated(frequency, calendar, spread)
 
 
+def _open_weeks(dataset: Dataset, calendar: Ints) -> Bools:
+    """A week or two in which no column has a value is a closure, not a gap."""
+    weeks = ordinals(dataset.frame.index)[dataset.frame.notna().any(axis=1).to_numpy()]
+    following = np.searchsorted(weeks, calendar).clip(max=len(weeks) - 1)
+    pause = weeks[following] - weeks[np.maximum(following - 1, 0)] - 1
+    is_open: Bools = (weeks[following] <= calendar) | (pause < 1) | (pause > LONGEST_CLOSURE_WEEKS)
+    return is_open
+
+
 def from_column(dataset: Dataset, column: str) -> Dated:
+    """The column with its unit and transform code."""
     periods = ordinals(dataset.frame.index)
     values = dataset.frame[column].to_numpy(np.float64)
-    present = ~np.isnan(values)
+    present, through = ~np.isnan(values), 0
     if not present.any():
         raise InputError(f"The column {column} is empty.")
-    if dataset.frequency != "daily":
-        return on_calendar(dataset.frequency, periods, values)
-    through = int(periods[present][-1])
-    # The promise is about rows, so it does not cover a column that stops before the others.
-    if dataset.complete_through and dataset.frame[periods > through].isna().all(axis=None):
-        through = max(through, pd.Period(dataset.complete_through, "D").ordinal)
-    return Dated("daily", periods[present], values[present], through)
+    if dataset.frequency == "daily":
+        through = int(periods[present][-1])
+        # The promise is about rows, so it does not cover a column that stops before the others.
+        if dataset.complete_through and dataset.frame[periods > through].isna().all(axis=None):
+            through = max(through, pd.Period(dataset.complete_through, "D").ordinal)
+    else:
+        spread = on_calendar(dataset.frequency, periods, values)
+        periods, values = spread.periods, spread.values
+        is_weekly = dataset.frequency == "weekly"
+        present = _open_weeks(dataset, periods) if is_weekly else np.ones(len(periods), np.bool_)
+    code, dimension = dataset.note(column).transform_code, Dimension.of(dataset.unit(column))
+    return Dated(dataset.frequency, periods[present], values[present], through, code, dimension)
 
 
 def shared_frequency(series: Sequence[Dated]) -> Frequency:
+    """The one frequency of series that meet, or a refusal."""
     first, *others = dict.fromkeys(one.frequency for one in series)
     if others:
         raise InputError(

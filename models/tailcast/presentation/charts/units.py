@@ -10,31 +10,39 @@ import pandas as pd
 from tailcast.presentation.charts.drawing import Axis
 from tailcast.presentation.wording import number
 
-# `unit` defaults to decimal and is rarely checked. Values larger than this are something else.
+# Where no unit was settled, values larger than this are not decimals.
 _LARGEST_DECIMAL_SIZE = 0.3
 
 
 @dataclass(frozen=True)
 class Units:
+    """How one kind of value is written on axes and in tables."""
+
     to_percent: float | None
     """What turns a value into percent; None if the values may not be percentages at all."""
     noun: str = "Return"
 
     @classmethod
-    def of(cls, spec: Mapping[str, Any], outcomes: pd.Series) -> Self:
+    def of(cls, provenance: Mapping[str, Any], outcomes: pd.Series) -> Self:
+        """Those of a result, by its provenance. Without settled units, its outcomes decide."""
+        spec, settled = provenance.get("spec", {}), provenance.get("units", {})
+        units = {settled["target"]} if "target" in settled else set(settled.values())
         noun = "Growth" if "growth" in spec else "Return"
-        if spec.get("unit") == "percent":
+        if (units or {spec.get("unit")}) == {"percent"}:
             return cls(1, noun)
-        if math.sqrt((outcomes**2).mean()) < _LARGEST_DECIMAL_SIZE:
+        is_small = not units and math.sqrt((outcomes**2).mean()) < _LARGEST_DECIMAL_SIZE
+        if units == {"decimal"} or is_small:
             return cls(100, noun)
-        return cls(None, "Value")
+        return cls(None, "Amount" if units == {"amount"} else "Value")
 
     def for_measure(self, measure: str) -> "Units":
+        """Those of one of the series' forecasts."""
         if measure.startswith("p_"):
             return PROBABILITY
         return Units(self.to_percent, "Volatility") if measure == "volatility" else self
 
     def axis(self, title: str | None = None) -> Axis:
+        """An axis of such values."""
         title = title or self.noun
         if self.to_percent is None:
             return Axis(f"{title}, in the data's units")
@@ -42,6 +50,7 @@ class Units:
         return Axis(title, scale=self.to_percent, suffix="%", limits=limits)
 
     def change_axis(self, title: str) -> Axis:
+        """An axis of differences between such values."""
         if self.to_percent is None:
             return self.axis(title)
         return Axis(f"{title}, % points", scale=self.to_percent)
@@ -53,11 +62,13 @@ class Units:
         return f"{value * self.to_percent:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
     def show(self, value: float) -> str:
+        """Rounded, with a percent sign where that is true."""
         if pd.isna(value):
             return number(value)
         return self._rounded(value) + ("%" if self.to_percent else "")
 
     def show_change(self, change: float) -> str:
+        """Signed, and in percentage points where that is true."""
         text = self._rounded(change)
         sign = "+" if change > 0 and text.strip("0.") else ""
         return sign + text + ("\N{NO-BREAK SPACE}pp" if self.to_percent else "")

@@ -62,7 +62,8 @@ class View:
     @cached_property
     def units(self) -> Units:
         """From the spec, and the size of the target's values."""
-        return Units.of(self.spec, self["design"].frame.get("target", pd.Series([], dtype=float)))
+        outcomes = self["design"].frame.get("target", pd.Series([], dtype=float))
+        return Units.of(self.result.provenance, outcomes)
 
     @cached_property
     def method(self) -> str:

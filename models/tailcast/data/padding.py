@@ -1,0 +1,30 @@
+"""Zeros that stand in for a series before it began or after its feed died."""
+
+import numpy as np
+
+from tailcast.numerics.arrays import Bools, Floats
+
+_BY_CHANCE = 1e-3
+_FEWEST_DISTINCT = 6
+
+
+def padding(values: Floats) -> Bools:
+    """Which values lie in a run of zeros, at either end, that the values between cannot explain.
+
+    A dummy, a dividend and a rate that has come down to zero have no padding.
+    """
+    padded = np.zeros(len(values), np.bool_)
+    present = np.flatnonzero(~np.isnan(values))
+    if not len(present) or values[present[[0, -1]]].all():
+        return padded
+    live = np.flatnonzero(values[present])
+    if len(np.unique(values[present[live]])) < _FEWEST_DISTINCT:
+        return padded
+    between = values[present[live[0] : live[-1] + 1]]
+    takes_both_signs = between.min() < 0 < between.max()
+    if not takes_both_signs and np.abs(between).min() < 0.1 * np.abs(between[-12:]).mean():
+        return padded
+    share, longest = (len(between) - len(live) + 0.5) / (len(between) + 1), np.diff(live).max() - 1
+    for run in (present[: live[0]], present[live[-1] + 1 :]):
+        padded[run] = len(run) > max(2 * longest, 1) and share ** len(run) < _BY_CHANCE
+    return padded
