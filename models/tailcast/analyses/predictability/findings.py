@@ -157,5 +157,5 @@ def backtest_findings(spec: PredictabilitySpec, scores: pd.DataFrame) -> Iterato
             yield (
                 f"Over {row['n']} periods, {row['method']} has an out-of-sample R2 of "
                 f"{row['r2_oos']:.2%} (Clark-West {p_text(row['clark_west_p'])})"
-                f"{utility if spec.investor else ''}."
+                f"{'' if isnan(row['utility_gain']) else utility}."
             )
