@@ -179,7 +179,7 @@ def test_one_missing_month_is_named_and_points_to_fill():
         ("m.x + d.r", 5, "mixes monthly and daily"),
         ("monthly(d.r, last)", 14, 'quotes: "last"'),
         ('monthly(d.r, "first")', 14, '"compound"'),
-        ('quarterly(-m.x, "compound")', 1, "takes decimals"),
+        ('quarterly(-m.x, "compound")', 1, "loss of over 100%"),
         ("realized_var(m.x)", 1, "daily returns"),
         ("transform(m.x)", 1, "transform code"),
         ("1 < m.x < 3", 9, "do not chain"),

@@ -178,7 +178,7 @@ def test_revised_outcomes_warn_and_other_returns_are_refused():
         (outside(benchmark="quarterly(d.noisy, 'last')"), "quarterly but target is monthly"),
         (outside(target="100 + sum(d.r, 36)"), "price or other level"),
         (outside(sample={"end": "1971-12"}), "fewer than 30 periods.*1970-01 to 1971-12"),
-        (outside(sample={"start": "2020-01"}), "cover no period"),
+        (outside(sample={"start": "2020-01"}), "no row in the sample"),
         (outside(levels=[0.5]), "has no level 0.5. It has level 0.05"),
         (outside() | {"benchmark": "garch"}, "one of mine, other"),
         ({"job": "empty"}, "no past forecasts"),

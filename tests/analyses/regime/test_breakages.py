@@ -39,7 +39,7 @@ def test_forty_stale_zeros_do_not_become_a_regime(frame, first, errors):
     result = run(frame, errors=errors)
     assert_sound(result)
     assert result["regimes"].volatility.tolist() == pytest.approx([0.035, 0.085], rel=0.3)
-    assert warned(result, "looks like stale data")
+    assert warned(result, "looks like stale data" if first == 300 else "padding, not returns")
 
 
 def test_a_sample_that_is_mostly_stale_is_refused_by_name(frame):
@@ -169,7 +169,7 @@ def test_one_failing_window_leaves_the_rest_of_a_rolling_run(frame):
 
 
 def test_one_failing_portfolio_leaves_the_others(frame):
-    frame["stale"] = frame.r.where(frame.index.year > 2005, 0.0)
+    frame["stale"] = frame.r.mask((frame.index.year > 1970) & (frame.index.year <= 2005), 0.0)
     targets = {"good": "sim.r", "bad": "sim.stale"}
     result = run(frame, target=None, targets=targets, backtest={"start": "2019-11"})
     assert result["fits"].converged.tolist() == [True, False]

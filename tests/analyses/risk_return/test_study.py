@@ -267,7 +267,7 @@ def test_a_single_tree_runs():
         ({"block_length": 300}, "block_length"),
         ({"block_length": 60, "subsamples": [{"start": "2011-01"}]}, r"119 rows .* subsamples\.0"),
         ({"block_length": 100, "implied_volatility": "market.vix"}, "block_length .* 226 rows"),
-        ({"target": "100 * market.r", "unit": "decimal", "horizons": [2]}, "more than everything"),
+        ({"target": "1e6 * market.last_return", "horizons": [2]}, "too large for decimals"),
         ({"activity": {"index": "market.rate", "consumption": {"c": "market.news"}}}, "its level"),
     ],
 )
