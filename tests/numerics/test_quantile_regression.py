@@ -10,6 +10,7 @@ from tailcast.numerics.quantiles.regression import (
     quantile_regression,
     sample_quantiles,
     sandwich_covariance,
+    tick_loss,
 )
 from testbed.cases.quantile_fits import COLUMN_KINDS, awkward_column
 from testbed.peers.quantile_programme import highs_loss
@@ -44,7 +45,8 @@ def test_the_loss_is_the_linear_programmes_optimum(regression, level, intercept,
     fit = quantile_regression(scaled, target, level, intercept=intercept)
     columns = np.column_stack([np.ones(len(target))] * intercept + [regressors])
     # The absolute part is for exact fits, whose loss is rounding alone.
-    assert fit.loss == pytest.approx(highs_loss(columns, target, level), rel=1e-9, abs=1e-13)
+    loss = tick_loss(fit.residuals, level).mean()
+    assert loss == pytest.approx(highs_loss(columns, target, level), rel=1e-9, abs=1e-13)
 
 
 @given(regressions(), LEVELS, st.data())
@@ -91,7 +93,8 @@ def test_a_long_sample_of_mostly_zeros_is_solved():
     regressors = np.column_stack([np.abs(returns[:-1]), awkward_column("dummy", 6000, rng)])
     assert not quantile_regression(regressors, returns[1:], 0.5).coefficients.any()
     expected = highs_loss(sm.add_constant(regressors), returns[1:], 0.1)
-    assert quantile_regression(regressors, returns[1:], 0.1).loss == pytest.approx(expected, 1e-9)
+    fit = quantile_regression(regressors, returns[1:], 0.1)
+    assert tick_loss(fit.residuals, 0.1).mean() == pytest.approx(expected, 1e-9)
 
 
 def test_coefficients_match_statsmodels():

@@ -12,7 +12,7 @@ from benchmarks.validation.quantile.claims import (
     in_sample_claims,
 )
 from tailcast.forecasting.forecaster import Window
-from tailcast.numerics.quantiles.regression import quantile_regression
+from tailcast.numerics.quantiles.regression import quantile_regression, tick_loss
 from testbed.cases.quantile_fits import (
     COLUMN_KINDS,
     ENGLE_MANGANELLI,
@@ -41,7 +41,7 @@ def _static_solver() -> str:
             regressors * 10.0 ** rng.integers(-9, 10, len(kinds) - 1), target, level
         )
         theirs = highs_loss(np.column_stack([np.ones(rows), regressors]), target, level)
-        worst = max(worst, abs(ours.loss / theirs - 1))
+        worst = max(worst, abs(tick_loss(ours.residuals, level).mean() / theirs - 1))
     return (
         f"On {REGRESSIONS:,} regressions with ties, dummies, pegged and constant columns, "
         f"duplicate rows and scales from 1e-9 to 1e9, the loss is within {worst:.0e} of HiGHS's, "

@@ -1,7 +1,7 @@
 """The fields that analyses' specs share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -11,7 +11,7 @@ from tailcast.data.units import Unit
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Ints
 
-BENCHMARK = "prevailing"
+BENCHMARK: Final = "prevailing"
 """The method that every forecast is scored against."""
 NAME_PATTERN = r"^[a-z][a-z0-9_]*$"
 RESERVED_NAMES = frozenset({

@@ -24,7 +24,6 @@ ANALYSIS = Study(
         "cycles": 150,
         "draws": 200,
     },
-    warns_of_persistence=False,
     check=check,
     report=report,
     charts=charts,

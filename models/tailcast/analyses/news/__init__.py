@@ -16,7 +16,6 @@ ANALYSIS = Forecasting(
         "particles": 2000,
         "backtest": {"start": "2005Q1"},
     },
-    warns_of_persistence=False,
     methods=methods,
     report_seconds=report_seconds,
     report=report,

@@ -1,7 +1,6 @@
 """One row of evidence for each predictor and horizon."""
 
-from collections.abc import Mapping
-from itertools import product
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -56,18 +55,15 @@ class RegressionRow(NamedTuple):
 
 def _predictability_rows(
     spec: PredictabilitySpec, inputs: Inputs, designs: Mapping[str, Design], execution: Execution
-) -> list[RegressionRow]:
+) -> Iterator[RegressionRow]:
     fits = [ivx(design.target, design.regressors, spec.horizons) for design in designs.values()]
     adjusted = adjusted_p_values(spec, list(designs.values()), fits, execution)
-    rows = []
-    for (i, (name, design)), (j, horizon) in product(
-        enumerate(designs.items()), enumerate(spec.horizons)
-    ):
+    for (name, design), own_fits, own_p in zip(designs.items(), fits, adjusted, strict=True):
         levels, series = design.regressors[:, 0], inputs.series[f"predictors.{name}"]
-        corrected = amihud_hurvich(design.target, levels) if horizon == 1 else Corrected()
-        gap = detrended(design, series, spec.detrend_window, horizon)
-        rows.append(
-            RegressionRow(
+        for horizon, fit, adjusted_p in zip(spec.horizons, own_fits, own_p, strict=True):
+            corrected = amihud_hurvich(design.target, levels) if horizon == 1 else Corrected()
+            gap = detrended(design, series, spec.detrend_window, horizon)
+            yield RegressionRow(
                 predictor=name,
                 horizon=horizon,
                 start=label(design.periods[0]),
@@ -81,14 +77,12 @@ def _predictability_rows(
                 detrended_t=gap.t_newey_west,
                 detrended_r2=gap.r2,
                 detrended_autocorrelation=gap.autocorrelation,
-                ivx_slope=fits[i][j].slopes[0],
-                ivx_wald=fits[i][j].wald,
-                ivx_p=fits[i][j].p_value,
-                adjusted_p=adjusted[i, j],
-                predictable=bool(adjusted[i, j] <= spec.significance),
+                ivx_slope=fit.slopes[0],
+                ivx_wald=fit.wald,
+                ivx_p=fit.p_value,
+                adjusted_p=adjusted_p,
+                predictable=bool(adjusted_p <= spec.significance),
             )
-        )
-    return rows
 
 
 def diagnose(

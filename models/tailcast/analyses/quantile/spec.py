@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.core.specs import Levels, PredictiveSpec, WithPrevailing
+from tailcast.core.specs import BENCHMARK, Levels, PredictiveSpec, WithPrevailing
 
 Dynamics = Literal["symmetric", "asymmetric", "none"]
 Initial = Literal["sample", "iterated"] | Annotated[float, Field(ge=-1e60, le=1e60)]
@@ -25,7 +25,7 @@ class QuantileSpec(PredictiveSpec):
     """The quantile before the first fitted period: the window's `sample` quantile, that value
     `iterated` by refitting from the first fitted quantile, or a number in the target's units."""
     benchmarks: Annotated[tuple[Benchmark, ...], Field(max_length=3), WithPrevailing] = (
-        "prevailing",
+        BENCHMARK,
         "garch",
     )
     """The window's own quantile, which is always there, normal GARCH(1,1), and GJR-GARCH with

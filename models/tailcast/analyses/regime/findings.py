@@ -9,7 +9,7 @@ from tailcast.analyses.regime.coefficients import CoefficientRow
 from tailcast.analyses.regime.cycle import CycleRow
 from tailcast.analyses.regime.description import RegimeRow
 from tailcast.analyses.regime.fitted import ROWS_PER_PARAMETER, Fitted
-from tailcast.analyses.regime.hypotheses import HypothesisRow
+from tailcast.analyses.regime.hypotheses import HypothesisRow, Test
 from tailcast.analyses.regime.selection import SelectionRow
 from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.core.specs import BENCHMARK
@@ -18,7 +18,7 @@ from tailcast.forecasting.measures import Output
 from tailcast.forecasting.tracks import Track
 from tailcast.presentation.wording import p_text
 
-_CLAIMS = {
+_CLAIMS: dict[Test, str] = {
     "equal_slopes": "the predictors' slopes differ across regimes",
     "asymmetry": "the two legs' slopes change differently across regimes",
     "constant_transitions": "the drivers move the transition probabilities",

@@ -20,5 +20,4 @@ ANALYSIS = Study(
     check=check,
     report=report,
     charts=charts,
-    warns_of_persistence=False,
 )

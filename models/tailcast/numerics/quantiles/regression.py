@@ -18,8 +18,6 @@ class QuantileFit(NamedTuple):
     coefficients: Floats
     """The intercept first, if any. A column that earlier ones determine gets 0."""
     residuals: Floats
-    loss: float
-    """The mean tick loss."""
 
 
 def tick_loss(errors: Floats, level: float | Floats) -> Floats:
@@ -54,9 +52,7 @@ def quantile_regression(
     )
     if statuses[0, 0] == UNFINISHED:
         raise FitError(UNFINISHED_SOLVE)
-    residuals = target - fitted[0, 0] @ columns
-    loss = float(tick_loss(residuals, level).mean())
-    return QuantileFit(fitted[0, 0], residuals, loss)
+    return QuantileFit(fitted[0, 0], target - fitted[0, 0] @ columns)
 
 
 def densities_at_quantile(residuals: Floats, level: float) -> Floats:
