@@ -12,7 +12,7 @@ from tailcast.numerics.garch.likelihood_kernels import shape_terms
 # period so uses every quantile once, and 8,190 paths are more exact than 20,000 shuffled ones.
 PATHS = 8190
 _RANKS = np.array([pow(593, k, PATHS + 1) - 1 for k in range(PATHS)], dtype=np.uint16)
-# Its errors add up over many periods, so later ones draw from a shuffle.
+# Its errors add up over many periods, so later ones draw from a shuffle, at irregular lags.
 _LATTICE_PERIODS = 12
 _SHUFFLED = np.random.default_rng(0).permutation(_RANKS)
 _NODES = np.sinh(np.linspace(0, 7, 281)) / 2
@@ -96,7 +96,8 @@ def simulate(fits: Floats, variances: Floats, horizons: Ints, per_unit: float) -
             if period == _LATTICE_PERIODS:
                 for path in range(2 * PATHS):
                     draws[path] = quantiles[_SHUFFLED[path % PATHS]]
-            _advance(fits[step], per_unit, draws[period % PATHS :], own_variances, own_totals)
+            lag = period if period < _LATTICE_PERIODS else np.int64(_SHUFFLED[period % PATHS])
+            _advance(fits[step], per_unit, draws[lag:], own_variances, own_totals)
             if period + 1 == horizons[reached]:
                 kept = totals[reached, step]
                 for path in range(PATHS):
