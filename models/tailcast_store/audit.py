@@ -14,11 +14,17 @@ def request_id() -> str | None:
     return get_contextvars().get("request_id")
 
 
+def actor() -> str:
+    """Who is acting: a key's name, or a word in brackets."""
+    name: str = get_contextvars().get("actor", "(service)")
+    return name
+
+
 def record(session: Session, action: str, subject: str, /, **details: Any) -> None:
     """Note a change in the transaction that makes it. The actor is the log context's."""
     session.add(
         AuditEntry(
-            actor=get_contextvars().get("actor", "(service)"),
+            actor=actor(),
             action=action,
             subject=subject,
             details=details,

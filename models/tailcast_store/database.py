@@ -22,10 +22,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from tailcast_store.schema import AuditEntry, Base, Event, Generation, Job, Vintage
+from tailcast_store.schema import AuditEntry, Base, Event, Generation, Job, Pack, Vintage
 from tailcast_store.settings import settings
 
-Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage)
+Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage, Pack)
 Session = orm.Session
 CLASH = exc.IntegrityError
 """Another transaction wrote the same thing first."""

@@ -3,6 +3,7 @@
 import datetime as dt
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +55,15 @@ def latest_vintage(
         query = query.where(Vintage.published_at <= published_by)
     newest_first = query.order_by(Vintage.published_at.desc(), Vintage.number.desc())
     return session.scalar(newest_first.limit(1))
+
+
+def publications(
+    session: Session, name: str, most: int
+) -> Sequence[tuple[dt.datetime, dict[str, Any]]]:
+    """When each of the newest vintages was published, and its columns' notes, oldest first."""
+    query = select(Vintage.published_at, Vintage.notes).filter_by(dataset=name)
+    newest_first = query.order_by(Vintage.published_at.desc(), Vintage.number.desc())
+    return session.execute(newest_first.limit(most)).all()[::-1]
 
 
 def original(session: Session, name: str, vintage_id: str) -> bytes:

@@ -11,3 +11,7 @@ class ConflictError(RuntimeError):
 
 class QueueFullError(RuntimeError):
     """As many jobs are waiting as the settings allow."""
+
+
+class ForbiddenError(RuntimeError):
+    """The caller may write, but is not the one to do this."""

@@ -1,20 +1,19 @@
 """Alerts, and the outbox that delivers each at least once."""
 
 import datetime as dt
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Sequence
+from typing import Any, Literal, get_args
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from tailcast_store import clock
 from tailcast_store.clock import DatabaseSeconds
-from tailcast_store.database import insert_if_absent
+from tailcast_store.database import insert_if_absent, outdate_replies
 from tailcast_store.schema import Event
 
-EventType = Literal[
-    "forecast.issued",
-    "forecast.restated",
+News = Literal["forecast.issued", "forecast.restated", "forecast.withdrawn", "forecast.reinstated"]
+AlertType = Literal[
     "forecast.breached",
     "fit.failed",
     "fit.degraded",
@@ -30,7 +29,7 @@ _LONGEST_PAUSE_SECONDS = 3600
 
 def emit(
     session: Session,
-    type: EventType,
+    type: News | AlertType,
     message: str,
     *,
     occasion: str,
@@ -38,27 +37,78 @@ def emit(
     job: str | None,
     details: dict[str, Any] | None = None,
 ) -> None:
+    """Report it, unless this occasion is reported already. An alert lasts until it is ended."""
+    now = clock.now()
     insert_if_absent(
         session,
         Event,
-        occasion=f"{type} {model} {occasion}",
+        occasion=full_occasion(type, model, occasion),
         type=type,
         model=model,
         job=job,
         message=message,
         details=details or {},
+        created_at=now,
+        ended_at=now if type in get_args(News) else None,
     )
+    outdate_replies(session)
 
 
-def alerts_between(session: Session, start: dt.datetime, end: dt.datetime) -> Sequence[Event]:
-    """Newest first, without the news of each forecast."""
-    query = select(Event).where(
-        Event.created_at.between(start, end), Event.type != "forecast.issued"
-    )
+def full_occasion(type: str, model: str | None, occasion: str) -> str:
+    """As it is stored."""
+    return f"{type} {model} {occasion}"
+
+
+def end(session: Session, event: Event, *, retracted: bool = False) -> None:
+    """Stop asking for attention. The occasion is freed, so that it can be reported again."""
+    now = clock.now()
+    event.ended_at = event.ended_at or now
+    event.retracted_at = now if retracted else None
+    # A breach that is true stays one, and is reported only once.
+    if retracted or event.type != "forecast.breached":
+        event.occasion = event.id
+    session.flush()
+    outdate_replies(session)
+
+
+def lasting(session: Session, at: dt.datetime | None = None, **equal: Any) -> Sequence[Event]:
+    """The alerts that need attention now, or that did then, newest first."""
+    unended: ColumnElement[bool] = Event.ended_at.is_(None)
+    if at:
+        unended = (unended | (Event.ended_at > at)) & (Event.created_at <= at)
+    query = select(Event).filter_by(**equal).where(unended)
     return session.scalars(query.order_by(Event.number.desc())).all()
 
 
+def end_all(session: Session, model: str, **equal: Any) -> None:
+    """End a model's alerts, or some of them."""
+    for event in lasting(session, model=model, **equal):
+        end(session, event)
+
+
+def breaches(session: Session, model: str) -> Sequence[Event]:
+    """Those that have been reported and not retracted."""
+    query = select(Event).filter_by(model=model, type="forecast.breached", retracted_at=None)
+    return session.scalars(query).all()
+
+
+def between(
+    session: Session,
+    model: str,
+    types: Collection[str],
+    start: dt.datetime | None,
+    stop: dt.datetime,
+) -> Sequence[Event]:
+    """A model's from after `start` through `stop`, unless retracted by then, oldest first."""
+    true = Event.retracted_at.is_(None) | (Event.retracted_at > stop)
+    query = select(Event).where(Event.type.in_(types), Event.created_at <= stop, true)
+    query = query.where(Event.model == model)
+    query = query.where(Event.created_at > start) if start else query
+    return session.scalars(query.order_by(Event.number)).all()
+
+
 def next_due(session: Session) -> int | None:
+    """The number of an event to deliver, those tried least first."""
     due = select(Event.number).where(Event.send_after <= DatabaseSeconds())
     return session.scalar(due.order_by(Event.attempts, Event.number).limit(1))
 
@@ -74,6 +124,7 @@ def claim(session: Session, number: int) -> Event | None:
 
 
 def settle(session: Session, event: Event, error: str | None) -> None:
+    """Note how a delivery went. After an error the pause doubles."""
     pause = min(2 ** min(event.attempts - 1, 20), _LONGEST_PAUSE_SECONDS)
     session.execute(
         update(Event)

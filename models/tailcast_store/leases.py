@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session, aliased
 
 from tailcast_store import clock, events
 from tailcast_store.clock import DatabaseSeconds
+from tailcast_store.events import AlertType
 from tailcast_store.jobs import UNFINISHED
 from tailcast_store.schema import Job, SavedModel
 from tailcast_store.settings import settings
@@ -85,14 +86,13 @@ def fail(session: Session, job: Job, error: str) -> None:
     error = error.replace("\0", "")
     _fenced_update(session, job, status="failed", error=error, finished_at=clock.now())
     if job.kind in ("refit", "refresh"):
-        events.emit(
-            session,
-            "fit.failed" if job.kind == "refit" else "refresh.failed",
-            error,
-            occasion=job.id,
-            model=session.scalar(select(SavedModel.name).where(SavedModel.id == job.model_id)),
-            job=job.id,
-        )
+        type: AlertType = "fit.failed" if job.kind == "refit" else "refresh.failed"
+        model = session.scalar(select(SavedModel.name).where(SavedModel.id == job.model_id))
+        # Daily retries would otherwise pile up alerts that say the same.
+        for earlier in events.lasting(session, type=type, model=model):
+            if earlier.message == error:
+                events.end(session, earlier)
+        events.emit(session, type, error, occasion=job.id, model=model, job=job.id)
 
 
 def release(session: Session, job: Job, *, lost: bool) -> None:

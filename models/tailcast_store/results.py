@@ -39,6 +39,7 @@ def pack(job_id: str, result: Result) -> Packed:
             "job_id": job_id,
             "series": fit.series,
             "method": fit.method,
+            "origin": fit.origin,
             "first_period": fit.first,
             "last_period": fit.last,
             "caveat": fit.caveat,
@@ -77,18 +78,21 @@ def table(session: Session, job_id: str, name: str) -> pa.Table:
     return unpack_table(session.get_one(ResultTable, (job_id, name)).content)
 
 
-def fits(session: Session, job_id: str) -> list[StoredFit]:
-    """The fitted models behind a job's current forecasts; none for a study."""
+def fits(session: Session, job_id: str, origins: Mapping[str, str]) -> list[StoredFit]:
+    """Those that a job stored for these series' origins."""
+    stored = select(FittedModel).filter_by(job_id=job_id).where(FittedModel.series.in_(origins))
     return [
         StoredFit(
             row.series,
             row.method,
+            row.origin,
             row.first_period,
             row.last_period,
             unpack_state(row.state),
             row.caveat,
         )
-        for row in session.scalars(select(FittedModel).where(FittedModel.job_id == job_id))
+        for row in session.scalars(stored)
+        if row.origin == origins[row.series]
     ]
 
 
@@ -112,16 +116,17 @@ class PackedTables(Mapping[str, pd.DataFrame]):
         return len(self.contents)
 
 
-def load(session: Session, job_id: str) -> Result:
-    """A stored result as the library's type, without its fits."""
+def load(session: Session, job_id: str, *only: str) -> Result:
+    """A stored result without its fits, and with all of its tables or `only` some."""
     head = get(session, job_id)
-    rows = session.scalars(select(ResultTable).where(ResultTable.job_id == job_id))
-    contents = {row.name: row.content for row in rows}
+    names = [name for name in head.table_names if name in only or not only]
+    stored = select(ResultTable).filter_by(job_id=job_id).where(ResultTable.name.in_(names))
+    contents = {row.name: row.content for row in session.scalars(stored)}
     return Result(
         analysis=jobs.get(session, job_id).analysis,
         summary=head.summary,
         findings=head.findings,
         warnings=head.warnings,
-        tables=PackedTables({name: contents[name] for name in head.table_names}),
+        tables=PackedTables({name: contents[name] for name in names}),
         provenance=head.provenance,
     )

@@ -2,17 +2,20 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, or_, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session
 
 from tailcast.data.calendars import Frequency, last_day, parse_period
+from tailcast_store import audit, events
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Job, ModelVersion, SavedModel
 
 
 def get(session: Session, name: str) -> SavedModel:
+    """Archived or not."""
     if (model := session.scalar(select(SavedModel).where(SavedModel.name == name))) is None:
         raise NotFoundError(f"There is no model {name!r}. Save one with PUT /v1/models/{{name}}.")
     return model
@@ -25,11 +28,46 @@ def lock(session: Session, model_id: int) -> SavedModel:
     )
 
 
+def version_at(session: Session, model: SavedModel, as_of: dt.datetime | None) -> int:
+    """The number of the version that was current then; 0 before the first."""
+    if as_of is None:
+        return model.version
+    saved = select(func.max(ModelVersion.version)).filter_by(model_id=model.id)
+    return session.scalar(saved.where(ModelVersion.created_at <= as_of)) or 0
+
+
+def add_version(
+    session: Session,
+    model: SavedModel,
+    analysis: str,
+    spec: dict[str, Any],
+    datasets: Sequence[str],
+    reason: str,
+) -> None:
+    """Make it the current one, which has no forecast until its first run ends."""
+    model.version += 1
+    model.series, model.health = {}, {}
+    session.add(
+        ModelVersion(
+            model_id=model.id,
+            version=model.version,
+            analysis=analysis,
+            spec=spec,
+            datasets=list(datasets),
+            author=audit.actor(),
+            reason=reason,
+        )
+    )
+    events.end_all(session, model.name)
+
+
 def current_version(session: Session, model: SavedModel) -> ModelVersion:
+    """The one whose forecasts are served."""
     return session.get_one(ModelVersion, (model.id, model.version))
 
 
 def with_versions() -> Select[SavedModel, ModelVersion]:
+    """Every model beside its current version."""
     is_current = (ModelVersion.model_id == SavedModel.id) & (
         ModelVersion.version == SavedModel.version
     )
@@ -68,16 +106,20 @@ def runs(model: SavedModel) -> Select[Job]:
     return refits.order_by(Job.number.desc())
 
 
-def successes(model: SavedModel, as_of: dt.datetime | None = None) -> Select[Job]:
-    query = runs(model).where(Job.status == "succeeded")
-    return query.where(Job.finished_at <= as_of) if as_of else query
-
-
 def last_success(
     session: Session, model: SavedModel, as_of: dt.datetime | None = None
 ) -> Job | None:
-    """The newest run that had finished by then."""
-    return session.scalar(successes(model, as_of).limit(1))
+    """The newest finished run of the version that was current then."""
+    version = version_at(session, model, as_of)
+    query = runs(model).filter_by(status="succeeded", model_version=version)
+    return session.scalar((query.where(Job.finished_at <= as_of) if as_of else query).limit(1))
+
+
+def last_successes(session: Session, model: SavedModel) -> Sequence[tuple[int | None, str]]:
+    """Each version's number, and the id of its newest finished run."""
+    finished = runs(model).filter_by(status="succeeded").order_by(None)
+    newest = finished.with_only_columns(func.max(Job.number)).group_by(Job.model_version)
+    return session.execute(select(Job.model_version, Job.id).where(Job.number.in_(newest))).all()
 
 
 def require_success(session: Session, model: SavedModel, as_of: dt.datetime | None = None) -> Job:
@@ -85,7 +127,8 @@ def require_success(session: Session, model: SavedModel, as_of: dt.datetime | No
     if job := last_success(session, model, as_of):
         return job
     raise ConflictError(
-        f"The model {model.name} has no finished fit yet. See /v1/models/{model.name}/runs."
+        f"The model {model.name} has no finished fit of its current version yet. See "
+        f"/v1/models/{model.name}/runs."
     )
 
 
@@ -98,4 +141,5 @@ def current_through(origin: str, frequency: Frequency) -> str:
 
 
 def is_stale(through: str | None, at: dt.datetime) -> bool:
+    """Whether a forecast that is current through that day no longer is."""
     return through is not None and at.date().isoformat() > through

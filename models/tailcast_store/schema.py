@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, TypedDict
 from sqlalchemy import Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from tailcast.data.calendars import Frequency
+from tailcast.data.units import Unit
 from tailcast.engine.statuses import Status
 from tailcast_store import clock
 from tailcast_store.column_types import Document, Instant, QuantileLevel, Serial
@@ -85,21 +87,13 @@ class Vintage(Base):
     """The whole table after this upload, as Arrow IPC."""
 
 
-class Issued(TypedDict):
-    """A series' newest forecast on record."""
-
-    origin: str
-    origin_date: str
-    current_through: str
-    """Beyond this day it is stale."""
-    version: int
-    """The last to run on the series, whose backtest of it is therefore on record."""
-
-
 class SeriesState(TypedDict):
-    """Where one series of a model stands, with its row of the `series` table."""
+    """Where one series of a model's current version stands."""
 
-    issued: Issued | None
+    origin: str | None
+    """Of the forecast that is served."""
+    current_through: str | None
+    """Beyond this day that forecast is stale."""
     status: Status
     detail: str | None
 
@@ -122,22 +116,21 @@ class SavedModel(Base):
     checked_at: Mapped[dt.datetime | None]
     series: Mapped[dict[str, SeriesState]] = mapped_column(Document, default=dict)
     health: Mapped[Object]
-    """What the latest run found: each input's last period, and the monitors' numbers."""
+    """What the latest run found: each input's last period, and the monitors' numbers.
 
-    @property
-    def issued(self) -> dict[str, Issued]:
-        """By series, its newest forecast on record, if it has one."""
-        return {name: state["issued"] for name, state in self.series.items() if state["issued"]}
+    A migration sets `owes_backtest` to have the next run fill in what the record lacks.
+    """
 
     @property
     def origin(self) -> str | None:
-        """The newest on record, of any series."""
-        return max((issued["origin"] for issued in self.issued.values()), default=None)
+        """The newest that is served, of any series."""
+        return max(filter(None, (each["origin"] for each in self.series.values())), default=None)
 
     @property
     def current_through(self) -> str | None:
         """Beyond this day every series' forecast is stale."""
-        return max((issued["current_through"] for issued in self.issued.values()), default=None)
+        days = (each["current_through"] for each in self.series.values())
+        return max(filter(None, days), default=None)
 
 
 class ModelVersion(Base):
@@ -148,6 +141,8 @@ class ModelVersion(Base):
     spec: Mapped[Object]
     datasets: Mapped[Array]
     created_at: Mapped[Created]
+    author: Mapped[str]
+    reason: Mapped[str] = mapped_column(default="")
 
 
 class Job(Base):
@@ -229,6 +224,7 @@ class FittedModel(Base):
     job_id: Mapped[str] = mapped_column(ForeignKey("results.job_id"), primary_key=True)
     series: Mapped[str] = mapped_column(primary_key=True)
     method: Mapped[str] = mapped_column(primary_key=True)
+    origin: Mapped[str] = mapped_column(primary_key=True)
     first_period: Mapped[str]
     last_period: Mapped[str]
     caveat: Mapped[str | None]
@@ -252,7 +248,7 @@ class Forecast(Base):
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
     kind: Mapped[ForecastKind] = mapped_column(Text)
     revision: Mapped[int]
-    """0 for a first issue, then one more for each restatement."""
+    """0 for a version's first issue, then one more for each later one."""
     issued_at: Mapped[dt.datetime]
     late: Mapped[bool]
     series: Mapped[str]
@@ -268,8 +264,77 @@ class Forecast(Base):
     members: Mapped[int]
 
 
+class Issue(Base):
+    """The rows that one run put on record for one series and origin. Append-only like them."""
+
+    __tablename__ = "issues"
+    __table_args__ = (
+        UniqueConstraint("job_id", "series", "origin"),
+        Index(None, "model_id", "series", "origin_date"),
+        Index(None, "model_id", "served", "version"),
+    )
+    id: Mapped[Number]
+    model_id: Mapped[int] = mapped_column(Serial, ForeignKey("models.id"))
+    version: Mapped[int]
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    series: Mapped[str]
+    origin: Mapped[str]
+    origin_date: Mapped[str]
+    frequency: Mapped[Frequency] = mapped_column(Text)
+    unit: Mapped[Unit] = mapped_column(Text)
+    served: Mapped[bool]
+    """Whether it became the series' current forecast. Backfill never does."""
+    issued_at: Mapped[dt.datetime]
+
+
+class Withdrawal(Base):
+    """An issue counts for nothing from `withdrawn_at` until any `lifted_at`."""
+
+    __tablename__ = "withdrawals"
+    id: Mapped[Number]
+    issue_id: Mapped[int] = mapped_column(Serial, ForeignKey("issues.id"), index=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"))
+    withdrawn_at: Mapped[dt.datetime]
+    lifted_at: Mapped[dt.datetime | None]
+
+
+class Pack(Base):
+    """A risk pack as it was made. Append-only."""
+
+    __tablename__ = "packs"
+    number: Mapped[Number]
+    id: Mapped[str] = mapped_column(unique=True, default=lambda: new_id("pack"))
+    title: Mapped[str]
+    note: Mapped[str]
+    models: Mapped[Array]
+    author: Mapped[str]
+    created_at: Mapped[dt.datetime]
+    supersedes: Mapped[str | None] = mapped_column(ForeignKey("packs.id"), unique=True)
+    chapters: Mapped[Blob]
+    """Each model's section as HTML, compressed with zlib."""
+
+
+class PackTable(Base):
+    """Append-only."""
+
+    __tablename__ = "pack_tables"
+    pack_id: Mapped[str] = mapped_column(ForeignKey("packs.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+class Approval(Base):
+    """Append-only."""
+
+    __tablename__ = "approvals"
+    pack_id: Mapped[str] = mapped_column(ForeignKey("packs.id"), primary_key=True)
+    approved_by: Mapped[str]
+    approved_at: Mapped[Created]
+    note: Mapped[str]
+
+
 class Event(Base):
-    """An alert, written with what caused it. The table is also the webhook's outbox."""
+    """News or an alert, written with what caused it. The table is also the webhook's outbox."""
 
     __tablename__ = "events"
     number: Mapped[Number]
@@ -282,6 +347,10 @@ class Event(Base):
     message: Mapped[str]
     details: Mapped[Object]
     created_at: Mapped[Created]
+    ended_at: Mapped[dt.datetime | None] = mapped_column(index=True)
+    """When it stopped needing attention. Mere news ends as it is made."""
+    retracted_at: Mapped[dt.datetime | None]
+    """When a correction showed that it was never true."""
     send_after: Mapped[float | None] = mapped_column(default=0.0, index=True)
     attempts: Mapped[int] = mapped_column(default=0)
     delivered_at: Mapped[dt.datetime | None]

@@ -1,24 +1,15 @@
 """The pack, reports and the sign-in form over HTTP, on both backends."""
 
-import html
-import re
-
 import pytest
 
 from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
+from testbed.reading import as_percent, as_points, visible
 from testbed.service import Deployment, ok, refusal
 from tests.pages.keys import change_keys
 
 MARKET = simulated_market()
 BROWSER = {"Accept": "text/html,*/*"}
-
-
-def visible(reply):
-    """A page without its scripts, styles and tags."""
-    assert reply.status_code == 200, reply.text[:2000]
-    body = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", reply.text, flags=re.DOTALL)
-    return " ".join(html.unescape(body).split())
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +37,7 @@ def rehearsal(backend, tmp_path_factory):
 def test_a_past_pack_is_the_pack_that_was_made_then(rehearsal):
     again = visible(rehearsal.client.get("/v1/pack?as_of=2019-11-02T06:00:00Z"))
     assert again.replace(" Made 2019-12-02 06:00 UTC.", "") == rehearsal.november
-    assert "gone 2019-11 5% quantile" in again and "2019-12" not in rehearsal.november
+    assert "gone 2019-11 -" in again and "2019-12" not in rehearsal.november
     assert "There were no models" in visible(rehearsal.client.get("/v1/pack?as_of=2019-10"))
 
 
@@ -55,8 +46,9 @@ def test_the_pack_has_each_forecast_its_change_and_alerts(rehearsal):
     pack = visible(client.get("/v1/pack"))
     method = client.read(f"/v1/jobs/{client.settle('early')}/result")["summary"]["method"]
     [row] = client.read("/v1/models/early/changes", method=method, level=0.05)
-    numbers = f"{row['value']:.2%} .* {100 * row['change']:+.2f} pp".replace("+", r"\+")
-    assert re.search(f"early 2019-12 5% quantile Median {numbers}", pack.replace("\u2212", "-"))
+    assert (
+        f"early 2019-12 {as_percent(row['value'])} \N{EN DASH} {as_points(row['change'])}" in pack
+    )
     [breach, *_] = client.read("/v1/events", model="early", type="forecast.breached")
     assert breach["message"] in pack and "late 2019-12" in pack and "gone" not in pack
     assert visible(client.get("/v1/pack?as_of=2030-01")) == pack
@@ -64,19 +56,22 @@ def test_the_pack_has_each_forecast_its_change_and_alerts(rehearsal):
 
 def test_a_pack_lists_all_models_and_says_which_have_no_section(rehearsal):
     pack = visible(rehearsal.client.get("/v1/pack?sections=1"))
-    assert "late 2019-12" in pack and "1 model has no section" in pack
+    assert "late 2019-12" in pack and "1 series has no section" in pack
     assert "no model 'nothing'" in refusal(rehearsal.client.get("/v1/pack?model=nothing"), 404)
     assert "as_of" in refusal(rehearsal.client.get("/v1/pack?as_of=yesterday"))
 
 
-def test_a_later_version_does_not_rewrite_the_history_on_a_page(rehearsal):
-    client, backtest = rehearsal.client, {"start": "2018-01"}
-    client.save_model("late", small_spec("m", backtest=backtest, benchmarks=[]), schedule=None)
-    changed = small_spec("m", backtest=backtest, predictors={"z": "m.z"})
-    client.save_model("late", changed, schedule=None)
-    assert client.read("/v1/models/late/forecasts", method="z", kind="all")
-    assert "No forecast has an outcome yet" in visible(client.get("/models/late?method=z"))
-    ok(client.delete("/v1/models/late"))
+def test_a_later_backtest_does_not_rewrite_what_was_served(rehearsal):
+    client, changed = (
+        rehearsal.client,
+        {"backtest": {"start": "2018-01"}, "predictors": {"z": "m.z"}},
+    )
+    client.save_model("early", small_spec("m", **changed), schedule=None)
+    assert client.read("/v1/models/early/forecasts", origin="2019-10", method="z", kind="all")
+    assert {r["version"] for r in client.read("/v1/models/early/forecasts", origin="2019-10")} == {
+        1
+    }
+    assert "1 Live 5% quantile 1" in visible(client.get("/models/early?method=prevailing"))
 
 
 def test_pages_and_reports_carry_a_policy_and_only_reports_are_documented(rehearsal):

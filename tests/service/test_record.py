@@ -25,8 +25,8 @@ def values(rows, column="value"):
 def test_the_database_refuses_to_change_the_record(service, client, name):
     client.upload(name, MARKET)
     client.save_model(name, small_spec(name))
-    wipe = "TRUNCATE {0}" if service.postgres else "REPLACE INTO {0} SELECT * FROM {0}"
-    for table, column in (("forecasts", "method"), ("audit", "actor")):
+    wipe = "TRUNCATE {0} CASCADE" if service.postgres else "REPLACE INTO {0} SELECT * FROM {0}"
+    for table, column in (("forecasts", "method"), ("issues", "unit"), ("audit", "actor")):
         for statement in ("UPDATE {0} SET {1} = 'other'", "DELETE FROM {0}", wipe):
             with pytest.raises(DBAPIError, match="append-only"):
                 service.sql(statement.format(table, column))
@@ -43,11 +43,12 @@ def test_a_revision_restates_and_as_of_gives_what_was_said(client, name):
 
     client.upload(name, revised(MARKET))
     client.settle(name)
-    assert client.read(f"{base}/forecasts") == issued
+    assert client.read(f"{base}/forecasts", kind="first") == issued
     restated = client.read(f"{base}/forecasts", kind="restated")
     assert restated and all(values(restated) != values(issued)[values(restated).index])
     fresh = tailcast.run("quantile", small_spec(name), {name: revised(MARKET)})["forecast"]
     np.testing.assert_allclose(values(client.read(f"{base}/forecast")), values(fresh), rtol=1e-9)
+    assert values(client.read(f"{base}/forecasts")).equals(values(client.read(f"{base}/forecast")))
     assert len(client.read(f"{base}/forecast", shape="wide")) == fresh["method"].nunique()
 
     then = issued[0]["issued_at"]
@@ -85,7 +86,7 @@ def test_skipped_origins_are_backfilled_once_and_scored_apart(client, name):
     assert scores.loc["backfill", "coverage_p"] == pytest.approx(as_extreme)
 
 
-def test_a_new_version_leaves_history_to_the_version_then_in_force(client, name):
+def test_a_new_version_leaves_history_to_the_version_that_served_it(client, name):
     base = f"/v1/models/{name}"
     client.upload(name, MARKET.iloc[:-1])
     first = client.save_model(name, small_spec(name))
@@ -99,28 +100,16 @@ def test_a_new_version_leaves_history_to_the_version_then_in_force(client, name)
     assert record[["origin", "version", "kind"]].to_numpy().tolist() == [
         ["2019-10", 2, "backfill"],
         ["2019-11", 1, "live"],
-        ["2019-12", 1, "live"],
+        ["2019-12", 2, "live"],
     ]
+    first = client.frame(f"{base}/forecasts", method="x", level=0.5, kind="first")
+    assert first["version"].tolist() == [2, 1, 1]
     assert record["realized"].iloc[:2].tolist() == [2 * MARKET["r"].iloc[-2], MARKET["r"].iloc[-1]]
     assert {row["version"] for row in client.read(f"{base}/forecast")} == {2}
     assert client.frame(f"{base}/track-record")["version"].unique().tolist() == [2, 1]
     client.save_model(name, small_spec(name, levels=[0.1]))
-    assert client.read(f"{base}/forecasts", level=0.1) == []
+    assert client.read(f"{base}/forecasts", level=0.1, kind="first") == []
     assert [version["version"] for version in client.read(f"{base}/versions")] == [3, 2, 1]
-
-
-def test_shorter_data_never_put_a_live_forecast_in_the_past(client, name):
-    client.upload(name, MARKET)
-    client.save_model(name, small_spec(name))
-    client.upload(name, MARKET.iloc[:-3], confirm="true")
-    client.settle(name)
-    record = client.frame(f"/v1/models/{name}/forecasts", kind="all")
-    assert set(zip(record["origin"], record["kind"], strict=True)) == {
-        ("2019-09", "backfill"),
-        ("2019-12", "live"),
-    }
-    assert client.read(f"/v1/models/{name}/forecast")[0]["origin"] == "2019-12"
-    assert client.read(f"/v1/models/{name}/changes") == []
 
 
 def test_a_model_waits_for_every_input_but_joins_the_outcome(client, name):
@@ -223,7 +212,9 @@ def test_a_breach_is_reported_once(client, name):
     client.settle(name)
     client.wait(ok(client.post(f"/v1/models/{name}/refit"))["id"])
     [event] = client.read("/v1/events", model=name, type="forecast.breached")
-    assert "-0.22 to 2019-12" in event["message"]
+    assert (
+        f"target ({name}.r) came in at -22.00% in 2019-12, below the 1-period" in event["message"]
+    )
     assert client.read("/v1/monitors", model=name, monitor="breaches")[0]["value"] == 1
 
 

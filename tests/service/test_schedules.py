@@ -13,6 +13,7 @@ import pytest
 
 from tailcast_workers.operations.schedules import Schedule, expected_origin
 from testbed.markets import simulated_market, small_spec
+from testbed.reading import visible
 from testbed.servers import eventually, free_port
 from testbed.service import Client, Rehearsal, kill_group, refusal
 
@@ -57,7 +58,8 @@ def test_a_due_run_waits_for_late_data_and_catches_up_after_downtime(backend, tm
         assert not client.read(f"{model}/forecast")[0]["stale"]
 
         service.set_clock("2019-08-01T06:00")
-        eventually(lambda: client.read("/v1/events", model="patient", type="data.late"))
+        eventually(lambda: len(service.runs("patient")) == len(service.runs("failing")) == 2)
+        client.settle("patient")
         client.settle("failing", "failed")
         state = client.read(model)
         assert state["next_run_at"] == "2019-08-02T06:00:00Z"
@@ -72,7 +74,7 @@ def test_a_due_run_waits_for_late_data_and_catches_up_after_downtime(backend, tm
         eventually(lambda: client.read(model)["origin"] == "2019-07")
         state = client.read(model)
         assert (state["waiting_for"], state["next_run_at"]) == ([], "2019-09-01T06:00:00Z")
-        assert len(client.read("/v1/events", model="patient", type="data.late")) == 1
+        assert client.read("/v1/events", model="patient", type="data.late") == []
 
         client.upload("market", MARKET.loc["2019-08":"2019-11"], mode="append")
         kill_group(service.api)
@@ -84,6 +86,37 @@ def test_a_due_run_waits_for_late_data_and_catches_up_after_downtime(backend, tm
         assert record["kind"].tolist() == ["live", "live", *["backfill"] * 3, "live"]
         assert record["late"].tolist() == [False, False, True, True, True, False]
         assert len(service.runs("patient")) == 4
+
+
+def test_data_are_late_only_when_later_than_usual_and_only_until_they_come(backend, tmp_path):
+    with Rehearsal(tmp_path, backend, "2019-05-20T00:00", workers=1) as service:
+        client, model = service.client, "/v1/models/book"
+        funds = pd.DataFrame({f"f{n}": MARKET["r"] + n * MARKET["z"] / 100 for n in range(3)})
+        for month in ("2019-04", "2019-05", "2019-06"):
+            service.set_clock(f"{pd.Period(month) + 1}-20T00:00")
+            client.upload("funds", funds.loc[:month])
+        client.save_model("book", {"target": "(funds.f0 + funds.f1 + funds.f2) / 3"}, "regime")
+
+        def check_on(day):
+            service.set_clock(f"{day}T06:00")
+            eventually(lambda: client.read(model)["checked_at"] == f"{day}T06:00:00Z")
+            client.settle("book")
+            [monitor] = client.read("/v1/monitors", model="book", monitor="waiting")
+            return monitor["alert"], client.read("/v1/events", type="data.late")
+
+        assert check_on("2019-08-01") == check_on("2019-08-20") == (False, [])
+        client.upload("funds", funds.loc[["2019-07"], ["f0", "f2"]], mode="append")
+        client.settle("book")
+        [waiting] = client.read(model)["waiting_for"]
+        assert (waiting["column"], waiting["expected_by"]) == ("funds.f1", "2019-08-22")
+        is_alert, [late] = check_on("2019-08-23")
+        assert is_alert and "waits for funds.f1," in late["message"] and not late["ended_at"]
+        assert late["message"] in visible(client.get("/v1/pack"))
+
+        client.upload("funds", funds.loc[["2019-07"]], mode="append")
+        client.settle("book")
+        assert client.read("/v1/events", type="data.late")[0]["ended_at"]
+        assert "waits for" not in visible(client.get("/v1/pack"))
 
 
 def test_each_tick_runs_once_across_processes_and_clock_changes(backend, tmp_path):

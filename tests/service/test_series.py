@@ -46,7 +46,8 @@ def test_a_series_that_has_ended_or_is_late_holds_back_no_other(client, name):
         ["2019-12", "live"],
     ]
     moves = client.frame(f"{base}/changes").groupby("series")["previous_origin"].first()
-    assert moves.to_dict() == {"a": "2019-11", "b": "2017-06", "c": "2019-11"}
+    assert moves.to_dict() == {"a": "2019-11", "c": "2019-11"}
+    assert set(client.frame(f"{base}/scenario")["series"]) == {"a", "b", "c"}
 
 
 def test_a_refused_series_is_named_and_gets_its_backtest_when_it_can_run(client, name):

@@ -20,6 +20,7 @@ from tailcast_store.schema import Vintage
 from tailcast_store.settings import settings
 from tailcast_workers.operations.dataset_admin import DatasetDefinition, define_dataset
 from tailcast_workers.operations.refresh import submit_refresh
+from tailcast_workers.operations.restore import restore_vintage
 from tailcast_workers.operations.uploads import Mode, UploadOptions, store_upload
 
 router = APIRouter(prefix="/v1/datasets", tags=["data"])
@@ -140,6 +141,19 @@ def get_original(name: PathName, vintage: str) -> Response:
         content = datasets.original(session, name, vintage)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+@router.post(
+    "/{name}/vintages/{vintage}/restore",
+    status_code=201,
+    responses={200: {"model": VintageReply, "description": "Its data are current already."}},
+)
+def restore(name: PathName, vintage: str, response: Response, service: Service) -> VintageReply:
+    """Make that vintage's data current again, as a new vintage, and rerun the models on it."""
+    current, is_new = restore_vintage(name, vintage)
+    service.work_arrived()
+    response.status_code = 201 if is_new else 200
+    return VintageReply.of(current)
 
 
 @router.post("/{name}/refresh", status_code=202)

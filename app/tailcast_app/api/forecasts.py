@@ -5,16 +5,17 @@ from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 
 from tailcast.data.calendars import LONGEST_CLOSURE_DAYS
 from tailcast.errors import InputError
 from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.moments import parse_as_of, parse_moment
+from tailcast_app.api.snapshots import remembered
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
-from tailcast_store import clock, saved_models
+from tailcast_store import saved_models
 from tailcast_store.database import database
+from tailcast_store.issues import View
 from tailcast_store.record import Wanted
 from tailcast_workers.operations import explanations, record_views
 
@@ -31,16 +32,10 @@ def _read_forecast(name: str, as_of: str | None, request: Request) -> Response:
 @router.get("/forecast", **TABLE_ROUTE)
 async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Response:
     """Each series' newest rows. `stale` is true once the period forecast has ended."""
-    # Dashboards poll this. The day is part of the key because it decides `stale`.
-    replies = request.scope["snapshot"].replies
-    key = (name, request.scope["query_string"], clock.now().date())
-    reply: Response | None = replies.get(key)
-    if reply is None:
-        reply = replies[key] = await run_in_threadpool(_read_forecast, name, as_of, request)
-    return reply
+    return await remembered(request, _read_forecast, name, as_of, request)
 
 
-def _narrowed(query: QueryParams, *, first_issues: bool) -> Wanted:
+def _narrowed(query: QueryParams, view: View = "standing") -> Wanted:
     """Spare reading rows that the table's filters would drop anyway."""
     among = {c: query.getlist(c) for c in ("series", "method", "origin", "measure") if c in query}
     first = last = None
@@ -50,33 +45,50 @@ def _narrowed(query: QueryParams, *, first_issues: bool) -> Wanted:
         first = str(day - LONGEST_CLOSURE_DAYS)
     if "to" in query:
         last = parse_moment("to", query["to"], "end").date().isoformat()
-    return Wanted(among=among, from_day=first, to_day=last, first_issues=first_issues)
+    return Wanted(view=view, among=among, from_day=first, to_day=last)
 
 
 @router.get("/forecasts", **TABLE_ROUTE)
 def get_record(
     name: PathName,
     request: Request,
-    kind: Annotated[list[Literal["all", "live", "restated", "backfill"]], Query()] = [],  # noqa: B006
+    kind: Annotated[list[Literal["first", "all", "live", "restated", "backfill"]], Query()] = [],  # noqa: B006
     as_of: AsOf = None,
 ) -> Response:
-    """Each forecast as first issued by the version then in force; `kind=all` gives every row."""
-    wanted = _narrowed(request.query_params, first_issues={"all", "restated"}.isdisjoint(kind))
+    """Each origin's standing forecast. `kind=first` gives first issues, `kind=all` every row."""
+    kinds = {*kind} - {"first", "all"}
+    view: View = "standing"
+    if "first" in kind:
+        view = "first"
+    elif "all" in kind or "restated" in kind:
+        view = "all"
+    elif "live" in kind:
+        kinds.add("restated")
     with database().read() as session:
-        model = saved_models.get(session, name)
+        model, wanted = saved_models.get(session, name), _narrowed(request.query_params, view)
         rows = record_views.issued_forecasts(session, model, wanted, parse_as_of(as_of))
-    return table_reply(
-        rows, request.query_params, {"as_of", "kind"} if "all" in kind else {"as_of"}
-    )
+    rows = rows[rows["kind"].isin(kinds)] if kinds and "all" not in kind else rows
+    return table_reply(rows, request.query_params, {"as_of", "kind"})
 
 
 @router.get("/track-record", **TABLE_ROUTE)
-def get_track_record(name: PathName, request: Request, as_of: AsOf = None) -> Response:
-    """Scores of first issues, with live, late and backfilled forecasts in separate rows."""
+def get_track_record(
+    name: PathName,
+    request: Request,
+    kind: Annotated[list[Literal["first", "live", "backfill"]], Query()] = [],  # noqa: B006
+    as_of: AsOf = None,
+) -> Response:
+    """Scores of the standing forecasts, or with `kind=first` of first issues.
+
+    Live, late and backfilled forecasts are in separate rows.
+    """
+    wanted = Wanted(view="first" if "first" in kind else "standing")
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = record_views.track_record(session, model, parse_as_of(as_of))
-    return table_reply(rows, request.query_params, {"as_of"})
+        issued = record_views.issued_forecasts(session, model, wanted, parse_as_of(as_of))
+    rows, kinds = record_views.track_record(issued), {*kind} - {"first"}
+    rows = rows[rows["kind"].isin(kinds)] if kinds else rows
+    return table_reply(rows, request.query_params, {"as_of", "kind"})
 
 
 @router.get("/changes", **TABLE_ROUTE)
@@ -89,7 +101,8 @@ def get_changes(
     """The move since the previous origin: data revisions, the new observation, re-estimation."""
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = explanations.changes(session, model, since=since, as_of=parse_as_of(as_of))
+        names = request.query_params.getlist("series")
+        rows = explanations.changes(session, model, names, since=since, as_of=parse_as_of(as_of))
     return table_reply(rows, request.query_params, {"since", "as_of"})
 
 
@@ -108,14 +121,21 @@ def get_scenario(name: PathName, request: Request) -> Response:
     given = {key: text for key, text in request.query_params.items() if key.startswith("set.")}
     values = {key.removeprefix("set."): _number(key, text) for key, text in given.items()}
     with database().read() as session:
-        rows = explanations.scenario(session, saved_models.get(session, name), values)
+        model, names = saved_models.get(session, name), request.query_params.getlist("series")
+        rows = explanations.scenario(session, model, values, names)
     return table_reply(rows, request.query_params, given)
 
 
-@router.get("/tables/{table}", **TABLE_ROUTE)
-def get_model_table(name: PathName, table: str, request: Request, as_of: AsOf = None) -> Response:
-    """The backtest or a score table from the record, or another of the latest run's tables."""
+def _read_table(name: str, table: str, as_of: str | None, request: Request) -> Response:
     with database().read() as session:
-        model = saved_models.get(session, name)
-        rows = record_views.model_table(session, model, table, parse_as_of(as_of))
+        model, wanted = saved_models.get(session, name), _narrowed(request.query_params)
+        rows = record_views.model_table(session, model, table, wanted, parse_as_of(as_of))
     return table_reply(rows, request.query_params, {"as_of"})
+
+
+@router.get("/tables/{table}", **TABLE_ROUTE)
+async def get_model_table(
+    name: PathName, table: str, request: Request, as_of: AsOf = None
+) -> Response:
+    """The backtest or a score table from the record, or another of the latest run's tables."""
+    return await remembered(request, _read_table, name, table, as_of, request)

@@ -14,17 +14,23 @@ from tailcast_store import clock, saved_models
 from tailcast_store.database import database
 from tailcast_store.schema import Job, ModelVersion, SavedModel
 from tailcast_workers.operations import model_admin
+from tailcast_workers.operations.lateness import waiting_for
 from tailcast_workers.operations.model_admin import ModelDefinition, request_refit, save_model
-from tailcast_workers.operations.monitors import waiting_for
 from tailcast_workers.operations.schedules import Schedule, schedule_of
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
 
 class WaitingInput(BaseModel):
+    """A column that holds back the next origin."""
+
     field: str
+    column: str
     expression: str
+    """The column again, as an expression."""
     through: str
+    expected_by: dt.date
+    late: bool
 
 
 class SeriesReply(BaseModel):
@@ -32,6 +38,7 @@ class SeriesReply(BaseModel):
 
     series: str
     origin: str | None
+    stale: bool
     status: Status
     detail: str | None
 
@@ -40,6 +47,8 @@ class VersionReply(BaseModel):
     version: int
     analysis: str
     spec: dict[str, Any]
+    author: str
+    reason: str
     created_at: dt.datetime
 
 
@@ -71,6 +80,8 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
         version=version.version,
         analysis=version.analysis,
         spec=version.spec,
+        author=version.author,
+        reason=version.reason,
         datasets=version.datasets,
         schedule=schedule_of(model),
         refit_on_data=model.refit_on_data,
@@ -78,14 +89,18 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
         series=[
             SeriesReply(
                 series=name,
-                origin=state["issued"]["origin"] if state["issued"] else None,
+                origin=state["origin"],
+                stale=saved_models.is_stale(state["current_through"], clock.now()),
                 status=state["status"],
                 detail=state["detail"],
             )
             for name, state in model.series.items()
         ],
         stale=saved_models.is_stale(model.current_through, clock.now()),
-        waiting_for=[WaitingInput(**entry) for entry in waiting_for(model)],
+        waiting_for=[
+            WaitingInput(**each._asdict(), expression=each.column)
+            for each in waiting_for(model, clock.now())
+        ],
         waiting_since=model.waiting_since,
         checked_at=model.checked_at,
         next_run_at=min(filter(None, (model.next_tick_at, model.retry_at)), default=None),

@@ -40,6 +40,8 @@ class EventReply(BaseModel, from_attributes=True):
     id: str
     type: str
     created_at: dt.datetime
+    ended_at: dt.datetime | None
+    retracted_at: dt.datetime | None
     model: str | None
     job: str | None
     message: str

@@ -14,7 +14,7 @@ from tailcast.core.specs import explain_invalid
 from tailcast.errors import InputError
 from tailcast_store.audit import request_id
 from tailcast_store.database import CLASH, UNAVAILABLE
-from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
+from tailcast_store.errors import ConflictError, ForbiddenError, NotFoundError, QueueFullError
 from tailcast_workers.logs import log
 
 MEDIA_TYPE = "application/problem+json"
@@ -76,6 +76,8 @@ def problem_for(error: Exception) -> Response:
             return problem(error.status_code, str(error.detail), error.headers)
         case InputError():
             return problem(422, str(error))
+        case ForbiddenError():
+            return problem(403, str(error))
         case NotFoundError():
             return problem(404, str(error))
         case ConflictError():
@@ -102,6 +104,13 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     """Replaces FastAPI's own handlers, so that every error has one form."""
-    expected = (RequestValidationError, HTTPException, InputError, NotFoundError, ConflictError)
+    expected = (
+        RequestValidationError,
+        HTTPException,
+        InputError,
+        ForbiddenError,
+        NotFoundError,
+        ConflictError,
+    )
     for kind in (*expected, CLASH, QueueFullError, *UNAVAILABLE, Exception):
         app.add_exception_handler(kind, _handle)

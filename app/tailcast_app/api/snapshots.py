@@ -1,16 +1,21 @@
 """What an API process may remember about the store, checked on every request."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 from cachetools import LRUCache
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 
-from tailcast_store import keys
+from tailcast_store import clock, keys
 from tailcast_store.database import database
 from tailcast_store.generation import GenerationWatch
 from tailcast_store.schema import ApiKey
+
+_REPLY_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,20 @@ class Snapshot:
 
     generation: int
     keys_by_digest: dict[str, ApiKey]
-    replies: LRUCache[Any, Any] = field(default_factory=lambda: LRUCache(2_000))
+    replies: LRUCache[Any, Response] = field(
+        default_factory=lambda: LRUCache(_REPLY_BYTES, lambda reply: len(reply.body) + 1_000)
+    )
+
+
+async def remembered(request: Request, read: Callable[..., Response], *arguments: Any) -> Response:
+    """For routes that dashboards poll. The day is part of the key because it decides `stale`."""
+    snapshot: Snapshot = request.scope["snapshot"]
+    key = (request.scope["path"], request.scope["query_string"], clock.now().date())
+    if (reply := snapshot.replies.get(key)) is None:
+        reply = await run_in_threadpool(read, *arguments)
+        if len(reply.body) < _REPLY_BYTES / 4:
+            snapshot.replies[key] = reply
+    return reply
 
 
 class Snapshots:

@@ -7,8 +7,8 @@ from fastapi import Query, Request, Response
 from tailcast.analyses import all_analyses, get_analysis
 from tailcast.data.samples import SAMPLE_CREDITS
 from tailcast.engine.analysis import Forecasting
+from tailcast_app.pages.job_contents import job_contents
 from tailcast_app.pages.rendering import page, page_router
-from tailcast_app.pages.runs import job_contents
 from tailcast_store import datasets, jobs, saved_models
 from tailcast_store.database import database, newest_first
 from tailcast_store.schema import Job, JobStatus

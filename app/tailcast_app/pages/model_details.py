@@ -2,28 +2,27 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from tailcast.core.specs import BENCHMARK
-from tailcast.errors import FitError
+from tailcast.data.names import listing
 from tailcast.evaluation.breaches import FEW_BREACHES, expected_breaches
-from tailcast.evaluation.track_record import track_record_table
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.fan import horizon_fan
 from tailcast.presentation.charts.forecasts import record_charts, what_moved
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import leading_method, method_styles
+from tailcast.presentation.headlines import headline_keys
 from tailcast.presentation.reports.sheets import Column, Sheet, forecast_sheet, headline_outputs
 from tailcast.presentation.wording import MISSING, output_name, p_value, percent, sentence
-from tailcast_app.pages.standings import Standing, headline_keys
 from tailcast_store.database import Session
-from tailcast_store.errors import ConflictError
 from tailcast_store.record import Wanted
 from tailcast_store.schema import SavedModel
 from tailcast_workers.operations import explanations, record_views
+from tailcast_workers.operations.standings import Standing
 
 _FEWEST_FOR_SKILL = 12
 
@@ -38,6 +37,8 @@ class Focus(NamedTuple):
 
 @dataclass(frozen=True)
 class Details:
+    """The sheets and charts about one series, horizon and method."""
+
     focus: Focus
     choices: Mapping[str, list[Any]]
     forecast: Sheet
@@ -62,7 +63,7 @@ def output_sheet(rows: pd.DataFrame, units: Units, columns: Mapping[str, str]) -
 
 
 def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[str, list[Any]]]:
-    series = wanted.series if wanted.series in current.distinct("series") else now.series
+    series = now.issue.series
     horizons = sorted(current.where(series=series).distinct("horizon"))
     horizon = wanted.horizon if wanted.horizon in horizons else horizons[0]
     methods = current.where(series=series, horizon=horizon).distinct("method")
@@ -77,14 +78,15 @@ def _record(
     focus: Focus,
     unshown_levels: set[float],
     as_of: dt.datetime | None,
+    versions: Sequence[int] | None = None,
 ) -> Rows:
-    """First issues of the method and the benchmark. Reading all rows takes far longer."""
+    """The standing forecasts of the method and the benchmark. Reading all rows takes far longer."""
     among: dict[str, list[Any]] = {
         "series": [focus.series],
         "horizon": [focus.horizon],
         "method": [focus.method, BENCHMARK],
     }
-    wanted = Wanted(among=among, without_levels=unshown_levels)
+    wanted = Wanted(among=among, without_levels=unshown_levels, versions=versions)
     rows = record_views.issued_forecasts(session, model, wanted, as_of)
     return Rows("forecasts", rows).where(series=focus.series, horizon=focus.horizon)
 
@@ -101,7 +103,7 @@ def _breaches(row: Mapping[Any, Any]) -> str:
 
 
 def _track_record(past: Rows, method: str | None) -> Sheet:
-    table = track_record_table(past.frame)
+    table = record_views.track_record(past.frame)
     scored = headline_outputs(table[(table["method"] == method) & table["loss"].notna()])
     rows = scored.to_dict("records")
     columns = [
@@ -114,6 +116,8 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
             True,
         ),
     ]
+    if scored["restated"].any():
+        columns.insert(3, Column("Restated", [f"{row['restated']:,}" for row in rows], True))
     if past["version"].nunique() > 1:
         columns.insert(0, Column("Version", [str(row["version"]) for row in rows]))
     note = (
@@ -135,19 +139,24 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
 def _moves(
     session: Session, model: SavedModel, focus: Focus, units: Units, as_of: dt.datetime | None
 ) -> tuple[Sheet, list[Chart]]:
-    try:
-        table = explanations.changes(session, model, as_of=as_of)
-    except (ConflictError, FitError) as error:
-        return Sheet([], 0, str(error)), []
+    table = explanations.changes(session, model, [str(focus.series)], as_of=as_of)
     if not (rows := Rows("changes", table).where(**focus._asdict())):
-        return Sheet([], 0, "This appears once the model's version has run a second time."), []
+        return Sheet([], 0, "This appears once there is an earlier forecast to compare with."), []
     columns = {
         "previous_value": f"At {rows['previous_origin'].iloc[0]}",
         "data_revisions": "Data revisions",
         "new_observation": "New observation",
         "reestimation": "Re-estimation",
+        "change": "Change",
         "value": "Now",
     }
+    if rows["reestimation"].isna().any():
+        sheet = output_sheet(
+            rows.frame, units, {c: columns[c] for c in ("previous_value", "change", "value")}
+        )
+        return replace(
+            sheet, note="The earlier fit is not stored, so the move cannot be split."
+        ), []
     keys = headline_keys(list(zip(rows["measure"], rows["level"], strict=True)))
     charts = [
         what_moved(rows.where(measure=measure, level=level), units) for measure, level in keys
@@ -156,22 +165,32 @@ def _moves(
 
 
 def _live_note(past: Rows) -> str:
-    live = past.frame[past["kind"] == "live"]
-    if len(live) in (0, len(past)):
-        return ""
-    return f"Forecasts are live from {live['period'].min()}; earlier ones were backfilled."
+    live, notes = past.frame[past["kind"] != "backfill"], []
+    if len(live) not in (0, len(past)):
+        notes.append(
+            f"Forecasts are live from {live['period'].min()}; earlier ones were backfilled."
+        )
+    if len(restated := live.loc[live["kind"] == "restated", "period"].unique()):
+        notes.append(f"Restated after a correction of the data: {listing(restated)}.")
+    return " ".join(notes)
 
 
 def details(
     session: Session, model: SavedModel, now: Standing, wanted: Focus, as_of: dt.datetime | None
 ) -> Details:
-    units = now.run.units
+    """For the series of `now`."""
+    units = now.units
     current = Rows("forecast", record_views.current_forecast(session, model, as_of))
     focus, choices = _settle(wanted, current, now)
     quantiles = current.where(**focus._asdict(), measure="quantile").frame
     latest = headline_outputs(quantiles)
     unshown_levels = set(quantiles["level"]) - set(latest["level"])
-    method, past = str(focus.method), _record(session, model, focus, unshown_levels, as_of)
+    method, scored = str(focus.method), _record(session, model, focus, unshown_levels, as_of)
+    # One line never joins the forecasts of different targets, units or frequencies.
+    alike, past = record_views.comparable_versions(session, now.issue), scored
+    if len(alike) < now.issue.version:
+        past = _record(session, model, focus, unshown_levels, as_of, alike)
+    past = past.where(unit=now.issue.unit)
     styles = method_styles(past.distinct("method"), method)
     has_history = past["origin"].nunique() > 1
     charts = record_charts(past, units, method, styles, latest, _live_note(past))
@@ -181,7 +200,7 @@ def details(
         choices,
         forecast_sheet(current.where(series=focus.series), units, method),
         [*(charts if has_history else ()), *horizon_fan(ahead, units)],
-        _track_record(past, method),
+        _track_record(scored, method),
         *_moves(session, model, focus, units, as_of),
         notices=current["outcome_error"].dropna().unique().tolist(),
     )

@@ -12,10 +12,11 @@ from tailcast_app.api.operations import read_monitors
 from tailcast_app.pages import scenarios
 from tailcast_app.pages.model_details import Details, Focus, details
 from tailcast_app.pages.rendering import page, page_router
-from tailcast_app.pages.standings import Standing, alerts_by_model, standing
+from tailcast_app.pages.standings import alerts_by_model, leading
 from tailcast_store import datasets, saved_models
 from tailcast_store.database import Session, database, newest_first
 from tailcast_store.schema import Event, Job, SavedModel
+from tailcast_workers.operations.standings import Standing
 
 router = page_router()
 
@@ -29,6 +30,7 @@ def home(
     search: Annotated[str, Query(max_length=200)] = "",
     number: Annotated[int, Query(alias="page", ge=1, le=10**6)] = 1,
 ) -> Response:
+    """Every active model, those that need attention first."""
     monitors = read_monitors(service)
     with database().read() as session:
         alerts = alerts_by_model(session, monitors)
@@ -42,7 +44,7 @@ def home(
         return page(
             request,
             "home.html",
-            rows=[(model, standing(session, model)) for model in shown],
+            rows=[(model, leading(session, model)) for model in shown],
             alerts=alerts,
             service_alerts=[row for row in monitors if row.model is None and row.alert],
             total=len(models),
@@ -74,6 +76,7 @@ def model_page(
     horizon: int | None = None,
     method: str | None = None,
 ) -> Response:
+    """One model's forecast, record, changes and scenario."""
     given = {
         key.removeprefix("set."): text.strip()
         for key, text in request.query_params.items()
@@ -83,11 +86,11 @@ def model_page(
     with database().read() as session:
         model = saved_models.get(session, name)
         shown = answer = None
-        if now := standing(session, model):
+        if now := leading(session, model, series):
             generation = request.scope["snapshot"].generation
             shown = _details(session, model, now, Focus(series, horizon, method), generation)
             if given:
-                answer = scenarios.answer(session, model, given, shown.focus, now.run.units)
+                answer = scenarios.answer(session, model, given, shown.focus, now.units)
         return page(
             request,
             "model.html",
@@ -95,10 +98,11 @@ def model_page(
             now=now,
             details=shown,
             alerts=alerts_by_model(session, monitors).get(name, []),
-            levers=scenarios.levers(session, model) if now else [],
+            levers=scenarios.levers(session, model, now.issue) if now else [],
             given=given,
             answer=answer,
             latest_success=saved_models.last_success(session, model),
             runs=newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),
+            versions=saved_models.versions(session, model),
             events=newest_first(session, Event, _RECENT, model=name),
         )

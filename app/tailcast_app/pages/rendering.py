@@ -16,6 +16,7 @@ from tailcast.presentation.reports.rendering import LOADER, new_environment, sta
 from tailcast_app.api.access import KEY_COOKIE
 from tailcast_app.api.problems import problem_for
 from tailcast_app.pages import assets
+from tailcast_app.pages.standings import freshness
 
 # Plotly and Swagger UI write their styles into the page. Scripts never come from it.
 _PAGE_POLICY = (
@@ -31,6 +32,7 @@ def link(path: str, query: Mapping[str, Any]) -> str:
 
 
 def tables_under(prefix: str) -> Callable[[str, Mapping[str, Any]], str]:
+    """What gives the address of a table, with filters."""
     return lambda table, filters: link(f"{prefix}/{table}", filters)
 
 
@@ -38,9 +40,18 @@ def tables_under(prefix: str) -> Callable[[str, Mapping[str, Any]], str]:
 def _templates() -> Environment:
     environment = new_environment(ChoiceLoader([PackageLoader("tailcast_app.pages"), LOADER]))
     environment.globals.update(
-        asset=assets.address, asset_content=assets.content, link=link, tables_under=tables_under
+        asset=assets.address,
+        freshness=freshness,
+        asset_content=assets.content,
+        link=link,
+        tables_under=tables_under,
     )
     return environment
+
+
+def fragment(template: str, /, **context: Any) -> str:
+    """A part of a page."""
+    return _templates().get_template(template).render(context)
 
 
 def _reply(template: str, context: Mapping[str, Any], status: int, policy: str) -> Response:
@@ -49,10 +60,11 @@ def _reply(template: str, context: Mapping[str, Any], status: int, policy: str) 
         "Referrer-Policy": "same-origin",
         "Cache-Control": "no-store",
     }
-    return HTMLResponse(_templates().get_template(template).render(context), status, headers)
+    return HTMLResponse(fragment(template, **context), status, headers)
 
 
 def page(request: HTTPConnection, template: str, /, status: int = 200, **context: Any) -> Response:
+    """A page of the dashboard."""
     context |= {
         "caller": request.scope.get("caller"),
         "signed_in": KEY_COOKIE in request.cookies,
@@ -83,4 +95,5 @@ class _PageRoute(APIRoute):
 
 
 def page_router() -> APIRouter:
+    """Its routes are left out of the API's reference, and answer errors with a page."""
     return APIRouter(include_in_schema=False, route_class=_PageRoute)

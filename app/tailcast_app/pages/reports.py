@@ -1,30 +1,36 @@
-"""Self-contained HTML files: a job's report, and the pack over all models."""
+"""Self-contained files: a job's report, and packs, frozen or not."""
 
 import datetime as dt
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
 
+import pandas as pd
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
+from tailcast.presentation.reports.pack_sheets import ZONE_TONES, differing_lines, summary_lines
+from tailcast.presentation.reports.pack_workbook import pack_workbook
 from tailcast.presentation.reports.rendering import instant
-from tailcast_app.api.dependencies import AsOf
+from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.moments import parse_as_of
+from tailcast_app.api.packs import PackReply, get_frozen_pack
+from tailcast_app.pages.job_contents import job_contents
 from tailcast_app.pages.model_details import Focus, details
-from tailcast_app.pages.rendering import standalone
-from tailcast_app.pages.runs import job_contents
-from tailcast_app.pages.standings import standing
-from tailcast_store import clock, events, jobs, results, saved_models
+from tailcast_app.pages.rendering import fragment, standalone
+from tailcast_app.pages.standings import leading
+from tailcast_store import clock, jobs, packs, results, saved_models
 from tailcast_store.database import Session, database
-from tailcast_store.schema import Event, SavedModel
+from tailcast_store.schema import SavedModel
+from tailcast_workers.operations.pack_admin import PackDefinition, make_pack, since_last_approved
+from tailcast_workers.operations.pack_tables import frozen_tables, pack_tables
 
-router = APIRouter(prefix="/v1", tags=["reports"], default_response_class=HTMLResponse)
+router = APIRouter(prefix="/v1", tags=["reports"])
 
-_ALERT_DAYS = 31
+_SECTIONS = 25
+_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
-@router.get("/jobs/{job_id}/report")
+@router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
 def get_report(job_id: str) -> Response:
     """Findings, charts, tables and provenance as one printable file that needs no network."""
     with database().read() as session:
@@ -40,54 +46,113 @@ def get_report(job_id: str) -> Response:
     )
 
 
-def _models(session: Session, names: Sequence[str], at: dt.datetime) -> Sequence[SavedModel]:
-    if names:
-        return [saved_models.get(session, name) for name in dict.fromkeys(names)]
-    return saved_models.active_at(session, at)
+def _chapters(
+    session: Session,
+    models: Sequence[SavedModel],
+    tables: Mapping[str, pd.DataFrame],
+    at: dt.datetime,
+    sections: int = _SECTIONS,
+) -> str:
+    """A section for each of the first so many series, those that need attention first."""
+    by_name, forecast = (
+        {model.name: model for model in models},
+        tables["summary"].dropna(subset="value"),
+    )
+    ordered = forecast.sort_values("attention", key=lambda texts: texts == "", kind="stable")
+    chapters, introduced = [], set()
+    for name, series in ordered[["model", "series"]].head(sections).to_numpy():
+        model = by_name[name]
+        now = leading(session, model, series, at)
+        assert now is not None
+        result = None if name in introduced else results.get(session, now.run.id)
+        introduced.add(name)
+        chapters.append((model, now, details(session, model, now, Focus(), at), result))
+    left_out = len(forecast) - len(chapters)
+    return fragment("pack_chapters.html", chapters=chapters, at=at, left_out=left_out)
 
 
-def _recent_alerts(session: Session, at: dt.datetime) -> dict[str | None, list[Event]]:
-    by_model = defaultdict(list)
-    for event in events.alerts_between(session, at - dt.timedelta(days=_ALERT_DAYS), at):
-        by_model[event.model].append(event)
-    return dict(by_model)
+def _printed(
+    tables: Mapping[str, pd.DataFrame], chapters: str, filename: str, **context: Any
+) -> Response:
+    lists = {name: tables[name].to_dict("records") for name in ("alerts", "changes", "sources")}
+    return standalone(
+        "pack.html",
+        filename=filename,
+        lines=summary_lines(tables["summary"]),
+        tones=ZONE_TONES,
+        chapters=chapters,
+        **lists,
+        **context,
+    )
 
 
-@router.get("/pack")
+@router.get("/pack", response_class=HTMLResponse)
 def get_pack(
     as_of: AsOf = None,
     model: Annotated[
         list[str], Query(description="Only these models. Repeat it for several.")
     ] = [],  # noqa: B006
     sections: Annotated[
-        int, Query(ge=0, le=200, description="How many models get charts, those with alerts first.")
-    ] = 25,
+        int, Query(ge=0, le=200, description="How many series get charts, those with alerts first.")
+    ] = _SECTIONS,
 ) -> Response:
-    """Every model's forecast, change, track record and alerts, as they stood at `as_of`."""
+    """A pack that is not frozen, of the forecasts and outcomes as they stood at `as_of`."""
     now = clock.now()
     at = min(parse_as_of(as_of or None) or now, now)
     with database().read() as session:
-        alerts = _recent_alerts(session, at)
-        rows = [(saved, standing(session, saved, at)) for saved in _models(session, model, at)]
-        issued = [(saved, stands) for saved, stands in rows if stands]
-        issued.sort(key=lambda pair: pair[0].name not in alerts)
-        chapters = [
-            (
-                saved,
-                stands,
-                details(session, saved, stands, Focus(), at),
-                results.get(session, stands.run.id),
-            )
-            for saved, stands in issued[:sections]
-        ]
-    return standalone(
-        "pack.html",
-        filename=f"tailcast-pack-{at.date()}.html",
-        at=at,
-        made_at=now,
-        rows=rows,
-        alerts=alerts,
-        alert_days=_ALERT_DAYS,
-        chapters=chapters,
-        without_section=len(issued) - len(chapters),
-    )
+        named = [saved_models.get(session, name) for name in dict.fromkeys(model)]
+        models = named or saved_models.active_at(session, at)
+        tables = pack_tables(session, models, since_last_approved(session, models, at), at)
+        chapters = _chapters(session, models, tables, at, sections)
+    filename = f"tailcast-pack-{at.date()}.html"
+    return _printed(tables, chapters, filename, pack=None, at=at, made_at=now, correction=None)
+
+
+@router.post("/packs", status_code=201, tags=["packs"])
+def create_pack(response: Response, definition: PackDefinition | None = None) -> PackReply:
+    """Freeze the standing forecasts as a draft. Its numbers never change."""
+    pack = make_pack(definition or PackDefinition(), _chapters)
+    response.headers["Location"] = f"/v1/packs/{pack.id}"
+    return get_frozen_pack(pack.id)
+
+
+def _about(pack: PackReply) -> dict[str, Any]:
+    return {
+        "Title": pack.title,
+        "Pack": pack.id,
+        "Status": pack.status,
+        "Note": pack.note,
+        "Author": pack.author,
+        "Made": pack.created_at,
+        "Approved by": pack.approved_by,
+        "Approved": pack.approved_at,
+        "Approver's note": pack.approval_note,
+        "Supersedes": pack.supersedes,
+        "Superseded by": pack.superseded_by if pack.status == "superseded" else None,
+        "Times": "UTC",
+    }
+
+
+@router.get(
+    "/packs/{pack_id}/report",
+    tags=["packs"],
+    response_class=HTMLResponse,
+    responses={200: {"content": {_WORKBOOK: {"schema": {"type": "string", "format": "binary"}}}}},
+)
+def get_pack_report(pack_id: PathName, format: Literal["html", "xlsx"] = "html") -> Response:
+    """The frozen pack under its present status, as one printable file or as a workbook."""
+    with database().read() as session:
+        stored, correction = packs.get(session, pack_id), None
+        pack, tables = PackReply.of(session, stored), frozen_tables(session, stored)
+        chapters = packs.chapters(stored)
+        if original := packs.original(session, stored):
+            lines = differing_lines(packs.tables(session, original)["summary"], tables["summary"])
+            correction = {"of": original, "lines": list(lines), "count": len(tables["differences"])}
+    filename = f"tailcast-pack-{pack.created_at.date()}-{pack.id[-6:]}.{format}"
+    if format == "html":
+        at = pack.created_at
+        return _printed(
+            tables, chapters, filename, pack=pack, at=at, made_at=at, correction=correction
+        )
+    headers = {"Content-Disposition": f'attachment; filename="{filename}"'}
+    return Response(pack_workbook(_about(pack), tables), headers=headers, media_type=_WORKBOOK)

@@ -15,10 +15,9 @@ from tailcast.presentation.charts.drawing import AMBER, BLUE, LEVELS, Plot
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.reports.sheets import Sheet
 from tailcast_app.pages.model_details import Focus, output_sheet
-from tailcast_store import results, saved_models
 from tailcast_store.database import Session
 from tailcast_store.errors import ConflictError
-from tailcast_store.schema import SavedModel
+from tailcast_store.schema import Issue, SavedModel
 from tailcast_workers.operations import explanations
 from tailcast_workers.operations.stored_specs import evaluated
 
@@ -27,6 +26,8 @@ _COLUMNS = {"baseline": "As it stands", "value": "In the scenario", "change": "C
 
 
 class Lever(NamedTuple):
+    """A predictor that can be set, and the values that it has had."""
+
     name: str
     expression: str
     actual: float
@@ -36,6 +37,8 @@ class Lever(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
+    """A scenario's forecasts, or why there are none."""
+
     error: str = ""
     rows: Rows | None = None
     sheet: Sheet | None = None
@@ -43,9 +46,9 @@ class Answer:
     extrapolated: bool = False
 
 
-def levers(session: Session, model: SavedModel) -> list[Lever]:
-    job = saved_models.require_success(session, model)
-    origin = results.get(session, job.id).summary["origin"]
+def levers(session: Session, model: SavedModel, issue: Issue) -> list[Lever]:
+    """The predictors, as they were at the issue's origin."""
+    job, origin = explanations.answering_run(session, model, issue), issue.origin
     _, spec, inputs, _ = evaluated(session, job)
     found = {}
     for need in spec.needs():
@@ -69,8 +72,11 @@ def _chart(rows: Rows, units: Units) -> Chart:
 def answer(
     session: Session, model: SavedModel, given: Mapping[str, str], focus: Focus, units: Units
 ) -> Answer:
+    """For the form's fields as they were typed."""
     try:
-        table = explanations.scenario(session, model, _VALUES.validate_python(given))
+        table = explanations.scenario(
+            session, model, _VALUES.validate_python(given), [str(focus.series)]
+        )
     except ValidationError as invalid:
         return Answer(explain_invalid(invalid.errors()))
     except (InputError, ConflictError) as error:

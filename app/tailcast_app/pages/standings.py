@@ -1,126 +1,58 @@
-"""Where each model stands: its headline forecast, the change in it, freshness and alerts."""
+"""How pages show where a model stands: its leading series, its freshness and its alerts."""
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from tailcast.core.specs import BENCHMARK
-from tailcast.presentation.charts.fan import nearest
-from tailcast.presentation.charts.forecasts import watched_measures
-from tailcast.presentation.charts.view import leading_method
-from tailcast.presentation.wording import MISSING, count, output_name, sentence, words
-from tailcast_app.pages.runs import Run, model_run
-from tailcast_store import clock, datasets, record, saved_models
+from tailcast.presentation.wording import count
+from tailcast_store import clock, datasets, events, issues, saved_models
 from tailcast_store.database import Session
 from tailcast_store.schema import SavedModel
 from tailcast_workers.operations.monitors import Monitor
+from tailcast_workers.operations.standings import ALERT_LABELS, Standing, standing
 
-_ALERTS = {
-    "stale": ("Stale", "warn"),
-    "waiting": ("Waiting for data", "warn"),
-    "last_run_failed": ("Last run failed", "bad"),
-    "degraded_fits": ("Degraded fit", "warn"),
-    "breaches": ("Quantile breached", "bad"),
-    "regime_changes": ("Regime changed", "warn"),
-    "largest_revision": ("Large data revision", "warn"),
-}
+_SERIOUS = {"forecast.breached", "fit.failed", "refresh.failed"}
 
 
 class Badge(NamedTuple):
+    """A word or two, in a colour."""
+
     text: str
     tone: str
 
 
-class Figure(NamedTuple):
-    name: str
-    value: str
-    change: str
-    benchmark: str
-
-
-@dataclass(frozen=True)
-class Standing:
-    run: Run
-    series: str
-    method: str
-    origin: str
-    period: str
-    issued_at: dt.datetime
-    late: bool
-    freshness: Badge
-    figures: Sequence[Figure]
-
-
 def alerts_by_model(session: Session, monitors: Iterable[Monitor]) -> dict[str, list[Badge]]:
-    """A model on sample data is stale for good, which needs nobody's attention."""
+    """A model on sample data is stale and waits for good, which needs nobody's attention."""
     samples = {dataset.name for dataset in datasets.list_all(session) if dataset.is_sample}
     models = saved_models.list_all(session)
     on_samples = {model.name for model, version in models if samples.intersection(version.datasets)}
+    timely = {"stale": "Stale", "waiting": ALERT_LABELS["data.late"]}
     alerts = defaultdict(list)
     for model, monitor, _, alert, _ in monitors:
-        expected = model in on_samples and monitor in ("stale", "waiting")
-        if model and alert and monitor != "days_stale" and not expected:
-            alerts[model].append(Badge(*_ALERTS.get(monitor, (sentence(words(monitor)), "warn"))))
-    return dict(alerts)
+        if model and alert and monitor in timely and model not in on_samples:
+            alerts[model].append(Badge(timely[monitor], "warn"))
+    for event in events.lasting(session):
+        if event.model and event.type != "data.late":
+            tone = "bad" if event.type in _SERIOUS else "warn"
+            alerts[event.model].append(Badge(ALERT_LABELS[event.type], tone))
+    return {model: list(dict.fromkeys(badges)) for model, badges in alerts.items()}
 
 
-def headline_keys(outputs: Collection[tuple[str, float | None]]) -> Iterator[tuple[str, Any]]:
-    """The one or two measures, with their levels, that sum up a forecast."""
-    measures = watched_measures({measure for measure, _ in outputs})
-    levels = [level for measure, level in outputs if measure == "quantile" and level is not None]
-    for measure in sorted(measures, key=lambda measure: not measure.startswith("p_")):
-        yield measure, nearest(levels, 0.05) if measure == "quantile" else None
-    if measures == ["quantile"] and 0.5 in levels and nearest(levels, 0.05) != 0.5:
-        yield "quantile", 0.5
-
-
-def _freshness(run: Run, ends: str, at: dt.datetime) -> Badge:
-    if run.uses_samples:
+def freshness(now: Standing, at: dt.datetime | None = None) -> Badge:
+    """Whether the period forecast had ended by then."""
+    if now.run.uses_samples:
         return Badge("Sample data", "info")
-    if saved_models.is_stale(ends, at):
-        return Badge(
-            f"Stale by {count((at.date() - dt.date.fromisoformat(ends)).days, 'day')}", "warn"
-        )
+    if days := now.days_stale(at or clock.now()):
+        return Badge(f"Stale by {count(days, 'day')}", "warn")
     return Badge("Current", "good")
 
 
-def standing(
-    session: Session, model: SavedModel, as_of: dt.datetime | None = None
+def leading(
+    session: Session, model: SavedModel, series: str | None = None, as_of: dt.datetime | None = None
 ) -> Standing | None:
-    """None until the model has issued a forecast. It avoids pandas, as lists call it often."""
-    if not (issued := record.current(session, model, as_of)):
+    """That series, or else the first at the newest origin. None until there is a forecast."""
+    if not (served := issues.served(session, model, as_of)):
         return None
-    at, run = (
-        as_of or clock.now(),
-        model_run(session, max(issued, key=lambda row: row.issued_at).job_id),
-    )
-    series, horizon = (
-        max(issued, key=lambda row: row.origin).series,
-        min(row.horizon for row in issued),
-    )
-    rows = [row for row in issued if (row.series, row.horizon) == (series, horizon)]
-    method = leading_method(run.summary, [row.method for row in rows])
-    own = {(row.measure, row.level): row for row in rows if row.method == method}
-    naive = {(row.measure, row.level): row for row in rows if row.method == BENCHMARK}
-    figures = []
-    for measure, level in headline_keys(own):
-        row, units = own[measure, level], run.units.for_measure(measure)
-        previous = record.previous_value(session, model, row, at)
-        benchmark = naive.get((measure, level))
-        figures.append(
-            Figure(
-                sentence(output_name(measure, level)),
-                units.show(row.value),
-                MISSING if previous is None else units.show_change(row.value - previous),
-                units.show(benchmark.value) if benchmark else MISSING,
-            )
-        )
-    last = max(own.values(), key=lambda row: row.issued_at)
-    freshness = _freshness(
-        run, saved_models.current_through(last.origin, model.health["frequency"]), at
-    )
-    return Standing(
-        run, series, method, last.origin, last.period, last.issued_at, last.late, freshness, figures
-    )
+    newest = max(served.values(), key=lambda own: own[-1].origin_date)
+    return standing(session, served.get(series or "", newest), as_of)

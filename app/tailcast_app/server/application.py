@@ -8,8 +8,16 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from tailcast_app.api import datasets, forecasts, jobs, models, operations, problems, series
-from tailcast_app.pages import assets, data_pages, job_pages, model_pages, reference, reports
+from tailcast_app.api import datasets, forecasts, jobs, models, operations, packs, problems, series
+from tailcast_app.pages import (
+    assets,
+    data_pages,
+    job_pages,
+    model_pages,
+    pack_pages,
+    reference,
+    reports,
+)
 from tailcast_app.server.gate import Gate
 from tailcast_store.settings import settings
 from tailcast_workers.runtime.background import Background
@@ -48,9 +56,9 @@ def create_api() -> FastAPI:
     )
     problems.answer_errors_with_problems(api)
     # Routes are tried in order, and dashboards poll the first.
-    for module in (forecasts, jobs, models, datasets, series, operations):
+    for module in (forecasts, packs, jobs, models, datasets, series, operations):
         api.include_router(module.router)
-    for module in (reports, assets, model_pages, data_pages, job_pages, reference):
+    for module in (reports, assets, model_pages, data_pages, job_pages, pack_pages, reference):
         api.include_router(module.router)
     return api
 

@@ -8,7 +8,7 @@ import orjson
 import sqlalchemy as sa
 from alembic import op
 
-from tailcast_migrations.rewriting import rewrite_specs, update
+from tailcast_migrations.rewriting import update
 
 revision = "0002"
 down_revision = "0001"
@@ -22,16 +22,13 @@ def _move_origins_to_series() -> None:
     op.add_column("models", sa.Column("series", sa.Text(), nullable=False, server_default="{}"))
     live = (
         "SELECT series FROM forecasts WHERE model_id = :id AND origin = :origin AND kind = 'live' "
-        "GROUP BY series ORDER BY min(id)"
+        "AND version = :version GROUP BY series ORDER BY min(id)"
     )
-    for model in _rows("SELECT id, origin, origin_date, current_through FROM models"):
-        # Version 0 has the next run fill in whatever the record lacks of the backtest.
-        issued = {
-            name: model._mapping[name] for name in ("origin", "origin_date", "current_through")
-        }
-        state = {"issued": issued | {"version": 0}, "status": "ok", "detail": None}
-        names = [row.series for row in _rows(live, id=model.id, origin=model.origin)]
-        update("models", {"id": model.id}, series=dict.fromkeys(names, state))
+    for model in _rows("SELECT id, version, origin, current_through FROM models"):
+        state = {"origin": model.origin, "current_through": model.current_through}
+        state |= {"status": "ok", "detail": None}
+        served = _rows(live, id=model.id, origin=model.origin, version=model.version)
+        update("models", {"id": model.id}, series={row.series: state for row in served})
     with op.batch_alter_table("models") as models:
         models.alter_column("series", server_default=None)
         for column in ("origin", "origin_date", "current_through"):
@@ -66,9 +63,17 @@ def _store_prevailing_means_as_values() -> None:
         update("fitted_models", key, state=sink.getvalue())
 
 
-def _with_prevailing(spec: dict[str, Any]) -> dict[str, Any]:
-    missing = [] if "prevailing" in spec["benchmarks"] else ["prevailing"]
-    return spec | {"benchmarks": missing + spec["benchmarks"]}
+def _owe_the_benchmark() -> None:
+    """A quantile model could do without it. Its next run backfills what the record lacks."""
+    query = (
+        "SELECT id, health, spec FROM models JOIN model_versions AS versions "
+        "ON model_id = id AND versions.version = models.version WHERE analysis = 'quantile'"
+    )
+    for model_id, health, spec in _rows(query):
+        if "prevailing" not in orjson.loads(spec)["benchmarks"]:
+            update(
+                "models", {"id": model_id}, health=orjson.loads(health) | {"owes_backtest": True}
+            )
 
 
 def upgrade() -> None:
@@ -76,4 +81,4 @@ def upgrade() -> None:
     _move_origins_to_series()
     _say_what_runs_issued()
     _store_prevailing_means_as_values()
-    rewrite_specs("quantile", _with_prevailing)
+    _owe_the_benchmark()

@@ -14,10 +14,11 @@ State = Mapping[str, Floats]
 
 
 class StoredFit(NamedTuple):
-    """The fit behind a current forecast, with the first and last period that it was fitted to."""
+    """The fit behind an origin's forecast, with the first and last period that it was fitted to."""
 
     series: str
     method: str
+    origin: str
     first: str
     last: str
     state: State

@@ -1,9 +1,10 @@
 """Flat result tables, built from a `NamedTuple` that declares the columns and their types.
 
-A column is `str`, `float`, `int`, `bool` or `pd.Period`, with `| None` where it may be missing.
-Periods become their labels, and a column named `period` is followed by `date`.
+A column is `str`, `float`, `int`, `bool`, `datetime` or `pd.Period`, with `| None` where it may be
+missing. Periods become their labels, and a column named `period` is followed by `date`.
 """
 
+import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
@@ -23,7 +24,13 @@ from tailcast.numerics.arrays import Ints
 
 Row = tuple[Any, ...]
 
-_DTYPES: dict[type, Any] = {str: "str", float: np.float64, int: np.int64, bool: np.bool_}
+_DTYPES: dict[type, Any] = {
+    str: "str",
+    float: np.float64,
+    int: np.int64,
+    bool: np.bool_,
+    dt.datetime: "datetime64[us, UTC]",
+}
 _NULLABLE_DTYPES: dict[type, Any] = {**_DTYPES, int: "Int64", bool: "boolean"}
 
 

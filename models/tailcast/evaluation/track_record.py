@@ -19,6 +19,7 @@ class TrackRecordRow(NamedTuple):
     version: int
     kind: str
     late: bool
+    unit: str
     series: str
     method: str
     horizon: int
@@ -39,11 +40,11 @@ class TrackRecordRow(NamedTuple):
 
 
 def _score(
-    version: int, kind: str, late: bool, issued: Forecasts, book: Scorebook
+    version: int, kind: str, late: bool, unit: str, issued: Forecasts, book: Scorebook
 ) -> TrackRecordRow:
     known, (measure, level, horizon) = issued.known(), issued.output
     first, last = labels(from_ordinals(issued.origins[[0, -1]], issued.frequency))
-    key = version, kind, late, issued.series, issued.method, horizon, measure, level
+    key = version, kind, late, unit, issued.series, issued.method, horizon, measure, level
     row = TrackRecordRow(*key, len(known), len(issued) - len(known), first, last)
     if len(known):
         row = row._replace(loss=known.losses.mean())
@@ -65,14 +66,14 @@ def _score(
 
 
 def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
-    """One row per version, kind, lateness, method and output."""
-    apart = ["version", "kind", "late"]
-    ordered = record.sort_values(apart, ascending=[False, False, True], kind="stable")
+    """One row per version, kind, lateness, unit, method and output."""
+    apart = ["version", "kind", "late", "unit"]
+    ordered = record.sort_values(apart, ascending=[False, False, True, True], kind="stable")
     groups: Iterable[tuple[Any, pd.DataFrame]] = ordered.groupby(apart, sort=False)
     books = ((key, Scorebook(pair_rows(group), Draws(0))) for key, group in groups)
     rows = (
-        _score(version, kind, late, issued, book)
-        for (version, kind, late), book in books
+        _score(version, kind, late, unit, issued, book)
+        for (version, kind, late, unit), book in books
         for issued in book.forecasts
     )
     return from_rows(TrackRecordRow, rows)

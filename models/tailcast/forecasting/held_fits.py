@@ -119,16 +119,13 @@ def scenario_table(
 
 
 def changes_table(
-    previous: pd.DataFrame,
-    previous_fits: Sequence[StoredFit],
-    current: pd.DataFrame,
-    roster: Roster,
+    previous: pd.DataFrame, revised: pd.DataFrame, moved: pd.DataFrame, current: pd.DataFrame
 ) -> pd.DataFrame:
-    """Split each forecast's move into three steps, taken in this order.
+    """Split each forecast's move into three steps, which are null where those rows lack it.
 
-    1. `data_revisions`: the old parameters at the old origin, on the new data.
-    2. `new_observation`: the old parameters, moved to the new origin.
-    3. `reestimation`: the new parameters.
+    1. `data_revisions`, to the `revised` rows: the old parameters and origin, on the new data.
+    2. `new_observation`, to the `moved` rows: the old parameters at the new origin.
+    3. `reestimation`, to the `current` rows: the new parameters.
     """
     table = current[["series", "method", "origin", "period", "date", "horizon", "measure", "level"]]
 
@@ -136,19 +133,14 @@ def changes_table(
         matched = table.merge(rows[[*_ACROSS_ORIGINS, "value"]], "left", _ACROSS_ORIGINS)
         return matched["value"].set_axis(table.index)
 
-    old, old_origins = beside(previous), origins_of(previous)
-    revised = beside(forecast_from(roster, previous_fits, old_origins))
-    moved = beside(forecast_from(roster, previous_fits, origins_of(current)))
-    steps = {
-        "data_revisions": revised - old,
-        "new_observation": moved - revised,
-        "reestimation": current["value"] - moved,
-    }
+    path = [beside(previous), beside(revised), beside(moved), current["value"]]
+    names = ["data_revisions", "new_observation", "reestimation"]
+    steps = pd.DataFrame(np.diff(path, axis=0).T, table.index, names)
+    total = steps["data_revisions"] + steps["new_observation"] + steps["reestimation"]
     table = table.assign(
-        previous_origin=table["series"].map(old_origins),
-        previous_value=old,
+        previous_origin=table["series"].map(origins_of(previous)),
+        previous_value=path[0],
         value=current["value"],
-        change=sum(steps.values()),
-        **steps,
-    )
+        change=total.fillna(current["value"] - path[0]),
+    ).join(steps[total.notna()])
     return table[table["change"].notna()].reset_index(drop=True)

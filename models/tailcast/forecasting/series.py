@@ -70,7 +70,7 @@ class Series:
         returns = np.where(origins + 1 < rows[0], np.nan, values_at(rows, runs, periods))
         return returns if measure in RETURN_MEASURES else np.heaviside(-returns, 0.0)
 
-    def in_backtest(self, origins: Ints, start: str, current: int) -> Bools:
+    def in_backtest(self, origins: Ints, start: str | None, current: int) -> Bools:
         """Which forecasts a backtest from `start` holds, if the `current` origin is the newest."""
         begun = Sample(start=start).holds(self.periods(origins), self.frequency)
         return begun & (origins < max(ordinals(self.calendar)[-1], current))

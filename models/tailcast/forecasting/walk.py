@@ -1,6 +1,7 @@
 """The one driver behind live forecasts and backtests."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -65,6 +66,14 @@ class Walk:
         if fit and (fit.first, fit.last) == (label(periods[0]), label(periods[-1])):
             return Fit(fit.state, fit.caveat)
         return forecaster.fit(Window(0, len(periods)))
+
+    def previous_fits(self) -> Iterator[StoredFit]:
+        """Those behind the last origin but one, made again, since the walk keeps only its last."""
+        for forecaster in self.fits:
+            if len(steps := self.plan.steps[forecaster][:-1]):
+                with suppress(FitError, np.linalg.LinAlgError):
+                    window = Window(int(steps.starts[-1]), int(steps.stops[-1]))
+                    yield _last_fit(forecaster, steps, *forecaster.fit(window))
 
     def origins_table(self) -> pd.DataFrame:
         """The window and status of every method at every origin."""
@@ -155,9 +164,13 @@ def _walk_all(plan: Plan, execution: Execution) -> dict[Forecaster, Walked]:
 
 
 def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | None) -> StoredFit:
-    periods = forecaster.design.periods
-    first, last = label(periods[steps.starts[-1]]), label(periods[steps.stops[-1] - 1])
-    return StoredFit(forecaster.series.name, forecaster.method, first, last, state, caveat)
+    design = forecaster.design
+    first, last = (
+        label(design.periods[steps.starts[-1]]),
+        label(design.periods[steps.stops[-1] - 1]),
+    )
+    origin = label(design.origins[steps.rows[-1]])
+    return StoredFit(design.series.name, forecaster.method, origin, first, last, state, caveat)
 
 
 def walk_forward(plan: Plan, execution: Execution) -> Walk:

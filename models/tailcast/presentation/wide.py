@@ -7,7 +7,7 @@ from tailcast.errors import InputError
 from tailcast.forecasting.measures import RETURN_MEASURES
 
 _PREFIXES = {"quantile": "q", "expected_shortfall": "es"}
-_OF_THE_ISSUE = ["version", "job", "issued_at", "late", "kind"]
+_OF_THE_ISSUE = ["version", "job", "issued_at", "late", "kind", "withdrawn_at"]
 
 
 def column_name(measure: str, level: float) -> str:

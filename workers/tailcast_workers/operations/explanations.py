@@ -1,76 +1,137 @@
 """Answers from a saved model's stored fits: scenarios, and why its forecast moved."""
 
 import datetime as dt
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 
+import numpy as np
 import pandas as pd
 from sqlalchemy.orm import Session
 
+from tailcast.core.inputs import evaluate_inputs
 from tailcast.core.results import StoredFit
-from tailcast.engine.analysis import Forecasting
 from tailcast.engine.running import roster_of
-from tailcast.errors import InputError
-from tailcast.forecasting.held_fits import changes_table, origins_of, scenario_table, with_values
-from tailcast_store import jobs, results, saved_models
+from tailcast.errors import FitError, InputError
+from tailcast.forecasting.held_fits import (
+    changes_table,
+    forecast_from,
+    origins_of,
+    scenario_table,
+    with_values,
+)
+from tailcast.forecasting.methods import Roster
+from tailcast.forecasting.tracks import FORECAST_KEY
+from tailcast_store import issues, jobs, record, results, saved_models
 from tailcast_store.errors import ConflictError
-from tailcast_store.schema import Job, SavedModel, StoredResult
-from tailcast_workers.operations.stored_specs import evaluated
+from tailcast_store.pins import load_pinned
+from tailcast_store.schema import Issue, Job, SavedModel
+from tailcast_workers.operations.record_views import previous_issues
+from tailcast_workers.operations.stored_specs import evaluated, model_spec
 
 
-def _stored_fits(session: Session, job: Job, analysis: Forecasting[Any]) -> list[StoredFit]:
-    if results.get(session, job.id).provenance["state_version"] != analysis.state_version:
+def _stored_fits(session: Session, job: Job, origins: Mapping[str, str]) -> list[StoredFit]:
+    if results.get(session, job.id).provenance["state_version"] != model_spec(job)[0].state_version:
         raise ConflictError(f"Another release stored the fit of {job.id}. Refit the model first.")
-    return results.fits(session, job.id)
+    return results.fits(session, job.id, origins)
 
 
-def scenario(session: Session, model: SavedModel, values: Mapping[str, float]) -> pd.DataFrame:
-    """The forecasts from the newest origin, with predictors set there and no refit."""
-    job = saved_models.require_success(session, model)
-    origin = results.get(session, job.id).summary["origin"]
-    analysis, spec, inputs, actual = evaluated(session, job)
-    supposed = roster_of(analysis, spec, with_values(spec, inputs, origin, values))
-    origins = origins_of(results.table(session, job.id, "forecast").to_pandas())
-    newest = {series: own for series, own in origins.items() if own == origin}
-    return scenario_table(actual, supposed, _stored_fits(session, job, analysis), newest)
+def _served(
+    session: Session, model: SavedModel, names: Collection[str], as_of: dt.datetime | None
+) -> list[list[Issue]]:
+    saved_models.require_success(session, model, as_of)
+    served = issues.served(session, model, as_of)
+    return [own for name, own in served.items() if name in names] or list(served.values())
 
 
-def _baseline_run(session: Session, model: SavedModel, latest: Job) -> Job | None:
-    """The first run of the origin before the latest, or else of the latest origin itself."""
-    earlier = (
-        saved_models.successes(model)
-        .where(Job.model_version == latest.model_version, Job.number < latest.number)
-        .join(StoredResult, StoredResult.job_id == Job.id)
-        .order_by(None)
+def answering_run(session: Session, model: SavedModel, issue: Issue) -> Job:
+    """The issue's run, or the latest if that gave the same forecast, since its fit is newer."""
+    latest = saved_models.require_success(session, model)
+    served = record.as_frame(model, record.rows_of(session, [issue]))
+    again = served.merge(results.table(session, latest.id, "forecast").to_pandas(), on=FORECAST_KEY)
+    is_same = len(again) == len(served) and np.allclose(again["value_x"], again["value_y"], 1e-9, 0)
+    return latest if is_same else jobs.get(session, issue.job_id)
+
+
+def scenario(
+    session: Session, model: SavedModel, values: Mapping[str, float], names: Collection[str] = ()
+) -> pd.DataFrame:
+    """The current forecasts, with predictors set at each series' origin and no refit."""
+    by_run, tables = defaultdict(list), []
+    for own in _served(session, model, names, None):
+        by_run[answering_run(session, model, own[-1]), own[-1].origin].append(own[-1].series)
+    for (job, origin), series in by_run.items():
+        analysis, spec, inputs, actual = evaluated(session, job)
+        supposed = roster_of(analysis, spec, with_values(spec, inputs, origin, values))
+        origins = dict.fromkeys(series, origin)
+        tables.append(
+            scenario_table(actual, supposed, _stored_fits(session, job, origins), origins)
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def _on_newer_data(session: Session, earlier: Job, latest: Job) -> Roster:
+    """The earlier run's methods on the latest run's data."""
+    if earlier.model_version == latest.model_version:
+        return evaluated(session, latest).roster
+    (analysis, spec), datasets = (
+        model_spec(earlier),
+        load_pinned(session, earlier.pins | latest.pins),
     )
-    origin = results.get(session, latest.id).origin
-    earlier, same_origin = (
-        earlier.where(StoredResult.origin <= origin),
-        StoredResult.origin == origin,
-    )
-    return session.scalar(
-        earlier.order_by(same_origin, StoredResult.origin.desc(), Job.number).limit(1)
-    )
+    return roster_of(analysis, spec, evaluate_inputs(spec, datasets, {}))
+
+
+def _moves(
+    session: Session, earlier: Job, previous: pd.DataFrame, latest: Job, current: pd.DataFrame
+) -> pd.DataFrame:
+    revised = moved = previous.iloc[:0]
+    with suppress(ConflictError, FitError, InputError):
+        # Without a fit that still answers, the change is known and its steps are not.
+        fits = _stored_fits(session, earlier, origins_of(previous))
+        roster = _on_newer_data(session, earlier, latest)
+        revised, moved = (forecast_from(roster, fits, origins_of(r)) for r in (previous, current))
+        revised = previous if earlier.pins == latest.pins else revised
+    table = changes_table(previous, revised, moved, current)
+    return table.assign(previous_job=earlier.id, previous_version=earlier.model_version)
+
+
+def _require_earlier(session: Session, model: SavedModel, since: str, now: Issue) -> None:
+    earlier, origin = jobs.get(session, since), results.get(session, since).origin
+    if (earlier.model_id, earlier.model_version) != (model.id, now.version) or (
+        origin or ""
+    ) > now.origin:
+        raise InputError(f"since must name an earlier run of version {now.version}.")
 
 
 def changes(
     session: Session,
     model: SavedModel,
+    names: Collection[str] = (),
     *,
     since: str | None = None,
     as_of: dt.datetime | None = None,
 ) -> pd.DataFrame:
-    """Why the forecast moved since an earlier run of its version; empty if there is none."""
-    latest = saved_models.require_success(session, model, as_of)
-    earlier = jobs.get(session, since) if since else _baseline_run(session, model, latest)
-    analysis, _, _, roster = evaluated(session, latest)
-    current = results.table(session, latest.id, "forecast").to_pandas()
-    if earlier is None:
-        return changes_table(current.iloc[:0], [], current, roster).assign(previous_job=None)
-    same_version = (earlier.model_id, earlier.model_version) == (model.id, latest.model_version)
-    origins = [results.get(session, job.id).origin or "" for job in (earlier, latest)]
-    if not same_version or origins[0] > origins[1]:
-        raise InputError(f"since must name an earlier run of version {latest.model_version}.")
-    previous = results.table(session, earlier.id, "forecast").to_pandas()
-    table = changes_table(previous, _stored_fits(session, earlier, analysis), current, roster)
-    return table.assign(previous_job=earlier.id)
+    """Why each forecast moved from the one that stands before it, or from a named run's."""
+
+    def rows(issued: Iterable[Sequence[Issue]]) -> pd.DataFrame:
+        return record.as_frame(model, record.rows_of(session, chain(*issued)))
+
+    served, tables = _served(session, model, names, as_of), []
+    if since:
+        newest = max((own[-1] for own in served), key=lambda issue: issue.origin_date)
+        _require_earlier(session, model, since, newest)
+    by_runs = defaultdict(list)
+    for own in served:
+        # At a model's first origin, a restatement is compared with the first issue.
+        if earlier := own if since else previous_issues(session, own[-1], as_of) or own[:-1][:1]:
+            by_runs[since or earlier[-1].job_id, own[-1].job_id].append((earlier, own))
+    for (earlier_id, latest_id), pairs in by_runs.items():
+        before, now = zip(*pairs, strict=True)
+        previous = results.table(session, since, "forecast").to_pandas() if since else rows(before)
+        runs = jobs.get(session, earlier_id), jobs.get(session, latest_id)
+        tables.append(_moves(session, runs[0], previous, runs[1], rows(now)))
+    if not tables:
+        nothing = rows([])
+        return changes_table(*[nothing] * 4).assign(previous_job=None, previous_version=None)
+    return pd.concat(tables, ignore_index=True)

@@ -11,10 +11,10 @@ from tailcast.core.specs import Fields, Identifier, Prose, Spec, explain_invalid
 from tailcast.engine.analysis import Forecasting
 from tailcast.errors import InputError
 from tailcast.forecasting.plan import Issuing
-from tailcast_store import audit, clock, jobs, saved_models
+from tailcast_store import audit, clock, events, issues, jobs, saved_models
 from tailcast_store.database import database, insert_if_absent
 from tailcast_store.errors import ConflictError
-from tailcast_store.schema import Job, ModelVersion, SavedModel, StoredDataset
+from tailcast_store.schema import Job, SavedModel, StoredDataset
 from tailcast_workers.operations.refits import queue_refit
 from tailcast_workers.operations.schedules import Schedule
 from tailcast_workers.operations.stored_specs import is_same_request
@@ -22,6 +22,8 @@ from tailcast_workers.operations.submission import check
 
 
 class ModelDefinition(Fields):
+    """What to forecast, and when."""
+
     analysis: Identifier
     spec: dict[str, Any]
     """The body that the analysis's own route takes."""
@@ -30,6 +32,8 @@ class ModelDefinition(Fields):
     refit_on_data: bool = True
     """Refit whenever one of its datasets gets a new vintage."""
     description: Prose = ""
+    reason: Prose = ""
+    """Why the spec changed. It is kept with the version that this makes, if any."""
 
 
 def _parse(definition: ModelDefinition) -> tuple[Forecasting[Any], Spec]:
@@ -59,10 +63,19 @@ def _lock_or_create(session: Session, name: str) -> tuple[SavedModel, bool]:
     return saved_models.lock(session, saved_models.get(session, name).id), created
 
 
+def _issuing_so_far(name: str, analysis: Forecasting[Any], spec: Spec) -> Issuing:
+    """A spec that is running already is checked as its next run would be."""
+    with database().read() as session:
+        model = session.scalar(select(SavedModel).filter_by(name=name))
+        if model and is_same_request(saved_models.current_version(session, model), analysis, spec):
+            return Issuing(backfilled=list(issues.served(session, model)))
+    return Issuing()
+
+
 def save_model(name: str, definition: ModelDefinition) -> tuple[SavedModel, Job, bool]:
     """The model, its version's newest run, and whether it is new. Saving it again adds nothing."""
     analysis, spec = _parse(definition)
-    prepared, pins, _ = check(analysis, spec, Issuing())
+    prepared, pins, _ = check(analysis, spec, _issuing_so_far(name, analysis, spec))
     if prepared.plan and not any(method.outputs for method in prepared.plan.steps):
         raise InputError("This spec makes no forecast, so run it as a job instead of saving it.")
     dumped = spec.model_dump(mode="json")
@@ -75,15 +88,8 @@ def save_model(name: str, definition: ModelDefinition) -> tuple[SavedModel, Job,
         _apply_settings(model, definition)
         version = None if created else saved_models.current_version(session, model)
         if version is None or not is_same_request(version, analysis, spec):
-            model.version += 1
-            session.add(
-                ModelVersion(
-                    model_id=model.id,
-                    version=model.version,
-                    analysis=analysis.name,
-                    spec=dumped,
-                    datasets=list(pins),
-                )
+            saved_models.add_version(
+                session, model, analysis.name, dumped, list(pins), definition.reason
             )
         job = session.scalar(saved_models.runs(model).limit(1))
         outdated = job is None or job.model_version != model.version or revived
@@ -96,6 +102,7 @@ def save_model(name: str, definition: ModelDefinition) -> tuple[SavedModel, Job,
 
 
 def request_refit(name: str) -> Job:
+    """Queue a run now."""
     with database().write() as session:
         model = saved_models.lock(session, saved_models.get(session, name).id)
         if model.archived_at:
@@ -110,4 +117,5 @@ def archive_model(name: str) -> None:
         model = saved_models.lock(session, saved_models.get(session, name).id)
         model.archived_at = model.archived_at or clock.now()
         model.next_tick_at = model.retry_at = model.waiting_since = None
+        events.end_all(session, name)
         audit.record(session, "model.archive", name)

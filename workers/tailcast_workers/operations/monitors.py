@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from tailcast_store import clock, jobs
 from tailcast_store.schema import Event, Job, SavedModel
 from tailcast_store.settings import settings
+from tailcast_workers.operations.lateness import waiting_for
 
 
 class Monitor(NamedTuple):
@@ -24,30 +25,24 @@ def _positive(model: str | None, name: str, value: float, meaning: str) -> Monit
     return Monitor(model, name, value, value > 0, meaning)
 
 
-def waiting_for(model: SavedModel) -> list[dict[str, str]]:
-    """The inputs that hold back the next origin, once it is due or another input has it."""
-    inputs = model.health.get("inputs", [])
-    next_is_wanted = model.retry_at is not None or any(entry["ahead"] for entry in inputs)
-    return [
-        {key: entry[key] for key in ("field", "expression", "through")}
-        for entry in inputs
-        if next_is_wanted and entry["behind"]
-    ]
-
-
 def _of_model(model: SavedModel, failed: bool, now: dt.datetime) -> Iterator[Monitor]:
     name, health = model.name, model.health
     through = dt.date.fromisoformat(model.current_through) if model.current_through else now.date()
     days_stale = max((now.date() - through).days, 0)
     yield _positive(name, "stale", days_stale > 0, "1 if the period forecast has ended")
     yield _positive(name, "days_stale", days_stale, "Days since the period forecast ended")
-    yield _positive(
-        name, "waiting", len(waiting_for(model)), "Inputs that hold back the next origin"
+    awaited = waiting_for(model, now)
+    yield Monitor(
+        name,
+        "waiting",
+        len({each.field for each in awaited}),
+        any(each.late for each in awaited),
+        "Inputs that hold back the next origin; an alert once one is later than usual",
     )
     yield _positive(name, "last_run_failed", failed, "1 if the latest finished run failed")
     for key, meaning in (
         ("degraded_fits", "Methods with a degraded or failed fit at the newest origin"),
-        ("breaches", "Newest outcomes that fell below a live loss quantile"),
+        ("breaches", "New outcomes that fell below a loss quantile of the headline method"),
         ("regime_changes", "Series whose likeliest regime changed at the newest origin"),
     ):
         yield _positive(name, key, health.get(key, 0), meaning)
@@ -77,6 +72,7 @@ def _of_service(session: Session, workers: int, now: dt.datetime) -> Iterator[Mo
 
 
 def all_monitors(session: Session, workers: int) -> list[Monitor]:
+    """The service's, then each active model's."""
     now = clock.now()
     last_outcome = (
         select(Job.status)

@@ -8,7 +8,7 @@ from tailcast.core.results import Result
 from tailcast.data.calendars import label
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
-from tailcast_store import clock, datasets, jobs, leases, results, saved_models
+from tailcast_store import clock, datasets, events, jobs, leases, results, saved_models
 from tailcast_store.database import database, outdate_replies
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Job, StoredDataset
@@ -95,6 +95,13 @@ def _settled(session: Session, proposals: list[Proposal], faults: list[str]) -> 
     return sound
 
 
+def _end_failures(session: Session, fetched: list[str]) -> None:
+    """Earlier ones are mended by this fetch, or give way to its own."""
+    for event in events.lasting(session, type="refresh.failed"):
+        if event.job and set(jobs.get(session, event.job).spec["datasets"]) <= set(fetched):
+            events.end(session, event)
+
+
 def run_refresh(job: Job, execution: Execution) -> Commit:
     """Fetch `job.spec["datasets"]`. A scheduled run then goes on to fit, whatever arrived."""
     names = sorted(job.spec["datasets"])
@@ -109,6 +116,7 @@ def run_refresh(job: Job, execution: Execution) -> Commit:
     def commit(session: Session) -> None:
         faults = list(unfetched)
         sound = _settled(session, proposals, faults)
+        _end_failures(session, names)
         if faults:
             leases.fail(session, job, " ".join(faults))
         else:

@@ -13,11 +13,14 @@ from sqlalchemy.orm import Session
 
 from tailcast.core.specs import Fields
 from tailcast.data.calendars import PANDAS_CODES, Frequency, label, parse_period
-from tailcast_store import clock, events, jobs, saved_models
+from tailcast.data.names import listing
+from tailcast_store import clock, jobs, saved_models
 from tailcast_store.database import UNAVAILABLE, database, outdate_replies
 from tailcast_store.pins import pin_available
 from tailcast_store.schema import Job, SavedModel, StoredDataset, Trigger
 from tailcast_workers.logs import log
+from tailcast_workers.operations.alerts import Alert, replace_lasting
+from tailcast_workers.operations.lateness import waiting_for
 from tailcast_workers.operations.refits import queue_refit
 
 RETRY_AFTER = dt.timedelta(days=1)
@@ -41,12 +44,14 @@ class Schedule(Fields):
         return self
 
     def next_tick(self, after: dt.datetime) -> dt.datetime:
+        """In UTC."""
         ticks = CronSim(self.cron, after.astimezone(ZoneInfo(self.timezone)))
         # In the hour that repeats when clocks go back, the first tick can lie in the past.
         return next(t for tick in ticks if (t := tick.astimezone(dt.UTC)) > after)
 
 
 def schedule_of(model: SavedModel) -> Schedule | None:
+    """As it was saved, without checking it again."""
     if model.cron is None or model.timezone is None:
         return None
     return Schedule.model_construct(cron=model.cron, timezone=model.timezone)
@@ -61,8 +66,8 @@ def expected_origin(frequency: Frequency, at: dt.datetime) -> pd.Period:
 
 def awaited_origin(session: Session, model: SavedModel) -> str | None:
     """The origin that a due run still has to issue, if any."""
-    running = [name for name, state in model.series.items() if state["status"] in ("ok", "waiting")]
-    origins = [issued["origin"] for name, issued in model.issued.items() if name in running]
+    running = [state for state in model.series.values() if state["status"] in ("ok", "waiting")]
+    origins = [state["origin"] for state in running if state["origin"]]
     if not (model.waiting_since and origins):
         return None
     frequency = model.health["frequency"]
@@ -74,20 +79,27 @@ def awaited_origin(session: Session, model: SavedModel) -> str | None:
 
 
 def settle_wait(session: Session, model: SavedModel, job: Job | None) -> None:
-    """After a run or a check: stop retrying if the due period is issued, else say it is late."""
+    """After a run or a check: stop retrying if the due period is issued, and say what is late."""
     if (awaited := awaited_origin(session, model)) is None:
         model.retry_at = model.waiting_since = None
-    elif job is None or job.trigger in ("schedule", "retry"):
-        inputs = [i["field"] for i in model.health["inputs"] if i["through"] < awaited]
-        events.emit(
-            session,
-            "data.late",
-            f"{model.name} is due to forecast from {awaited}, and waits for {', '.join(inputs)}.",
-            occasion=awaited,
-            model=model.name,
-            job=job.id if job else None,
-            details={"awaited_origin": awaited, "inputs": inputs},
+    late = [each for each in waiting_for(model, clock.now()) if each.late]
+    true = []
+    if late:
+        columns = list(dict.fromkeys(each.column for each in late))
+        through, expected = min(each.through for each in late), min(e.expected_by for e in late)
+        message = (
+            f"{model.name} cannot move on from {through}: it waits for {listing(columns)}, which "
+            f"would usually have come by {expected}."
         )
+        details = {
+            "awaited_origin": awaited
+            or label(parse_period(through, model.health["frequency"], "end") + 1),
+            "inputs": list(dict.fromkeys(each.field for each in late)),
+            "columns": columns,
+            "expected_by": expected,
+        }
+        true.append(Alert("data.late", f"{through} {' '.join(columns)}"[:500], message, details))
+    replace_lasting(session, model, job, "data.late", true)
 
 
 def fit_when_due(

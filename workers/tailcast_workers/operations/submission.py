@@ -22,14 +22,14 @@ from tailcast_store.pins import Pin, load_pinned, pin_all
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Job, PinnedRecord
 from tailcast_store.settings import settings
-from tailcast_workers.operations.record_views import issued_forecasts
+from tailcast_workers.operations.record_views import version_record
 from tailcast_workers.operations.stored_specs import is_same_request
 
 
 def _snapshot(session: Session, name: str) -> PinnedRecord:
     model = saved_models.get(session, name)
     version = saved_models.current_version(session, model)
-    content = pack_table(arrow_table(issued_forecasts(session, model, Wanted())))
+    content = pack_table(arrow_table(version_record(session, model, Wanted())))
     return PinnedRecord(model=name, analysis=version.analysis, spec=version.spec, content=content)
 
 

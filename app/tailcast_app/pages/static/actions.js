@@ -32,10 +32,22 @@ async function attempt(button, notice, action) {
 for (const button of document.querySelectorAll("[data-post]")) {
   button.addEventListener("click", () =>
     attempt(button, document.getElementById("error"), async () => {
+      if (button.dataset.ask && !confirm(button.dataset.ask)) return;
       const job = await api("POST", button.dataset.post);
-      location.assign(job ? `/jobs/${job.id}` : location.pathname);
+      location.assign(job?.id ? `/jobs/${job.id}` : location.pathname);
     }),
   );
+}
+
+for (const form of document.querySelectorAll("form[data-send]")) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    attempt(event.submitter, document.getElementById("error"), async () => {
+      const filled = [...new FormData(form)].filter(([, value]) => value);
+      await api("POST", form.dataset.send, JSON.stringify(Object.fromEntries(filled)));
+      location.reload();
+    });
+  });
 }
 
 for (const form of document.querySelectorAll("form[data-live]")) {

@@ -7,11 +7,17 @@ const { analysis, missingSamples } = form.dataset;
 async function save(spec) {
   const name = form.elements.model.value;
   if (!name) throw new Error("Give the model a name.");
-  const taken = (await api("GET", "/v1/models")).find((model) => model.name === name);
-  if (taken && !confirm(`${name} exists. Save this spec as its next version?`)) return;
+  const lists = ["/v1/models", "/v1/models?archived=true"].map((path) => api("GET", path));
+  const taken = (await Promise.all(lists)).flat().find((model) => model.name === name);
+  const question = taken?.archived
+    ? `${name} is archived. To revive it with this spec, say why.`
+    : `${name} exists. To save this spec as its next version, say why.`;
+  const reason = taken ? prompt(question) : "";
+  if (reason === null) return;
   const description = form.elements.description.value || (taken?.description ?? "");
   const kept = taken ? { schedule: taken.schedule, refit_on_data: taken.refit_on_data } : {};
-  await api("PUT", `/v1/models/${name}`, JSON.stringify({ analysis, spec, description, ...kept }));
+  const definition = { analysis, spec, description, reason, ...kept };
+  await api("PUT", `/v1/models/${name}`, JSON.stringify(definition));
   location.assign(`/models/${name}`);
 }
 

@@ -156,15 +156,15 @@ def record_charts(
 def forecast_charts(view: View) -> Iterator[Chart]:
     """For the first few series: the fans, past forecasts, and skill and coverage."""
     for series in view["forecast"].distinct("series")[:MOST_SERIES]:
-        newest = view["forecast"].where(series=series)
+        newest, units = view["forecast"].where(series=series), view.units_of(series)
         key = {"series": series, "horizon": int(newest["horizon"].min())}
         method = leading_method({"method": view.method}, newest.distinct("method"))
         quantiles, past = newest.where(**key, measure="quantile"), view["backtest"].where(**key)
         latest = quantiles.where(method=method).frame
-        yield from horizon_fan(newest.where(method=method, measure="quantile"), view.units)
-        yield from record_charts(past, view.units, method, view.styles(past), latest)
+        yield from horizon_fan(newest.where(method=method, measure="quantile"), units)
+        yield from record_charts(past, units, method, view.styles(past), latest)
         if quantiles:
-            yield distribution(quantiles, view.units, view.styles(quantiles))
+            yield distribution(quantiles, units, view.styles(quantiles))
         scores_quantiles = {"coverage", *key} <= set(view["scores"].frame)
         if scores_quantiles and (scores := view["scores"].where(**key)):
             yield from _by_level(scores, view.styles(scores))

@@ -65,6 +65,12 @@ class View:
         outcomes = self["design"].frame.get("target", pd.Series([], dtype=float))
         return Units.of(self.result.provenance, outcomes)
 
+    def units_of(self, series: str) -> Units:
+        """One series', since a book may hold funds in percent beside others in decimals."""
+        if unit := self.result.provenance.get("units", {}).get(series):
+            return Units.of({**self.result.provenance, "units": {series: unit}}, pd.Series())
+        return self.units
+
     @cached_property
     def method(self) -> str:
         """The one that leads the charts; empty if nothing is forecast."""

@@ -1,0 +1,18 @@
+"""What a finished job's page and report show."""
+
+from tailcast.analyses import get_analysis
+from tailcast.presentation.charts.view import View
+from tailcast.presentation.reports.contents import Contents, contents_of
+from tailcast_store import results
+from tailcast_store.database import Session
+from tailcast_store.schema import Job
+from tailcast_workers.operations.finished_runs import sources_of
+
+
+def job_contents(session: Session, job: Job) -> Contents:
+    """Its findings, charts, tables and sources."""
+    view, sources = View(results.load(session, job.id)), sources_of(session, job)
+    if job.kind == "refresh":
+        return contents_of(view, "", (), sources)
+    analysis = get_analysis(job.analysis)
+    return contents_of(view, analysis.question, analysis.charts(view), sources)

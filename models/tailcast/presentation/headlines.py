@@ -1,0 +1,19 @@
+"""The few outputs that sum up a forecast."""
+
+from collections.abc import Collection, Iterator
+
+from tailcast.presentation.charts.fan import nearest
+from tailcast.presentation.charts.forecasts import watched_measures
+
+Key = tuple[str, float | None]
+"""A measure and its level."""
+
+
+def headline_keys(outputs: Collection[Key]) -> Iterator[Key]:
+    """One or two of them, the most telling first."""
+    measures = watched_measures({measure for measure, _ in outputs})
+    levels = [level for measure, level in outputs if measure == "quantile" and level is not None]
+    for measure in sorted(measures, key=lambda measure: not measure.startswith("p_")):
+        yield measure, nearest(levels, 0.05) if measure == "quantile" else None
+    if measures == ["quantile"] and 0.5 in levels and nearest(levels, 0.05) != 0.5:
+        yield "quantile", 0.5

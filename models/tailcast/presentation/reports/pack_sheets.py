@@ -1,0 +1,62 @@
+"""A pack's tables as its first pages print them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import MISSING, output_name, sentence, words
+
+Line = dict[str, Any]
+
+ZONE_TONES = {"Green": "good", "Amber": "warn", "Red": "bad"}
+_COMPARED = {
+    "period": "Period",
+    "value": None,
+    "expected_shortfall": "2.5% expected shortfall",
+    "change": "Change",
+    "benchmark": "Benchmark",
+    "zone": "Backtest zone",
+    "attention": "Attention",
+}
+
+
+def _line(row: Mapping[Any, Any]) -> Line:
+    line: Line = {name: None if pd.isna(value) else value for name, value in row.items()}
+    if line["value"] is None:
+        return line | {"name": None}
+    returns = Units(line["to_percent"])
+    units = returns.for_measure(line["measure"])
+    return line | {
+        "name": sentence(output_name(line["measure"], line["level"])),
+        "value": units.show(row["value"]),
+        "change": MISSING if line["change"] is None else units.show_change(row["change"]),
+        "benchmark": units.show(row["benchmark"]),
+        "expected_shortfall": returns.show(row["expected_shortfall"]),
+        "zone": sentence(words(line["zone"] or MISSING)),
+    }
+
+
+def summary_lines(summary: pd.DataFrame) -> list[Line]:
+    """The rows of `summary` with their numbers as text, and the `name` of the figure."""
+    return [_line(row) for row in summary.to_dict("records")]
+
+
+def differing_lines(original: pd.DataFrame, correction: pd.DataFrame) -> Iterator[Line]:
+    """Each cell of the first page that a correction prints otherwise."""
+    old, new = (
+        {(line["model"], line["series"]): line for line in summary_lines(summary)}
+        for summary in (original, correction)
+    )
+    for model, series in new | old:
+        was, now = (lines.get((model, series)) for lines in (old, new))
+        about = {"model": model, "series": series}
+        if was is None or now is None:
+            states = ("Not in the pack" if each is None else "In the pack" for each in (was, now))
+            yield about | dict(zip(("figure", "was", "now"), ("All", *states), strict=True))
+            continue
+        for column, title in _COMPARED.items():
+            if was[column] != now[column]:
+                cells = {"was": was[column] or MISSING, "now": now[column] or MISSING}
+                yield about | {"figure": title or now["name"] or was["name"], **cells}

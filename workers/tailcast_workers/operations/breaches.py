@@ -1,0 +1,54 @@
+"""The outcomes that fell below a model's headline loss quantiles since it went live."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tailcast.evaluation.breaches import is_hit
+from tailcast.presentation.wording import level_name
+from tailcast_store import issues, record, saved_models
+from tailcast_store.database import Session
+from tailcast_store.record import Wanted
+from tailcast_store.schema import ModelVersion, SavedModel
+from tailcast_workers.operations.alerts import Alert, plainly, series_title
+from tailcast_workers.operations.finished_runs import finished_run
+from tailcast_workers.operations.outcomes import with_outcomes
+
+BREACH_LEVEL = 0.05
+
+
+def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
+    """`rows` are the breached levels of one forecast."""
+    worst = rows.sort_values("level").iloc[0]
+    series, period, horizon = worst["series"], worst["period"], int(worst["horizon"])
+    units = finished_run(session, worst["job"]).units[series]
+    title = series_title(session.get_one(ModelVersion, (model.id, int(worst["version"]))), series)
+    span = f"over the {horizon} periods to {period}" if horizon > 1 else f"in {period}"
+    made = "backfilled" if worst["kind"] == "backfill" else "issued"
+    message = (
+        f"{title} came in at {units.show(worst['realized'])} {span}, below the {horizon}-period "
+        f"{level_name(worst['level'])} quantile of {units.show(worst['value'])} that "
+        f"{worst['method']} {made} at {worst['origin']}."
+    )
+    details = {name: worst[name] for name in ("series", "method", "date", "unit")}
+    plain = rows.drop(columns=["issued_at", "withdrawn_at", "outcome_error"]).to_dict("records")
+    details |= {"horizon": horizon, "rows": plain}
+    return Alert("forecast.breached", f"{series} {period} {horizon}", plainly(message), details)
+
+
+def breaches(session: Session, model: SavedModel) -> Iterator[Alert]:
+    """One for each series, period and horizon, from the standing forecasts."""
+    if (since := issues.first_served(session, model)) is None:
+        return
+    headlines = {
+        number: finished_run(session, job).method
+        for number, job in saved_models.last_successes(session, model)
+    }
+    among = {"measure": ["quantile"], "method": set(headlines.values())}
+    wanted = Wanted(among=among, highest_level=BREACH_LEVEL, from_origin=since)
+    rows = record.rows(session, model, wanted)
+    rows = with_outcomes(session, model, rows[rows["method"] == rows["version"].map(headlines)])
+    rows = rows.dropna(subset="realized")
+    breached = rows[is_hit(rows["realized"].to_numpy(), rows["value"].to_numpy())]
+    for _, group in breached.groupby(["series", "period", "horizon"]):
+        yield _alert(session, model, group)

@@ -1,0 +1,49 @@
+"""What is needed to present the numbers of a model's run."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.view import View, leading_method
+from tailcast.presentation.reports.contents import DataSource
+from tailcast_store import jobs, pins, results
+from tailcast_store.database import Session
+from tailcast_store.schema import Job
+from tailcast_workers.operations.stored_specs import model_spec
+
+
+class Run(NamedTuple):
+    """A finished run, which never changes."""
+
+    id: str
+    analysis: str
+    method: str
+    """The headline."""
+    units: Mapping[str, Units]
+    """By series."""
+    sources: list[DataSource]
+
+    @property
+    def uses_samples(self) -> bool:
+        """Whether any of its data came with Tailcast."""
+        return any(source.is_sample for source in self.sources)
+
+    def headline_among(self, methods: Sequence[str]) -> str:
+        """For a series that may lack the run's."""
+        return leading_method({"method": self.method}, methods)
+
+
+def sources_of(session: Session, job: Job) -> list[DataSource]:
+    """The data that it ran on."""
+    return [DataSource(*row) for row in pins.described(session, job.pins)]
+
+
+@cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())
+def finished_run(session: Session, job_id: str) -> Run:
+    """It must have succeeded."""
+    job, view = jobs.get(session, job_id), View(results.load(session, job_id, "design", "forecast"))
+    units = {name: view.units_of(name) for name in model_spec(job)[1].series()}
+    return Run(job_id, job.analysis, view.method, units, sources_of(session, job))

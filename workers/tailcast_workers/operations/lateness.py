@@ -1,0 +1,142 @@
+"""Which columns hold a model back, and whether they are later than they usually are."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.core.needs import SURVEYS, Need
+from tailcast.core.specs import ForecastSpec
+from tailcast.data.calendars import (
+    Frequency,
+    frequency_of,
+    label,
+    last_day,
+    ordinals,
+    parse_period,
+    periods_of,
+)
+from tailcast.data.dataset import Dataset
+from tailcast.data.expressions import columns_used, evaluate
+from tailcast.engine.running import Prepared
+from tailcast.engine.statuses import awaited_needs
+from tailcast_store import datasets as stored
+from tailcast_store.database import Session
+from tailcast_store.pins import Pin, load_pinned
+from tailcast_store.schema import SavedModel
+
+_DAYS_WITHOUT_HISTORY: dict[Frequency, int] = {
+    "daily": 5,
+    "weekly": 5,
+    "monthly": 15,
+    "quarterly": 45,
+}
+_VINTAGES_READ, _USUAL_SHARE, _WEEKEND = 40, 0.8, 2
+
+
+Publications = Sequence[tuple[dt.datetime, Mapping[str, Any]]]
+
+
+class Awaited(NamedTuple):
+    """A column that holds back a model's next origin."""
+
+    field: str
+    column: str
+    through: str
+    """The last origin that the field covers."""
+    expected_by: str
+    late: bool
+
+
+def _last_finished(note: Mapping[str, Any], frequency: Frequency) -> pd.Period | None:
+    if note.get("unfinished"):
+        return parse_period(note["unfinished"], frequency, "end") - 1
+    return parse_period(note["last"], frequency, "end") if note.get("last") else None
+
+
+def _usual_days(history: Publications, column: str, frequency: Frequency) -> int:
+    """How long after a period's end most of the column's recent periods have come."""
+    delays, reached = [], None
+    for published_at, notes in history:
+        if last := _last_finished(notes.get(column, {}), frequency):
+            if reached and last > reached:
+                delays.append((published_at.date() - last.end_time.date()).days)
+            reached = max(last, reached or last)
+    if not delays:
+        return _DAYS_WITHOUT_HISTORY[frequency]
+    return max(int(np.quantile(delays, _USUAL_SHARE, method="higher")), 0) + _WEEKEND
+
+
+def _holding_back(
+    need: Need,
+    datasets: Mapping[str, Dataset],
+    histories: Mapping[str, Publications],
+    origin: pd.Period,
+) -> Iterator[tuple[str, str]]:
+    """The need's columns that stop short of the origin after this, and when each is expected."""
+    wanted, short = last_day(origin + 1), {}
+    for name, column in sorted(columns_used(need.expression)):
+        data = datasets[name]
+        known = periods_of(data.frame[column].dropna())
+        finished = known[ordinals(known) < data.unfinished_from(column)]
+        if len(finished) and (reach := last_day(finished[-1] + data.release_lag(column))) < wanted:
+            short[name, column] = reach
+    # One that ended long before the rest, as the first part of a splice does, is not awaited.
+    recent = min(last_day(origin), max(short.values(), default=wanted))
+    for (name, column), reach in short.items():
+        if reach >= recent:
+            data = datasets[name]
+            needed = parse_period(wanted, data.frequency, "end") - data.release_lag(column)
+            days = dt.timedelta(_usual_days(histories[name], column, data.frequency))
+            yield f"{name}.{column}", str(needed.end_time.date() + days)
+
+
+def _published_through(
+    need: Need, prepared: Prepared, datasets: Mapping[str, Dataset]
+) -> pd.Period:
+    """Its last period before any release lag, which would put it ahead for good."""
+    for name, column in columns_used(need.expression):
+        data = datasets[name]
+        is_unfinished = data.unfinished_from(column) <= data.frame.index[-1].ordinal
+        if data.release_lag(column) or is_unfinished or need.role in SURVEYS:
+            return periods_of(evaluate(need.expression, datasets))[-1]
+    return periods_of(prepared.inputs.series[need.field])[-1]
+
+
+def coverage(
+    session: Session, pins: Mapping[str, Pin], prepared: Prepared, origins: Mapping[str, pd.Period]
+) -> list[dict[str, Any]]:
+    """How far each input reaches, and the columns that keep it short of the next origin."""
+    assert isinstance(prepared.spec, ForecastSpec)
+    datasets, origin, entries = load_pinned(session, pins), min(origins.values()), []
+    histories = {name: stored.publications(session, name, _VINTAGES_READ) for name in pins}
+    for need in awaited_needs(prepared.spec, origins):
+        usable = periods_of(prepared.inputs.series[need.field])[-1]
+        through, newest = (
+            parse_period(last_day(period), frequency_of(origin), "end")
+            for period in (usable, _published_through(need, prepared, datasets))
+        )
+        behind = _holding_back(need, datasets, histories, origin) if through <= origin else ()
+        entries.append(
+            {
+                "field": need.field,
+                "through": label(through),
+                "ahead": newest > origin,
+                "expected_by": dict(behind),
+            }
+        )
+    return entries
+
+
+def waiting_for(model: SavedModel, at: dt.datetime) -> list[Awaited]:
+    """What holds back the next origin, once it is due or another input has it."""
+    inputs = model.health.get("inputs", [])
+    if model.retry_at is None and not any(entry["ahead"] for entry in inputs):
+        return []
+    return [
+        Awaited(entry["field"], column, entry["through"], day, at.date().isoformat() > day)
+        for entry in inputs
+        for column, day in entry["expected_by"].items()
+    ]

@@ -1,0 +1,126 @@
+"""What came about after a model's forecasts, read from the data and never stored."""
+
+import datetime as dt
+import math
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from tailcast.core.inputs import evaluate_need
+from tailcast.data.calendars import from_ordinals, labels, ordinals, parse_labels
+from tailcast.errors import InputError
+from tailcast.forecasting.series import Series, read_series
+from tailcast.forecasting.tracks import frequency_of_rows
+from tailcast_store import issues
+from tailcast_store.database import Session
+from tailcast_store.pins import Pin, load_pinned, pin_available
+from tailcast_store.schema import Job, ModelVersion, SavedModel
+from tailcast_workers.operations.stored_specs import model_spec
+
+_COLUMNS = [
+    *("series", "method", "origin", "period", "date", "horizon", "measure", "level", "value"),
+    *("realized", "raw_value", "members", "unit", "model", "version", "job", "issued_at", "late"),
+    *("kind", "withdrawn_at", "outcome_error"),
+]
+
+
+@cached(
+    LRUCache(1024),
+    key=lambda session, version, name, pins: orjson.dumps(
+        [version.model_id, version.version, version.created_at, name, pins]
+    ),
+    lock=threading.Lock(),
+)
+def series_on(
+    session: Session, version: ModelVersion, name: str, pins: Mapping[str, Pin]
+) -> Series:
+    """A version's series in those data, from its own fields alone and past the sample's end."""
+    _, spec = model_spec(version)
+    target, datasets = spec.series()[name], load_pinned(session, pins)
+    needs = [need for need in spec.needs() if need.field in target.fields]
+    fields = {need.field: evaluate_need(spec, need, datasets) for need in needs}
+    return read_series(spec, name, fields, past_sample=True)
+
+
+def _factor(then: Series, now: Series) -> float:
+    """The same history a hundred times larger or smaller has only changed its unit."""
+    ratios = (then.returns / now.returns).replace([0, np.inf, -np.inf], np.nan).dropna()
+    usual = ratios.median() if len(ratios) else 1
+    return next((f for f in (100, 0.01) if math.isclose(usual, f, rel_tol=0.1)), 1)
+
+
+def _in_the_unit_of(then: Series, now: Series) -> Series:
+    if now is then or (factor := _factor(then, now)) == 1:
+        return now
+    measured = {m: v if m.startswith("p_") else v * factor for m, v in now.measured.items()}
+    return replace(now, returns=now.returns * factor, measured=measured, unit=then.unit)
+
+
+def _as_issued(
+    session: Session, model: SavedModel, issued: pd.DataFrame, as_of: dt.datetime | None
+) -> tuple[ModelVersion, Job, Series]:
+    """The version, last run and series behind rows of one version, series and unit."""
+    number, name, unit = issued[["version", "series", "unit"]].iloc[0]
+    version = session.get_one(ModelVersion, (model.id, int(number)))
+    run = issues.last_issuer(session, model, as_of, version=version.version, series=name, unit=unit)
+    return version, run, series_on(session, version, name, run.pins)
+
+
+def in_one_unit(
+    session: Session, model: SavedModel, rows: pd.DataFrame, now: Series, as_of: dt.datetime | None
+) -> pd.DataFrame:
+    """One version's rows for a series, rescaled if its data have changed their unit since."""
+    factors = pd.Series(1.0, rows.index)
+    for _, issued in rows[rows["unit"] != now.unit].groupby("unit"):
+        returns = issued.index[~issued["measure"].str.startswith("p_")]
+        factors[returns] = _factor(_as_issued(session, model, issued, as_of)[2], now)
+    scaled = {column: rows[column] / factors for column in ("value", "realized", "raw_value")}
+    return rows.assign(**scaled, unit=now.unit)
+
+
+def _outcomes_for(
+    session: Session, model: SavedModel, issued: pd.DataFrame, as_of: dt.datetime | None
+) -> tuple[Series, str | None]:
+    """The series behind rows of one version and unit, and why it is not from the newest data."""
+    version, run, then = _as_issued(session, model, issued, as_of)
+    try:
+        pins = pin_available(session, version.datasets, stored_by=as_of)
+        now = series_on(session, version, then.name, pins)
+        if now.frequency == frequency_of_rows(issued):
+            return _in_the_unit_of(then, now), None
+        cause = f"{now.source} is now {now.frequency}."
+    except InputError as error:
+        cause = str(error)
+    return then, f"Outcomes are those known to {run.id}, since the newest data give none. {cause}"
+
+
+def with_outcomes(
+    session: Session, model: SavedModel, rows: pd.DataFrame, as_of: dt.datetime | None = None
+) -> pd.DataFrame:
+    """Join `realized`, each row from the target of the version that issued it, and in its unit."""
+    rows = rows.reset_index(drop=True)
+    realized, faults = np.full(len(rows), np.nan), pd.Series(index=rows.index, dtype="str")
+    for _, issued in rows.groupby(["version", "series", "unit"]):
+        series, faults[issued.index] = _outcomes_for(session, model, issued, as_of)
+        origins = parse_labels(issued["origin"], series.frequency)
+        outputs: Mapping[Any, Any] = issued.groupby(["measure", "horizon"]).indices
+        for (measure, horizon), at in outputs.items():
+            realized[issued.index[at]] = series.outcomes(origins[at], measure, horizon)
+        if series.frequency == "daily":
+            # It is for the next row, whose date only a holiday calendar could foretell.
+            periods = series.periods(origins, issued["horizon"].to_numpy())
+            known = (periods <= ordinals(series.calendar)[-1]) & (
+                origins >= ordinals(series.calendar)[0]
+            )
+            days = pd.array(labels(from_ordinals(periods[known], "daily")), dtype="str")
+            dated = issued[known]
+            rows.loc[dated.index, "period"] = rows.loc[dated.index, "date"] = days
+            issued_on = dated["issued_at"].dt.strftime("%Y-%m-%d")
+            rows.loc[dated.index, "late"] = issued_on > rows.loc[dated.index, "date"]
+    return rows.assign(realized=realized, outcome_error=faults)[_COLUMNS]

@@ -1,0 +1,139 @@
+"""What a model's run should tell its owner."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Row
+
+from tailcast.core.specs import BENCHMARK
+from tailcast.data.calendars import label
+from tailcast.data.names import listing
+from tailcast.engine.running import Prepared
+from tailcast.forecasting.walk import Walk
+from tailcast.presentation.wording import count
+from tailcast_store import record
+from tailcast_store.database import Session
+from tailcast_store.events import News
+from tailcast_store.schema import Issue, Job, SavedModel
+from tailcast_workers.operations.alerts import Alert, plainly
+from tailcast_workers.operations.record_views import previous_issues
+from tailcast_workers.operations.standings import standing
+from tailcast_workers.operations.stored_specs import inputs_of
+
+Served = Mapping[str, Sequence[Issue]]
+
+
+def left_out(model: SavedModel) -> Iterator[Alert]:
+    """The series that could not be forecast."""
+    for series, state in model.series.items():
+        if state["status"] == "refused":
+            details = {"series": series}
+            yield Alert("fit.failed", f"{model.origin} {series}", state["detail"] or "", details)
+
+
+def degraded(model: SavedModel, walk: Walk) -> Iterator[Alert]:
+    """The methods without a sound fit at the origin of a series that is still running."""
+    for forecaster in walk.plan.steps:
+        series, method, fit = forecaster.series.name, forecaster.method, walk.fits.get(forecaster)
+        caveat = fit.caveat if fit else "no sound fit was found"
+        if caveat and model.series[series]["status"] in ("ok", "waiting"):
+            origin = label(walk.plan.origins[series])
+            yield Alert(
+                "fit.degraded",
+                f"{origin} {series} {method}",
+                f"{forecaster.title} is degraded at {origin}: {caveat}",
+                {"origin": origin, "series": series, "method": method},
+            )
+
+
+def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tuple[float, Alert]]:
+    """Each input's largest revision since that run, in its own standard deviations."""
+    for field, old in inputs_of(session, earlier).series.items():
+        new = prepared.inputs.series.get(field, old)
+        if old.index.dtype != new.index.dtype or not old.std() > 0:
+            continue
+        moves = ((new - old).abs() / old.std()).dropna()
+        if len(moves) and (size := float(moves.max())) > 0:
+            period = moves.index[moves.argmax()]
+            was, now = float(old[period]), float(new[period])
+            message = (
+                f"{field} for {label(period)} was revised from {was:.6g} to {now:.6g}, which is "
+                f"{size:.2f} standard deviations."
+            )
+            details = {"field": field, "period": label(period), "was": was, "now": now}
+            yield size, Alert("data.revised", f"{earlier.id} {field}", message, details)
+
+
+def _likeliest_regimes(rows: Sequence[Row[Any]]) -> dict[str, str]:
+    """By method."""
+    horizon, regimes = min((row.horizon for row in rows), default=1), {}
+    for row in sorted(rows, key=lambda row: row.value):
+        is_state = row.measure == "p_recession" or (
+            row.measure[:2] == "p_" and "vol" in row.measure
+        )
+        if is_state and row.horizon == horizon and row.method != BENCHMARK:
+            calm = row.measure == "p_recession" and row.value < 0.5
+            regimes[row.method] = "expansion" if calm else row.measure[2:]
+    return regimes
+
+
+def regime_changes(session: Session, model: SavedModel, served: Served) -> Iterator[Alert]:
+    """From the standing forecast of the origin before, if the same version made it."""
+    for series, issued in served.items():
+        regimes, origin = _likeliest_regimes(record.rows_of(session, issued)), issued[-1].origin
+        if not regimes or model.series[series]["status"] not in ("ok", "waiting"):
+            continue
+        earlier = previous_issues(session, issued[-1], None)
+        own = (issue for issue in earlier if issue.version == model.version)
+        before = _likeliest_regimes(record.rows_of(session, own))
+        for method, now in regimes.items():
+            if (was := before.get(method, now)) != now:
+                yield Alert(
+                    "regime.changed",
+                    f"{origin} {series} {method} {now}",
+                    f"The likeliest regime for {series} after {origin} is {now}; it was {was}.",
+                    {"origin": origin, "series": series, "method": method, "was": was, "now": now},
+                )
+
+
+def _moved(session: Session, issued: Sequence[Issue]) -> str:
+    now, was = (standing(session, each, None) for each in (issued, issued[:-1]))
+    new = now.figures[0]
+    old = was.outputs.get((new.measure, new.level), new).shown["value"]
+    return f"the {new.name.lower()} of {issued[-1].series} was {old} and is {new.shown['value']}"
+
+
+def issues_made(
+    session: Session, model: SavedModel, job: Job, added: Sequence[dict[str, Any]], served: Served
+) -> Iterator[Alert]:
+    """The news of a run's live rows, and of its restatements."""
+    news: dict[str, News] = {"live": "forecast.issued", "restated": "forecast.restated"}
+    for kind, type in news.items():
+        if not (rows := [row for row in added if row["kind"] == kind]):
+            continue
+        origin, names = (
+            max(r["origin"] for r in rows),
+            list(dict.fromkeys(r["series"] for r in rows)),
+        )
+        period = min(row["period"] for row in rows if row["origin"] == origin)
+        message = f"{model.name} {type.removeprefix('forecast.')} its forecast for {period}"
+        if kind == "restated":
+            message += f": {listing(_moved(session, served[name]) for name in names)}"
+        details = {"origin": origin, "period": period, "version": job.model_version}
+        details |= {"rows": len(rows), "series": names}
+        yield Alert(type, job.id, plainly(f"{message}."), details)
+
+
+def issues_corrected(
+    model: SavedModel, job: Job, type: News, corrected: Sequence[Issue]
+) -> Iterator[Alert]:
+    """The news that forecasts were withdrawn or reinstated."""
+    if corrected:
+        origins = sorted({issue.origin for issue in corrected})
+        names = sorted({issue.series for issue in corrected})
+        span = f"the {count(len(origins), 'origin')} {origins[0]} to " if len(origins) > 1 else ""
+        verb = {"forecast.withdrawn": "withdrew"}.get(type, "reinstated")
+        what = f"what it had forecast for {listing(names)} from {span}{origins[-1]}"
+        yield Alert(
+            type, job.id, f"{model.name} {verb} {what}.", {"origins": origins, "series": names}
+        )

@@ -1,0 +1,138 @@
+"""Withdraw forecasts whose origins have left the data, and reinstate them if they come back."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.data.calendars import label, last_day, parse_period
+from tailcast.errors import InputError
+from tailcast.forecasting.plan import Issuing
+from tailcast.forecasting.series import Series
+from tailcast_store import issues, jobs
+from tailcast_store.database import Session
+from tailcast_store.pins import pin_available
+from tailcast_store.schema import Issue, Job, ModelVersion, SavedModel, Withdrawal
+from tailcast_workers.operations.outcomes import series_on
+from tailcast_workers.operations.stored_specs import model_spec
+
+
+class Corrections(NamedTuple):
+    """What a run's data mean for the issues on record."""
+
+    withdrawn: list[Issue]
+    reinstated: list[Issue]
+    closed: set[str]
+    """The series whose next outcome is known, so that their forecast cannot be restated."""
+
+
+def _period(issue: Issue) -> pd.Period:
+    return parse_period(issue.origin, issue.frequency, "end")
+
+
+@dataclass(frozen=True)
+class RecordOnData:
+    """A model's record beside the data of a run that has yet to add to it."""
+
+    session: Session
+    model: SavedModel
+    job: Job
+
+    @property
+    def _version(self) -> int:
+        assert self.job.model_version is not None
+        return self.job.model_version
+
+    def _series(self, number: int, name: str, run: Job) -> Series | None:
+        version = self.session.get_one(ModelVersion, (self.model.id, number))
+        # An earlier version may have read other datasets than the run has.
+        pins = pin_available(self.session, set(version.datasets) - run.pins.keys())
+        try:
+            return series_on(self.session, version, name, pins | run.pins)
+        except InputError:
+            return None
+
+    def _is_gone(self, issue: Issue) -> bool:
+        series = self._series(issue.version, issue.series, self.job)
+        if series is None or series.frequency != issue.frequency:
+            return False
+        return _period(issue) not in series.calendar
+
+    def _is_back(self, issue: Issue) -> bool:
+        """Whether the data have the very return at its origin that it was made from."""
+        runs = self.job, jobs.get(self.session, issue.job_id)
+        now, then = (self._series(issue.version, issue.series, run) for run in runs)
+        if now is None or then is None or _period(issue) not in now.calendar:
+            return False
+        new, old = (each.returns.get(_period(issue), np.nan) for each in (now, then))
+        return bool(np.isclose(new, old, rtol=1e-9, atol=0, equal_nan=True))
+
+    def _last_reached(self, name: str, versions: Sequence[int]) -> Issue | None:
+        query = issues.valid(self.model.id).filter_by(series=name)
+        query = query.where(Issue.version.in_(versions)).order_by(Issue.origin_date.desc())
+        with self.session.scalars(query.execution_options(yield_per=8)) as newest_first:
+            return next((issue for issue in newest_first if not self._is_gone(issue)), None)
+
+    def issuing(self) -> Issuing:
+        """Where the run takes each series up: after its version's last origin, or else any's."""
+        version, after, backfilled = self._version, {}, []
+        for name in model_spec(self.job)[1].series():
+            if own := self._last_reached(name, [version]):
+                backfilled.append(name)
+            if last := own or self._last_reached(name, range(1, version)):
+                after[name] = last.origin
+        return Issuing(after, [] if self.model.health.get("owes_backtest") else backfilled)
+
+    def _unreached(self, name: str, origin: pd.Period, since: str) -> Iterator[Issue]:
+        query = issues.valid(self.model.id).filter_by(series=name)
+        for issue in self.session.scalars(query.where(Issue.origin_date > since)).all():
+            is_own = issue.version == self._version
+            if (is_own and issue.origin_date > last_day(origin)) or (
+                issue.origin != label(origin) and self._is_gone(issue)
+            ):
+                yield issue
+
+    def _returned(self, withdrawn: Sequence[tuple[Issue, Withdrawal]]) -> Iterator[Issue]:
+        """One version's issues, up to the first origin that has come back with another return."""
+        for _, group in groupby(withdrawn, lambda pair: pair[0].origin):
+            pairs = list(group)
+            back = [(mark.id, issue, mark) for issue, mark in pairs if self._is_back(issue)]
+            if not back:
+                return
+            _, last, mark = max(back, key=lambda each: each[0])
+            yield from (i for i, own in pairs if own.job_id == mark.job_id and i.id <= last.id)
+
+    def _made_in_hindsight(self, returned: Issue) -> Iterator[Issue]:
+        """Reissues of earlier origins since this one left the data: their outcomes were in."""
+        earlier = issues.valid(self.model.id).filter_by(series=returned.series)
+        earlier = earlier.where(Issue.origin_date < returned.origin_date)
+        for issue in self.session.scalars(
+            earlier.where(Issue.served, Issue.id > returned.id)
+        ).all():
+            same = earlier.filter_by(origin=issue.origin, version=issue.version)
+            if self.session.scalar(same.where(Issue.id < issue.id).limit(1)):
+                yield issue
+
+    def corrections(self, issuing: Issuing, origins: Mapping[str, pd.Period]) -> Corrections:
+        """For a run that has reached these origins."""
+        found, withdrawn = Corrections([], [], set()), issues.withdrawn(self.session, self.model)
+        for name, origin in origins.items():
+            reached = parse_period(issuing.after.get(name, label(origin)), "daily", "end")
+            since = min(last_day(origin), last_day(reached))
+            found.withdrawn.extend(self._unreached(name, origin, since))
+            later = [
+                (issue, mark)
+                for issue, mark in withdrawn
+                if issue.series == name and since < issue.origin_date <= last_day(origin)
+            ]
+            for number in {issue.version for issue, _ in later}:
+                if back := list(self._returned([p for p in later if p[0].version == number])):
+                    found.reinstated.extend(back)
+                    found.withdrawn.extend(self._made_in_hindsight(back[0]))
+            series = self._series(self._version, name, self.job)
+            if series and series.calendar[-1] > origin:
+                found.closed.add(name)
+        return found._replace(withdrawn=list(dict.fromkeys(found.withdrawn)))
