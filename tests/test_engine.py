@@ -57,7 +57,7 @@ def test_a_backtest_with_no_breach_gives_no_verdict():
     )
     assert contest["comparisons"]["diebold_mariano_p"].isna().all()
     assert contest["confidence_set"]["included"].all()
-    assert len(set(contest.warnings) & set(result.warnings)) == 1
+    assert len(set(contest.warnings) & set(result.findings)) == 1
 
 
 def test_implied_volatility_keeps_its_release_lag_in_the_risk_return_study():

@@ -14,6 +14,7 @@ from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import evaluate
 from tailcast.data.frames import as_dataset
 from tailcast.data.samples import SAMPLE_CREDITS, sample_datasets
+from tailcast.engine.books import charts_of
 from tailcast.engine.running import execute, prepare
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
@@ -66,7 +67,7 @@ def series(expression: str, data: Data, *, use_release_lags: bool = False) -> pd
 
 def plot(result: Result) -> list[Chart]:
     """The result's charts, most important first. Each one's `figure` is a plotly figure."""
-    return list(get_analysis(result.analysis).charts(View(result)))
+    return list(charts_of(get_analysis(result.analysis), View(result)))
 
 
 def _source(name: str) -> DataSource:
@@ -85,5 +86,5 @@ def report(
     if sources is None:
         used = datasets_used(analysis.spec.model_validate(view.spec))
         sources = [_source(name) for name in sorted(used)]
-    contents = contents_of(view, analysis.question, analysis.charts(view), sources)
+    contents = contents_of(view, analysis.question, charts_of(analysis, view), sources)
     return templates().get_template("report.html").render(contents=contents, title=title)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import tailcast
+from tailcast.core.books import BookSpec
 from tailcast.core.inputs import Inputs
-from tailcast.core.specs import PredictiveSpec
 from tailcast.data.calendars import labels
 from tailcast.engine.cautions import data_warnings
 from tailcast.errors import InputError
@@ -105,10 +105,8 @@ def test_both_goyal_welch_layouts_give_the_same_series(content):
 def test_a_full_sample_estimate_warns_in_a_backtest():
     data = {"gw": read(workbook(Monthly=NEW)).dataset}
     spec = {"target": "gw.ret", "predictors": {"gap": "gw.ogap"}}
-    assert not list(data_warnings(PredictiveSpec(**spec), Inputs({}), data))
-    (warning,) = data_warnings(
-        PredictiveSpec(**spec, backtest={"start": "2019-12"}), Inputs({}), data
-    )
+    assert not list(data_warnings(BookSpec(**spec), Inputs({}), data))
+    (warning,) = data_warnings(BookSpec(**spec, backtest={"start": "2019-12"}), Inputs({}), data)
     assert "gw.ogap" in warning and "looks ahead" in warning
 
 
@@ -171,7 +169,7 @@ def test_shiller():
     assert dataset.frame.loc["1987-10", "p"] == 280
     assert len(dataset.frame) == 5
     assert dataset.release_lag("x10_year_stock_real_return") == 120
-    (warning,) = data_warnings(PredictiveSpec(target="returns(s.p)"), Inputs({}), {"s": dataset})
+    (warning,) = data_warnings(BookSpec(target="returns(s.p)"), Inputs({}), {"s": dataset})
     assert "monthly average of prices" in warning
 
 

@@ -1,6 +1,7 @@
 """What a finished job's page and report show."""
 
 from tailcast.analyses import get_analysis
+from tailcast.engine.books import charts_of
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.contents import Contents, contents_of
 from tailcast_store import results
@@ -15,4 +16,4 @@ def job_contents(session: Session, job: Job) -> Contents:
     if job.kind == "refresh":
         return contents_of(view, "", (), sources)
     analysis = get_analysis(job.analysis)
-    return contents_of(view, analysis.question, analysis.charts(view), sources)
+    return contents_of(view, analysis.question, charts_of(analysis, view), sources)

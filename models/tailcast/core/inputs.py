@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 
+import numpy as np
 import pandas as pd
 
+from tailcast.core.books import BookSpec
 from tailcast.core.needs import KNOWN_AHEAD, LAGGED, Need, Reference, Role
 from tailcast.core.results import Result
 from tailcast.core.specs import DataSpec, Spec
@@ -26,7 +30,7 @@ class Inputs:
     redated: frozenset[str] = frozenset()
     """The fields whose values were moved back to the period in which they were made."""
     faults: Mapping[str, InputError] = field(default_factory=dict)
-    """Why some of `targets` have no series. Each stands alone, so the others go on."""
+    """By field, why some of a book's series lack it. Each stands alone, so the others go on."""
 
     def group(self, field: str) -> dict[str, pd.Series]:
         """The series under one field, such as `predictors`, by the user's names."""
@@ -90,16 +94,24 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
     return series
 
 
+def _unshared_fields(spec: Spec) -> set[str]:
+    """Those of a book that only one series reads, so that a fault in them is its own."""
+    if not isinstance(spec, BookSpec) or spec.target:
+        return set()
+    shared = {need.field for need in spec.other_needs()}
+    return {need.field for need in spec.needs()} - shared
+
+
 def evaluate_inputs(
     spec: Spec, datasets: Mapping[str, Dataset], results: Mapping[Reference, Result]
 ) -> Inputs:
     """Everything that the spec asks for, or an `InputError` that names the field."""
-    series, faults = {}, {}
+    series, faults, unshared = {}, {}, _unshared_fields(spec)
     for need in spec.needs():
         try:
             series[need.field] = evaluate_need(spec, need, datasets)
         except InputError as error:
-            if not need.field.startswith("targets."):
+            if need.field not in unshared:
                 raise
             faults[need.field] = error
     for reference in spec.references():
@@ -109,10 +121,17 @@ def evaluate_inputs(
     return Inputs(series, results, redated, faults)
 
 
-def require_known_columns(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> None:
-    """A misspelt column is a slip in the request, not a fault of one series' data."""
-    for need in spec.needs():
-        if need.field in inputs.faults:
-            for dataset, column in columns_used(need.expression):
-                if dataset not in datasets or column not in datasets[dataset].frame:
-                    raise inputs.faults[need.field]
+def require_sound_expressions(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> None:
+    """A target that would fail on any data is a slip in the request, not a fault of its data."""
+    faulty = [n for n in spec.needs() if n.field in inputs.faults and n.field == n.written_as]
+    for need in faulty:
+        harmless = {}
+        for name, columns in groupby(sorted(columns_used(need.expression)), itemgetter(0)):
+            if name in datasets:
+                frame = datasets[name].frame.filter([column for _, column in columns])
+                prices = 1 + np.random.default_rng(0).random(frame.shape)
+                harmless[name] = Dataset(pd.DataFrame(prices, frame.index, frame.columns))
+        try:
+            evaluate(need.expression, harmless)
+        except InputError:
+            raise inputs.faults[need.field] from None

@@ -41,7 +41,12 @@ class Need(NamedTuple):
     @property
     def name(self) -> str:
         """`dfy` for the field `predictors.dfy`."""
-        return self.field.rpartition(".")[2]
+        return self.written_as.rpartition(".")[2]
+
+    @property
+    def written_as(self) -> str:
+        """`daily` for `daily[fund]`, which is one series' reading of a field with a wildcard."""
+        return self.field.partition("[")[0]
 
 
 def named_needs(field: str, named: Mapping[str, str], role: Role) -> Iterator[Need]:

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from tailcast.core.needs import Need, Reference, Role, Target, named_needs
+from tailcast.core.needs import Need, Reference, Target
 from tailcast.data.calendars import PERIOD_PATTERN, Frequency, parse_period
+from tailcast.data.dataset import Dataset
 from tailcast.data.units import Unit
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Ints
@@ -66,7 +67,7 @@ def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> st
     """Pydantic's errors as one message that names each field and does not echo its value."""
     sentences = []
     for error in errors[:10]:
-        path = [within, *(str(part)[:63] for part in error["loc"] if part != "[key]")]
+        path = [within, *(str(part)[:63] for part in error["loc"] if str(part)[:1] != "[")]
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = "there is no such field"
@@ -132,7 +133,12 @@ class Spec(Fields):
         """Every series to evaluate, the modelled one first."""
         yield from ()
 
+    def expanded(self, datasets: Mapping[str, Dataset]) -> Self:
+        """With each `dataset.*` written out for these data. Only such a spec is run."""
+        return self
+
     def references(self) -> Iterator[Reference]:
+        """The results and records that it reads."""
         yield from ()
 
 
@@ -170,13 +176,16 @@ class ForecastSpec(DataSpec):
         """What is forecast, by the names that the tables use."""
         return {"target": Target("target")}
 
+    def target_of(self, name: str) -> Target:
+        """One of `series`. A book has it without listing them all."""
+        return self.series()[name]
 
-class PredictiveSpec(ForecastSpec):
-    target: Expression
-    """The return to forecast."""
-    predictors: NamedExpressions = {}
-    """Given unlagged: the target at t+1 is paired with what was public at t."""
+    def needs_of(self, name: str) -> Iterator[Need]:
+        """A series' own needs, and those that all share."""
+        of_any = {field for target in self.series().values() for field in target.fields}
+        of_others = of_any - self.target_of(name).fields
+        return (need for need in self.needs() if need.field not in of_others)
 
-    def needs(self) -> Iterator[Need]:
-        yield Need("target", self.target)
-        yield from named_needs("predictors", self.predictors, Role.PREDICTOR)
+    def expanded_for(self, name: str) -> Self:
+        """Expanded enough to read one series' outcomes, which takes no data."""
+        return self

@@ -8,6 +8,7 @@ from tailcast.core.specs import DataSpec, ForecastSpec, Spec
 from tailcast.data.calendars import frequency_of, ordinals
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used
+from tailcast.data.names import listing
 from tailcast.forecasting.series import Series
 from tailcast.numerics.regression import autocorrelation
 
@@ -61,5 +62,5 @@ def persistence_warnings(spec: Spec, inputs: Inputs) -> Iterator[str]:
     if persistent:
         yield (
             f"Highly autocorrelated predictors can look significant by chance: "
-            f"{', '.join(persistent)}. Try detrend(x, 12), or run the predictability analysis."
+            f"{listing(persistent)}. Try detrend(x, 12), or run the predictability analysis."
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from tailcast.core.inputs import Inputs, evaluate_inputs, require_known_columns
+from tailcast.core.inputs import Inputs, evaluate_inputs, require_sound_expressions
 from tailcast.core.needs import Reference
 from tailcast.core.results import Report, Result
 from tailcast.core.specs import ForecastSpec, Spec
@@ -17,8 +17,17 @@ from tailcast.core.tables import from_rows
 from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.engine.analysis import Analysis, Forecasting, Study
+from tailcast.engine.books import (
+    book_report,
+    book_report_seconds,
+    goes_by_series,
+    is_book,
+    lacking_warnings,
+    methods_of,
+)
 from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
-from tailcast.engine.scoring import scorers, scoring_seconds, scoring_warnings
+from tailcast.engine.digest import book_findings, condensed
+from tailcast.engine.scoring import scorers, scoring_findings, scoring_seconds, scoring_warnings
 from tailcast.engine.statuses import SeriesRow, series_rows
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import pair_tracks
@@ -28,11 +37,6 @@ from tailcast.forecasting.plan import Issuing, Plan, plan_walk
 from tailcast.forecasting.tracks import forecast_rows
 from tailcast.forecasting.walk import Walk, walk_forward
 from tailcast.numerics.execution import Execution
-
-REVISED_DATA = (
-    "The backtest runs on the data as they stand today, revisions included, which is not always "
-    "what was known at each origin."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,8 @@ class Prepared:
     warnings: tuple[str, ...]
     work: Any = None
     """What a study's check made for its report."""
+    asked: Spec | None = None
+    """The spec before its wildcards were expanded."""
 
     @property
     def estimated_seconds(self) -> float:
@@ -57,6 +63,7 @@ class Prepared:
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Of the packages whose arithmetic a result depends on."""
     packages = ("tailcast", "numpy", "scipy", "pandas", "numba", "arch", "statsmodels")
     return {package: version(package) for package in packages}
 
@@ -69,7 +76,7 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 
 def roster_of(analysis: Forecasting[Any], spec: ForecastSpec, inputs: Inputs) -> Roster:
     """The analysis's methods and the benchmark, for each series."""
-    return build_roster(spec, inputs, partial(analysis.methods, spec, inputs))
+    return build_roster(spec, inputs, partial(methods_of, analysis, spec, inputs))
 
 
 def prepare_inputs(
@@ -88,7 +95,12 @@ def prepare_inputs(
     assert isinstance(spec, ForecastSpec)
     plan = plan_walk(roster_of(analysis, spec, inputs), spec, issuing)
     warnings += tuple(unit_warnings(spec, plan.roster.series.values()))
-    seconds = plan.seconds, scoring_seconds(spec, plan), analysis.report_seconds(spec, inputs, plan)
+    warnings += tuple(lacking_warnings(spec, inputs))
+    by_series = goes_by_series(analysis, spec)
+    estimate_report = (
+        partial(book_report_seconds, analysis) if by_series else analysis.report_seconds
+    )
+    seconds = plan.seconds, scoring_seconds(spec, plan), estimate_report(spec, inputs, plan)
     return Prepared(analysis, spec, inputs, plan, seconds, warnings)
 
 
@@ -100,12 +112,13 @@ def prepare(
     issuing: Issuing | None = None,
 ) -> Prepared:
     """Evaluate the spec's inputs and plan the work, or raise `InputError`. It loads no compiler."""
+    asked, spec = spec, spec.expanded(datasets)
     inputs = evaluate_inputs(spec, datasets, results or {})
     # Once a model runs, a column that drops out of its data is that series' fault alone.
     if not (issuing and issuing.backfilled):
-        require_known_columns(spec, inputs, datasets)
+        require_sound_expressions(spec, inputs, datasets)
     warnings = tuple(dict.fromkeys(data_warnings(spec, inputs, datasets)))
-    return prepare_inputs(analysis, spec, inputs, issuing, warnings)
+    return replace(prepare_inputs(analysis, spec, inputs, issuing, warnings), asked=asked)
 
 
 def _forecast(
@@ -115,7 +128,7 @@ def _forecast(
     assert isinstance(spec, ForecastSpec) and plan is not None
     walking, scoring, reporting = execution.stages(prepared.stage_seconds)
     walk = walk_forward(plan, walking)
-    series = list(series_rows(spec, inputs, plan))
+    series = list(series_rows(spec, inputs, walk))
     warnings = [row.detail for row in series if row.detail]
     warnings += walk.warnings()
 
@@ -126,14 +139,21 @@ def _forecast(
         stages = scoring.stages([1] * len(wanted))
         for (name, score), stage in zip(wanted.items(), stages, strict=True):
             scores[name] = score(replace(book, execution=stage))
-        past, findings = {"backtest": forecast_rows(walk.backtest)}, [REVISED_DATA]
+        past, findings = {"backtest": forecast_rows(walk.backtest)}, list(scoring_findings(book))
         warnings += scoring_warnings(spec.backtest, book)
 
-    own = analysis.report(spec, inputs, walk, scores, reporting)
+    make = partial(book_report, analysis) if goes_by_series(analysis, spec) else analysis.report
+    own = make(spec, inputs, walk, scores, reporting)
+    summary, findings = {"origin": label(plan.origin), **own.summary}, [*own.findings, *findings]
+    warnings = [*prepared.warnings, *own.warnings, *warnings]
+    if is_book(spec):
+        summary.setdefault("series", len(plan.origins))
+        findings[:0] = book_findings(walk, series, scores, summary.get("method", ""))
+        warnings = condensed(warnings, spec.series())
     report = Report(
-        summary={"origin": label(plan.origin), **own.summary},
-        findings=[*own.findings, *findings],
-        warnings=[*own.warnings, *warnings],
+        summary=summary,
+        findings=findings,
+        warnings=warnings,
         tables={
             "forecast": forecast_rows(list(walk.current.values())),
             **own.tables,
@@ -150,7 +170,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
     """Run what was prepared. A study has no walk."""
     analysis, spec = prepared.analysis, prepared.spec
     provenance = {
-        "spec": spec.model_dump(mode="json"),
+        "spec": (prepared.asked or spec).model_dump(mode="json"),
         "seed": spec.seed,
         "versions": library_versions(),
     }
@@ -158,6 +178,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
     with _thread_pools(len(sys.modules)).limit(limits=1):
         if isinstance(analysis, Study):
             report, walk = analysis.report(spec, prepared.work, execution), None
+            report = replace(report, warnings=[*prepared.warnings, *report.warnings])
         else:
             report, walk = _forecast(analysis, prepared, execution)
             provenance["state_version"] = analysis.state_version
@@ -167,7 +188,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
         analysis=analysis.name,
         summary=report.summary,
         findings=list(report.findings),
-        warnings=[*prepared.warnings, *report.warnings],
+        warnings=list(report.warnings),
         tables=report.tables,
         provenance=provenance,
         fits=list(walk.fits.values()) if walk else (),

@@ -10,6 +10,7 @@ from tailcast.core.inputs import Inputs
 from tailcast.core.specs import Backtest, ForecastSpec
 from tailcast.data.calendars import label
 from tailcast.engine.analysis import Forecasting
+from tailcast.engine.books import goes_by_series, scores_by_series
 from tailcast.evaluation.pairing import Forecasts
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.scores import (
@@ -55,7 +56,9 @@ def scorers(
     made: dict[str, Scorer] = {"scores": quantile_scores if has_quantiles else _squared_errors}
     if "expected_shortfall" in measures:
         made["shortfall_scores"] = shortfall_scores
-    made |= {name: partial(score, spec, inputs) for name, score in analysis.scores.items()}
+    for name, score in analysis.scores.items():
+        own = partial(scores_by_series, score) if goes_by_series(analysis, spec) else score
+        made[name] = partial(own, spec, inputs)
     if spec.backtest.subperiods:
         made |= {
             f"subperiod_{name}": partial(_by_subperiod, score, spec.backtest)
@@ -78,12 +81,20 @@ def scoring_seconds(spec: ForecastSpec, plan: Plan) -> float:
 
 
 def scoring_warnings(backtest: Backtest, book: Scorebook) -> Iterator[str]:
-    """What could not be scored or judged."""
+    """The subperiods that could not be scored."""
     for position, span in enumerate(backtest.subperiods):
         if not any(len(each.known()) for each in book.within(span).forecasts):
             yield (
                 f"backtest.subperiods.{position} holds no forecast with an outcome, so it has no "
                 "scores. Move it inside the backtest."
             )
+
+
+def scoring_findings(book: Scorebook) -> Iterator[str]:
+    """What the backtest cannot judge, and what it ran on."""
     if thin := [each.output for each in book.scored("quantile") if each.has_few_breaches]:
         yield few_breaches_text(thin)
+    yield (
+        "The backtest runs on the data as they stand today, revisions included, which is not "
+        "always what was known at each origin."
+    )

@@ -10,8 +10,8 @@ from tailcast.core.needs import AWAITED, Need
 from tailcast.core.specs import ForecastSpec
 from tailcast.data.calendars import LONGEST_CLOSURE_DAYS, Frequency, label, last_day
 from tailcast.data.names import listing
-from tailcast.forecasting.plan import Plan
 from tailcast.forecasting.series import Series
+from tailcast.forecasting.walk import Walk
 
 Status = Literal["ok", "waiting", "ended", "refused"]
 
@@ -35,17 +35,18 @@ class SeriesRow(NamedTuple):
     detail: str | None = None
 
 
-def awaited_needs(spec: ForecastSpec, names: Collection[str]) -> Iterator[Need]:
+def awaited_needs(spec: ForecastSpec, inputs: Inputs, names: Collection[str]) -> list[Need]:
     """The inputs that the named series' next forecasts wait for: their own and the shared ones."""
-    targets = spec.series()
-    theirs = {field for name in names for field in targets[name].fields}
-    of_others = {field for target in targets.values() for field in target.fields} - theirs
-    return (need for need in spec.needs() if need.role in AWAITED and need.field not in of_others)
+    needs = dict.fromkeys(need for name in names for need in spec.needs_of(name))
+    return [need for need in needs if need.role in AWAITED and need.field in inputs.series]
 
 
 def _held_back(spec: ForecastSpec, inputs: Inputs, series: Series, origin: pd.Period) -> str:
     last = series.calendar[-1]
-    ends = {n.field: inputs.series[n.field].index[-1] for n in awaited_needs(spec, [series.name])}
+    ends = {
+        n.field: inputs.series[n.field].index[-1]
+        for n in awaited_needs(spec, inputs, [series.name])
+    }
     # Failing an input that stops at the origin, it is a daily one that stops in mid-period.
     short = {field: end for field, end in ends.items() if last_day(end) <= last_day(origin)} or {
         field: end for field, end in ends.items() if last_day(end) < last_day(last)
@@ -58,9 +59,9 @@ def _held_back(spec: ForecastSpec, inputs: Inputs, series: Series, origin: pd.Pe
     )
 
 
-def series_rows(spec: ForecastSpec, inputs: Inputs, plan: Plan) -> Iterator[SeriesRow]:
+def series_rows(spec: ForecastSpec, inputs: Inputs, walk: Walk) -> Iterator[SeriesRow]:
     """Every series of the spec, in its order."""
-    forecast = plan.roster.series
+    plan, forecast = walk.plan, walk.plan.roster.series
     newest = max(series.calendar[-1] for series in forecast.values())
     for name in spec.series():
         if (series := forecast.get(name)) is None:
@@ -70,7 +71,10 @@ def series_rows(spec: ForecastSpec, inputs: Inputs, plan: Plan) -> Iterator[Seri
         first, last, origin = series.calendar[0], series.calendar[-1], plan.origins[name]
         status: Status = "ok"
         cause = None
-        if origin < last:
+        if name in walk.unfitted:
+            status = "refused"
+            cause = f"Only benchmarks forecast {name} from {label(origin)}. {walk.unfitted[name]}"
+        elif origin < last:
             status, cause = "waiting", _held_back(spec, inputs, series, origin)
         elif last < newest:
             has_ended = newest.ordinal - last.ordinal > _LATEST[series.frequency]

@@ -74,7 +74,7 @@ def with_values(spec: Spec, inputs: Inputs, origin: str, values: Mapping[str, fl
     """The inputs with the named predictors set at `origin`."""
     series = dict(inputs.series)
     for name, value in values.items():
-        for field in _fields_named(spec, name):
+        for field in series.keys() & _fields_named(spec, name):
             period = parse_period(origin, frequency_of(series[field].index), "end")
             series[field] = pd.Series({period: value}).combine_first(series[field])
     return replace(inputs, series=series)

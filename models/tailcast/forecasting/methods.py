@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -46,7 +47,7 @@ class Roster:
     combinations: tuple[Combination, ...] = ()
     refused: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def series(self) -> dict[str, Series]:
         """Those that are forecast, by name."""
         return {forecaster.series.name: forecaster.series for forecaster in self.forecasters}

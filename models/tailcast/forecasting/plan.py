@@ -1,7 +1,9 @@
 """Which origins a walk-forward covers, and which rows each of them is fitted to."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -36,8 +38,29 @@ class Plan:
     """By series, the origin of its current forecast."""
     backtests: Mapping[str, str]
     """By series that gets a backtest, its start."""
+    is_issuing: bool = False
 
-    @property
+    @cached_property
+    def by_series(self) -> dict[str, "Plan"]:
+        """Each series' part, as a plan of its own."""
+        steps: dict[str, dict[Forecaster, Steps]] = {name: {} for name in self.origins}
+        combinations = defaultdict(list)
+        for forecaster, own in self.steps.items():
+            steps[forecaster.series.name][forecaster] = own
+        for combination in self.roster.combinations:
+            combinations[combination.members[0].series.name].append(combination)
+        return {
+            name: Plan(
+                Roster(tuple(steps[name]), tuple(combinations[name])),
+                steps[name],
+                {name: origin},
+                {name: self.backtests[name]} if name in self.backtests else {},
+                self.is_issuing,
+            )
+            for name, origin in self.origins.items()
+        }
+
+    @cached_property
     def origin(self) -> pd.Period:
         """The newest of any series."""
         return max(self.origins.values())
@@ -109,7 +132,7 @@ def plan_walk(roster: Roster, spec: ForecastSpec, issuing: Issuing | None = None
     current, on_record = _current_origins(roster, issuing), issuing or Issuing()
     backtests = {}
     if spec.backtest:
-        backtests = {n: spec.backtest.start for n in current if n not in on_record.backfilled}
+        backtests = dict.fromkeys(current.keys() - on_record.backfilled, spec.backtest.start)
         if not on_record.backfilled:
             _check_backtest(spec.backtest, [f for f in roster.forecasters if not f.is_benchmark])
 
@@ -124,4 +147,4 @@ def plan_walk(roster: Roster, spec: ForecastSpec, issuing: Issuing | None = None
             wanted |= origins > parse_period(after, design.frequency, "end").ordinal
         rows = np.flatnonzero(wanted & (origins <= newest.ordinal))
         steps[forecaster] = steps_for(forecaster, spec.estimation, rows)
-    return Plan(roster, steps, current, backtests)
+    return Plan(roster, steps, current, backtests, issuing is not None)

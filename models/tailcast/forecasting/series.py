@@ -91,7 +91,7 @@ def read_series(
     spec: ForecastSpec, name: str, inputs: Mapping[str, pd.Series], *, past_sample: bool = False
 ) -> Series:
     """One of the spec's series from its evaluated fields, by default up to the sample's end."""
-    target = spec.series()[name]
+    target = spec.target_of(name)
     frequency = frequency_of(inputs[target.field].index)
     _, last = Sample(end=None if past_sample else spec.sample.end).bounds(frequency)
 

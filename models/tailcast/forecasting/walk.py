@@ -1,5 +1,6 @@
 """The one driver behind live forecasts and backtests."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -59,6 +60,37 @@ class Walk:
                 newest = self.plan.origins[track.series.name].ordinal
                 kept.append(track.where(track.series.in_backtest(track.origins, start, newest)))
         return kept
+
+    @cached_property
+    def unfitted(self) -> dict[str, str]:
+        """By series that only benchmarks forecast at its origin, the last cause."""
+        forecast = {name for (name, _), track in self.current.items() if not track.is_benchmark}
+        return {
+            forecaster.series.name: troubles[max(troubles)].detail
+            for forecaster, troubles in self.troubles.items()
+            if troubles and not forecaster.is_benchmark and forecaster.series.name not in forecast
+        }
+
+    @cached_property
+    def by_series(self) -> dict[str, "Walk"]:
+        """Each series' part, as a walk of its own."""
+        tracks = defaultdict(list)
+        for track in self.tracks:
+            tracks[track.series.name].append(track)
+        return {
+            name: Walk(
+                plan,
+                tuple(tracks[name]),
+                {each: self.fits[each] for each in plan.steps if each in self.fits},
+                {each: self.troubles[each] for each in plan.steps},
+            )
+            for name, plan in self.plan.by_series.items()
+        }
+
+    def newest(self, method: str) -> Track | None:
+        """A method's current forecast, in the walk of a single series."""
+        [name] = self.plan.origins
+        return self.current.get((name, method))
 
     def whole_sample_fit(self, forecaster: Forecaster) -> Fit:
         """The fit to all of the design, reusing the current forecast's if that is the same."""
@@ -153,7 +185,10 @@ def _walk_all(plan: Plan, execution: Execution) -> dict[Forecaster, Walked]:
     pieces = _interleaved(plan)
     # A sequential method spreads its own work over the threads and reports its own progress.
     sequential = [(method, steps) for method, steps in pieces if method.windows_per_task is None]
-    independent = [(method, steps) for method, steps in pieces if method.windows_per_task]
+    if len(plan.origins) > execution.threads:
+        # In a book there are series enough to keep every thread busy.
+        sequential = []
+    independent = [piece for piece in pieces if not sequential or piece[0].windows_per_task]
     *stages, last_stage = execution.stages([1] * (len(sequential) + 1))
     for (forecaster, steps), stage in zip(sequential, stages, strict=True):
         parts[forecaster].append(forecaster.walk(steps, stage))

@@ -17,3 +17,8 @@ def headline_keys(outputs: Collection[Key]) -> Iterator[Key]:
         yield measure, nearest(levels, 0.05) if measure == "quantile" else None
     if measures == ["quantile"] and 0.5 in levels and nearest(levels, 0.05) != 0.5:
         yield "quantile", 0.5
+
+
+def leading_key(outputs: Collection[Key]) -> Key:
+    """The one by which series are compared: the 5% quantile, if there is one."""
+    return ("quantile", 0.05) if ("quantile", 0.05) in outputs else next(headline_keys(outputs))

@@ -86,7 +86,7 @@ def of_series(series: str) -> str:
 
 
 def few_breaches_text(outputs: Iterable[Output]) -> str:
-    """The one warning about quantiles whose breaches are too few to judge by."""
+    """The one remark about quantiles whose breaches are too few to judge by."""
     places = []
     for horizon, (_, own) in outputs_by_horizon(list(outputs)).items():
         levels = sorted({output.level for output in own if output.level is not None})

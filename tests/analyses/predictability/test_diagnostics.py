@@ -13,7 +13,6 @@ from tailcast.analyses.predictability.ivx import instrument_decay, ivx
 from tailcast.analyses.predictability.kernels import bootstrap_walds
 from tailcast.analyses.predictability.multiple_testing import holm_sidak, romano_wolf
 from tailcast.analyses.predictability.spec import PredictabilitySpec
-from tailcast.core.specs import PredictiveSpec
 from tailcast.data.samples import sample_datasets
 from tailcast.engine.running import prepare
 from tailcast.errors import InputError
@@ -231,7 +230,7 @@ def test_daily_data_with_holidays_in_a_predictor():
 
 @pytest.mark.parametrize(
     "analysis",
-    [analysis for analysis in all_analyses() if issubclass(analysis.spec, PredictiveSpec)],
+    [analysis for analysis in all_analyses() if "predictors" in analysis.example],
     ids=lambda analysis: analysis.name,
 )
 def test_the_other_analyses_warn_of_a_persistent_predictor(analysis):

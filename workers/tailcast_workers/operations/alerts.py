@@ -8,7 +8,6 @@ from tailcast_store import events
 from tailcast_store.database import Session
 from tailcast_store.events import AlertType, News
 from tailcast_store.schema import Event, Job, ModelVersion, SavedModel
-from tailcast_workers.operations.stored_specs import model_spec
 
 _LONGEST_TITLE = 40
 
@@ -29,11 +28,8 @@ def plainly(message: str) -> str:
 
 def series_title(version: ModelVersion, name: str) -> str:
     """A model's only series has no name of its own, so a short expression stands for it."""
-    _, spec = model_spec(version)
-    expression = next(n.expression for n in spec.needs() if n.field == spec.series()[name].field)
-    return (
-        f"{name} ({expression})" if name == "target" and len(expression) <= _LONGEST_TITLE else name
-    )
+    expression = version.spec.get("target") if name == "target" else None
+    return f"{name} ({expression})" if expression and len(expression) <= _LONGEST_TITLE else name
 
 
 def report(session: Session, model: SavedModel, job: Job | None, alerts: Iterable[Alert]) -> None:

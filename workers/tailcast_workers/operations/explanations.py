@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from tailcast.core.inputs import evaluate_inputs
 from tailcast.core.results import StoredFit
 from tailcast.engine.running import roster_of
 from tailcast.errors import FitError, InputError
@@ -25,10 +24,9 @@ from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.tracks import FORECAST_KEY
 from tailcast_store import issues, jobs, record, results, saved_models
 from tailcast_store.errors import ConflictError
-from tailcast_store.pins import load_pinned
 from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.record_views import previous_issues
-from tailcast_workers.operations.stored_specs import evaluated, model_spec
+from tailcast_workers.operations.stored_specs import evaluated, evaluated_on, model_spec
 
 
 def _stored_fits(session: Session, job: Job, origins: Mapping[str, str]) -> list[StoredFit]:
@@ -75,11 +73,7 @@ def _on_newer_data(session: Session, earlier: Job, latest: Job) -> Roster:
     """The earlier run's methods on the latest run's data."""
     if earlier.model_version == latest.model_version:
         return evaluated(session, latest).roster
-    (analysis, spec), datasets = (
-        model_spec(earlier),
-        load_pinned(session, earlier.pins | latest.pins),
-    )
-    return roster_of(analysis, spec, evaluate_inputs(spec, datasets, {}))
+    return evaluated_on(session, earlier, earlier.pins | latest.pins).roster
 
 
 def _moves(

@@ -12,7 +12,6 @@ from tailcast.presentation.reports.contents import DataSource
 from tailcast_store import jobs, pins, results
 from tailcast_store.database import Session
 from tailcast_store.schema import Job
-from tailcast_workers.operations.stored_specs import model_spec
 
 
 class Run(NamedTuple):
@@ -45,5 +44,6 @@ def sources_of(session: Session, job: Job) -> list[DataSource]:
 def finished_run(session: Session, job_id: str) -> Run:
     """It must have succeeded."""
     job, view = jobs.get(session, job_id), View(results.load(session, job_id, "design", "forecast"))
-    units = {name: view.units_of(name) for name in model_spec(job)[1].series()}
+    names = {*view["forecast"].distinct("series"), *view.result.provenance.get("units", ())}
+    units = {name: view.units_of(name) for name in names}
     return Run(job_id, job.analysis, view.method, units, sources_of(session, job))

@@ -112,7 +112,7 @@ def coverage(
     assert isinstance(prepared.spec, ForecastSpec)
     datasets, origin, entries = load_pinned(session, pins), min(origins.values()), []
     histories = {name: stored.publications(session, name, _VINTAGES_READ) for name in pins}
-    for need in awaited_needs(prepared.spec, origins):
+    for need in awaited_needs(prepared.spec, prepared.inputs, origins):
         usable = periods_of(prepared.inputs.series[need.field])[-1]
         through, newest = (
             parse_period(last_day(period), frequency_of(origin), "end")

@@ -21,7 +21,7 @@ from tailcast_store import issues
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
 from tailcast_store.schema import Job, ModelVersion, SavedModel
-from tailcast_workers.operations.stored_specs import model_spec
+from tailcast_workers.operations.stored_specs import version_spec
 
 _COLUMNS = [
     *("series", "method", "origin", "period", "date", "horizon", "measure", "level", "value"),
@@ -31,7 +31,7 @@ _COLUMNS = [
 
 
 @cached(
-    LRUCache(1024),
+    LRUCache(20_000),
     key=lambda session, version, name, pins: orjson.dumps(
         [version.model_id, version.version, version.created_at, name, pins]
     ),
@@ -41,9 +41,9 @@ def series_on(
     session: Session, version: ModelVersion, name: str, pins: Mapping[str, Pin]
 ) -> Series:
     """A version's series in those data, from its own fields alone and past the sample's end."""
-    _, spec = model_spec(version)
-    target, datasets = spec.series()[name], load_pinned(session, pins)
-    needs = [need for need in spec.needs() if need.field in target.fields]
+    spec = version_spec(version).expanded_for(name)
+    target, datasets = spec.target_of(name), load_pinned(session, pins)
+    needs = [need for need in spec.needs_of(name) if need.field in target.fields]
     fields = {need.field: evaluate_need(spec, need, datasets) for need in needs}
     return read_series(spec, name, fields, past_sample=True)
 

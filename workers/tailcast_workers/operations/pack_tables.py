@@ -9,6 +9,7 @@ import pandas as pd
 from tailcast.core.tables import from_rows
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.zones import quantile_zone
+from tailcast.presentation.headlines import leading_key
 from tailcast_store import events, issues, packs
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
@@ -117,7 +118,7 @@ def _summary(
     standings = [standing(session, own, at) for own in issues.served(session, model, at).values()]
     zones = _zones(session, model, standings, at)
     for now in standings:
-        issue, figure = now.issue, now.outputs.get(QUANTILE) or now.figures[0]
+        issue, figure = now.issue, now.outputs[leading_key(now.outputs)]
         yield SummaryRow(
             model.name,
             issue.series,

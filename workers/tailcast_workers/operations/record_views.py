@@ -8,7 +8,6 @@ from itertools import chain
 import pandas as pd
 import pyarrow as pa
 
-from tailcast.core.specs import ForecastSpec
 from tailcast.data.calendars import parse_labels, parse_period
 from tailcast.engine.scoring import scorers
 from tailcast.evaluation.draws import Draws
@@ -21,7 +20,7 @@ from tailcast_store.errors import NotFoundError
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Issue, ModelVersion, SavedModel
 from tailcast_workers.operations.outcomes import in_one_unit, with_outcomes
-from tailcast_workers.operations.stored_specs import evaluated, model_spec
+from tailcast_workers.operations.stored_specs import evaluated, version_spec
 
 _TRACKED_APART = ["version", "kind", "late", "unit", "series"]
 
@@ -58,10 +57,10 @@ def all_forecasts(
     return pd.concat(tables, ignore_index=True)
 
 
-def _target(spec: ForecastSpec, name: str) -> list[str] | None:
-    if (target := spec.series().get(name)) is None:
-        return None
-    expressions = {need.field: "".join(need.expression.split()) for need in spec.needs()}
+def _target(version: ModelVersion, name: str) -> list[str]:
+    spec = version_spec(version).expanded_for(name)
+    expressions = {need.field: "".join(need.expression.split()) for need in spec.needs_of(name)}
+    target = spec.target_of(name)
     return [expressions[field] for field in (target.field, target.less) if field]
 
 
@@ -71,7 +70,7 @@ def comparable_versions(session: Session, issue: Issue) -> list[int]:
         return [1]
     numbers = issues.versions_like(session, issue)
     versions = (session.get_one(ModelVersion, (issue.model_id, number)) for number in numbers)
-    targets = [_target(model_spec(version)[1], issue.series) for version in versions]
+    targets = [_target(version, issue.series) for version in versions]
     return [
         number for number, target in zip(numbers, targets, strict=True) if target == targets[-1]
     ]

@@ -18,7 +18,7 @@ def _moved_lags(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterato
     if lags[0] == lags[1]:
         return
     was, now = load_pinned(session, last.pins), load_pinned(session, pins)
-    lagged = (need for need in model_spec(last)[1].needs() if need.role in LAGGED)
+    lagged = (need for need in model_spec(last)[1].expanded(was).needs() if need.role in LAGGED)
     for name, column in sorted({used for need in lagged for used in columns_used(need.expression)}):
         if (old := was[name].release_lag(column)) != (new := now[name].release_lag(column)):
             yield f"{name}.{column} from {old} to {new}"

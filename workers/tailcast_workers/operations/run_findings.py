@@ -18,7 +18,7 @@ from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.alerts import Alert, plainly
 from tailcast_workers.operations.record_views import previous_issues
 from tailcast_workers.operations.standings import standing
-from tailcast_workers.operations.stored_specs import inputs_of
+from tailcast_workers.operations.stored_specs import inputs_on
 
 Served = Mapping[str, Sequence[Issue]]
 
@@ -48,7 +48,7 @@ def degraded(model: SavedModel, walk: Walk) -> Iterator[Alert]:
 
 def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tuple[float, Alert]]:
     """Each input's largest revision since that run, in its own standard deviations."""
-    for field, old in inputs_of(session, earlier).series.items():
+    for field, old in inputs_on(session, earlier, earlier.pins)[1].series.items():
         new = prepared.inputs.series.get(field, old)
         if old.index.dtype != new.index.dtype or not old.std() > 0:
             continue

@@ -5,6 +5,7 @@ that rewrites the stored ones, with `tailcast_migrations.rewriting`.
 """
 
 import threading
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache, cached
@@ -16,7 +17,7 @@ from tailcast.engine.analysis import Analysis, Forecasting
 from tailcast.engine.running import roster_of
 from tailcast.forecasting.methods import Roster
 from tailcast_store.database import Session
-from tailcast_store.pins import load_pinned
+from tailcast_store.pins import Pin, load_pinned
 from tailcast_store.schema import Job, ModelVersion
 
 
@@ -32,6 +33,16 @@ def model_spec(stored: Job | ModelVersion) -> tuple[Forecasting[Any], ForecastSp
     return analysis, analysis.spec.model_validate(stored.spec)
 
 
+@cached(
+    LRUCache(256),
+    key=lambda version: (version.model_id, version.version, version.created_at),
+    lock=threading.Lock(),
+)
+def version_spec(version: ModelVersion) -> ForecastSpec:
+    """Kept, since a book asks for it once for each series."""
+    return model_spec(version)[1]
+
+
 class Evaluated(NamedTuple):
     """A model's run as it was before any fitting."""
 
@@ -41,13 +52,20 @@ class Evaluated(NamedTuple):
     roster: Roster
 
 
-def inputs_of(session: Session, run: Job) -> Inputs:
-    """The series that a model's run was given."""
-    return evaluate_inputs(model_spec(run)[1], load_pinned(session, run.pins), {})
+def inputs_on(session: Session, run: Job, pins: Mapping[str, Pin]) -> tuple[ForecastSpec, Inputs]:
+    """A run's spec, expanded for these data, and the series that it reads from them."""
+    datasets = load_pinned(session, pins)
+    spec = model_spec(run)[1].expanded(datasets)
+    return spec, evaluate_inputs(spec, datasets, {})
+
+
+def evaluated_on(session: Session, run: Job, pins: Mapping[str, Pin]) -> Evaluated:
+    """The run's inputs and methods, built on these data."""
+    analysis, (spec, inputs) = model_spec(run)[0], inputs_on(session, run, pins)
+    return Evaluated(analysis, spec, inputs, roster_of(analysis, spec, inputs))
 
 
 @cached(LRUCache(64), key=lambda session, run: run.id, lock=threading.Lock())
 def evaluated(session: Session, run: Job) -> Evaluated:
-    """The run's inputs and methods, built again."""
-    (analysis, spec), inputs = model_spec(run), inputs_of(session, run)
-    return Evaluated(analysis, spec, inputs, roster_of(analysis, spec, inputs))
+    """As they were when it ran."""
+    return evaluated_on(session, run, run.pins)

@@ -14,7 +14,7 @@ from tailcast.forecasting.plan import Issuing
 from tailcast.forecasting.series import Series
 from tailcast_store import issues, jobs
 from tailcast_store.database import Session
-from tailcast_store.pins import pin_available
+from tailcast_store.pins import load_pinned, pin_available
 from tailcast_store.schema import Issue, Job, ModelVersion, SavedModel, Withdrawal
 from tailcast_workers.operations.outcomes import series_on
 from tailcast_workers.operations.stored_specs import model_spec
@@ -79,7 +79,8 @@ class RecordOnData:
     def issuing(self) -> Issuing:
         """Where the run takes each series up: after its version's last origin, or else any's."""
         version, after, backfilled = self._version, {}, []
-        for name in model_spec(self.job)[1].series():
+        spec = model_spec(self.job)[1].expanded(load_pinned(self.session, self.job.pins))
+        for name in spec.series():
             if own := self._last_reached(name, [version]):
                 backfilled.append(name)
             if last := own or self._last_reached(name, range(1, version)):

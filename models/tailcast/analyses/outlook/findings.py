@@ -16,7 +16,7 @@ _FEW_OUTCOMES = 0.25
 
 
 def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
-    if (track := walk.current.get(("target", "outlook"))) is None:
+    if (track := walk.newest("outlook")) is None:
         return
     values = {output: track.newest(output) for output in track.outputs}
     level = min(spec.levels, key=lambda level: abs(level - 0.05))

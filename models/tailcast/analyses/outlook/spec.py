@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tailcast.core.books import BookSpec
 from tailcast.core.needs import Need, Role
-from tailcast.core.specs import Expression, Horizons, Levels, PredictiveSpec, WithPrevailing
+from tailcast.core.specs import Expression, Horizons, Levels, WithPrevailing
 
 DAILY, IMPLIED = "daily", "implied_volatility"
 """Fields that are also columns of the design, beside the predictors."""
@@ -14,7 +15,7 @@ DAILY, IMPLIED = "daily", "implied_volatility"
 Benchmark = Literal["prevailing", "gjr_garch"]
 
 
-class OutlookSpec(PredictiveSpec):
+class OutlookSpec(BookSpec):
     daily: Expression | None = None
     """Daily returns of the target or of a close proxy, in any units. They may start later."""
     implied_volatility: Expression | None = None
@@ -37,8 +38,8 @@ class OutlookSpec(PredictiveSpec):
             raise ValueError(f"{name} is a field of its own; use that, or rename the predictor")
         return self
 
-    def needs(self) -> Iterator[Need]:
-        yield from super().needs()
+    def other_needs(self) -> Iterator[Need]:
+        yield from super().other_needs()
         if self.daily:
             yield Need(DAILY, self.daily)
         if self.implied_volatility:

@@ -132,7 +132,7 @@ def verdicts(
 
 def forecast_findings(walk: Walk) -> Iterator[str]:
     """The combined forecast beside the benchmark's."""
-    combined, benchmark = (walk.current.get(("target", m)) for m in ("equal_weight", BENCHMARK))
+    combined, benchmark = map(walk.newest, ("equal_weight", BENCHMARK))
     if combined and benchmark:
         yield (
             f"For {combined.newest_period()}, the predictors' average forecast of the mean is "

@@ -63,8 +63,8 @@ def scores(spec: PredictabilitySpec, inputs: Inputs, book: Scorebook) -> pd.Data
     """The usual scores of a mean, and what timing the market by it was worth."""
     means = book.scored("mean")
     timings = [TimingRow()] * len(means)
-    series = read_series(spec, "target", inputs.series)
-    if (investor := spec.investor) and series.unit != "amount":
+    series = read_series(spec, means[0].series, inputs.series) if means else None
+    if (investor := spec.investor) and series and series.unit != "amount":
         variances = _trailing_variances(spec, investor, series)
         timings = [_timing(investor, each.shared(), variances, series.scale) for each in means]
     return pd.concat([point_scores(means), from_rows(TimingRow, timings)], axis=1)

@@ -4,13 +4,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from tailcast.core.books import BookSpec
 from tailcast.core.specs import (
     Fields,
     Horizons,
     Name,
     NamedExpressions,
     PeriodText,
-    PredictiveSpec,
     Sample,
 )
 
@@ -54,7 +54,7 @@ class Investor(Fields):
         return self
 
 
-class PredictabilitySpec(PredictiveSpec):
+class PredictabilitySpec(BookSpec):
     """A return, the predictors to test, and how many were tried to find them."""
 
     predictors: NamedExpressions = Field(min_length=1)

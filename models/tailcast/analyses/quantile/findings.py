@@ -27,10 +27,10 @@ def _forecast(spec: QuantileSpec, track: Track) -> str:
 
 def forecast_findings(spec: QuantileSpec, walk: Walk, method: str) -> Iterator[str]:
     """The current forecast of `method`, and the benchmark's."""
-    if track := walk.current.get(("target", method)):
+    if track := walk.newest(method):
         period, quantiles = track.newest_period(), _forecast(spec, track)
         yield f"For {period}, the method {method} forecasts the quantiles {quantiles}."
-        if benchmark := walk.current.get(("target", BENCHMARK)):
+        if benchmark := walk.newest(BENCHMARK):
             yield f"The window's own quantiles are {_forecast(spec, benchmark)}."
 
 

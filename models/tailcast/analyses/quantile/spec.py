@@ -4,14 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.core.specs import BENCHMARK, Levels, PredictiveSpec, WithPrevailing
+from tailcast.core.books import BookSpec
+from tailcast.core.specs import BENCHMARK, Levels, WithPrevailing
 
 Dynamics = Literal["symmetric", "asymmetric", "none"]
 Initial = Literal["sample", "iterated"] | Annotated[float, Field(ge=-1e60, le=1e60)]
 Benchmark = Literal["prevailing", "garch", "gjr_garch"]
 
 
-class QuantileSpec(PredictiveSpec):
+class QuantileSpec(BookSpec):
     """A return, its predictors, and the levels and dynamics to model."""
 
     levels: Levels = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

@@ -23,4 +23,6 @@ ANALYSIS = Forecasting(
     report=report,
     charts=charts,
     scores={"mean_scores": mean_scores, "trading": trading},
+    # A spread is set beside its legs.
+    sees_whole_book=True,
 )

@@ -84,7 +84,7 @@ def _outputs(spec: RegimeSpec) -> tuple[Output, ...]:
 
 
 def _forecaster(spec: RegimeSpec, inputs: Inputs, series: Series) -> RegimeMixture:
-    field, short_leg = series.source, spec.series()[series.name].less
+    field, short_leg = series.source, spec.target_of(series.name).less
     model = RegimeModel(
         predictors=tuple(spec.predictors),
         drivers=tuple(spec.transition),

@@ -1,21 +1,23 @@
 """The request for a regime analysis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from tailcast.core.books import BookSpec
 from tailcast.core.needs import Need, Role, Target, named_needs
 from tailcast.core.specs import (
     Expression,
     Fields,
-    ForecastSpec,
     Horizons,
     Levels,
     Name,
-    NamedExpressions,
     ascending,
 )
+from tailcast.core.wildcards import for_column
+from tailcast.data.dataset import Dataset
+from tailcast.errors import InputError
 
 SPREAD = "spread"
 ALL_TERMS = "all"
@@ -35,13 +37,9 @@ class Spread(Fields):
     short: Expression
 
 
-class RegimeSpec(ForecastSpec):
+class RegimeSpec(BookSpec):
     """Returns whose mean and volatility switch between regimes, and what drives the switch."""
 
-    target: Expression | None = None
-    """The return to model. Give this or `targets`."""
-    targets: NamedExpressions = Field({})
-    """Several portfolios' returns by name, each with a model of its own."""
     predictors: dict[Name, Expression] = Field({}, max_length=30)
     """They move the mean, with a slope per regime. Given unlagged."""
     transition: dict[Name, Expression] = Field({}, max_length=10)
@@ -82,33 +80,45 @@ class RegimeSpec(ForecastSpec):
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
-        if self.target and self.targets:
-            raise ValueError('give "target" or "targets", not both')
-        if not (self.target or self.targets or self.spread):
-            raise ValueError('give "target", or "targets" for several portfolios')
         if self.regimes > 2 and self.link == "probit":
             raise ValueError('a probit has only two outcomes; use "link": "logit"')
         if self.regimes > 2 and self.shared_intercept:
             raise ValueError('"shared_intercept" needs exactly two regimes')
         if ALL_TERMS in self.predictors:
             raise ValueError(f"{ALL_TERMS!r} names the joint tests; rename that predictor")
-        if self.spread:
-            if self.spread.long == self.spread.short:
-                raise ValueError("the spread's two legs are the same")
-            for side, leg in self.spread:
-                if leg.isidentifier() and leg not in self._named:
-                    raise ValueError(f"spread.{side} is {leg!r}, which is not one of the targets")
-                if leg not in self._named and side in self._named:
-                    raise ValueError(f"the target {side!r} has the name that spread.{side} takes")
-            if SPREAD in self.targets:
-                raise ValueError(f"{SPREAD!r} names the spread; give that target another name")
+        if self.spread and not isinstance(self.targets, str):
+            self._check_legs(self.spread)
         return self
 
+    def _check_legs(self, spread: Spread) -> None:
+        if spread.long == spread.short:
+            raise InputError("the spread's two legs are the same")
+        for side, leg in spread:
+            if leg.isidentifier() and leg not in self.named:
+                raise InputError(f"spread.{side} is {leg!r}, which is not one of the targets")
+            if leg not in self.named and side in self.named:
+                raise InputError(f"the target {side!r} has the name that spread.{side} takes")
+        if SPREAD in self.named:
+            raise InputError(f"{SPREAD!r} names the spread; give that target another name")
+
     @property
-    def _named(self) -> dict[str, Need]:
-        if self.target:
-            return {"target": Need("target", self.target)}
-        return {name: Need(f"targets.{name}", text) for name, text in self.targets.items()}
+    def has_other_series(self) -> bool:
+        return self.spread is not None
+
+    def expanded(self, datasets: Mapping[str, Dataset]) -> Self:
+        spec = super().expanded(datasets)
+        if spec.spread:
+            spec._check_legs(spec.spread)
+        return spec
+
+    def expanded_for(self, name: str) -> Self:
+        if not (self.spread and isinstance(self.targets, str)):
+            return super().expanded_for(name)
+        columns = [leg for _, leg in self.spread if leg.isidentifier()]
+        columns += [name] * (name not in (SPREAD, *dict(self.spread)))
+        return self.model_copy(
+            update={"targets": {c: for_column(self.targets, c) for c in columns}}
+        )
 
     @property
     def values_trades(self) -> bool:
@@ -118,25 +128,27 @@ class RegimeSpec(ForecastSpec):
     @property
     def legs(self) -> tuple[str, ...]:
         """The series that the spread is long and short, or nothing."""
-        return tuple(leg if leg in self._named else side for side, leg in self.spread or ())
+        return tuple(leg if leg in self.named else side for side, leg in self.spread or ())
 
     @property
-    def portfolios(self) -> dict[str, Need]:
-        """Every series with a model of its own."""
-        named = self._named
-        legs = {s: Need(f"spread.{s}", leg) for s, leg in self.spread or () if leg not in named}
-        return named | legs
+    def _unnamed_legs(self) -> dict[str, Need]:
+        """Those that are expressions. They have models of their own, like the targets."""
+        legs = ((side, leg) for side, leg in self.spread or () if not leg.isidentifier())
+        return {side: Need(f"spread.{side}", leg) for side, leg in legs}
 
     def series(self) -> dict[str, Target]:
-        targets = {name: Target(need.field) for name, need in self.portfolios.items()}
-        if self.legs:
+        targets = super().series() | {s: Target(n.field) for s, n in self._unnamed_legs.items()}
+        if self.legs and not isinstance(self.targets, str):
             long, short = (targets[leg].field for leg in self.legs)
             targets[SPREAD] = Target(long, less=short)
         return targets
 
     def needs(self) -> Iterator[Need]:
-        yield from self.portfolios.values()
-        yield from named_needs("predictors", self.predictors, Role.PREDICTOR)
+        yield from self._unnamed_legs.values()
+        yield from super().needs()
+
+    def other_needs(self) -> Iterator[Need]:
+        yield from super().other_needs()
         yield from named_needs("transition", self.transition, Role.PREDICTOR)
         if self.observed_states:
             yield Need("observed_states", self.observed_states)

@@ -10,9 +10,9 @@ from tailcast.core.needs import Need, Role, Target, named_needs
 from tailcast.core.specs import (
     Expression,
     Fields,
+    ForecastSpec,
     Name,
     NamedExpressions,
-    PredictiveSpec,
     Sample,
     ascending,
 )
@@ -80,9 +80,13 @@ class Activity(Fields):
     """Periods over which the index's change is correlated with consumption growth."""
 
 
-class RiskReturnSpec(PredictiveSpec):
+class RiskReturnSpec(ForecastSpec):
     """A return, its realised risks, and the predictors of both."""
 
+    target: Expression
+    """The return to forecast."""
+    predictors: NamedExpressions = Field({})
+    """Given unlagged: the target at t+1 is paired with what was public at t."""
     volatility: Expression
     """Realised volatility of each period, in the target's unit and not annualised."""
     covariance: Expression | None = None
@@ -142,7 +146,8 @@ class RiskReturnSpec(PredictiveSpec):
         return series
 
     def needs(self) -> Iterator[Need]:
-        yield from super().needs()
+        yield Need("target", self.target)
+        yield from named_needs("predictors", self.predictors, Role.PREDICTOR)
         yield Need("volatility", self.volatility)
         if self.covariance:
             yield Need("covariance", self.covariance)

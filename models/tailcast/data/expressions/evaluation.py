@@ -156,6 +156,10 @@ class _Evaluator:
             advice = suggestion(node.dataset, self.datasets) or "Upload it first."
             raise InputError(f"There is no dataset {node.dataset!r}. {advice}")
         dataset = self.datasets[node.dataset]
+        if node.name == "*":
+            raise InputError(
+                '* stands for each column only in a spec that has "targets". Name one.'
+            )
         if node.name not in dataset.frame.columns:
             advice = suggestion(node.name, dataset.frame.columns, prefix=f"{node.dataset}.")
             raise InputError(f"{node.dataset} has no column {node.name!r}. {advice}")

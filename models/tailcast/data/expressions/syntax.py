@@ -13,7 +13,7 @@ COMPARISONS = ("<=", ">=", "==", "!=", "<", ">")
 
 _TOKEN = re.compile(
     r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    |(?P<column>[A-Za-z_][A-Za-z0-9_]*\.[A-Za-z0-9_]+)
+    |(?P<column>[A-Za-z_][A-Za-z0-9_]*\.(?:[A-Za-z0-9_]+|\*))
     |(?P<word>[A-Za-z_][A-Za-z0-9_]*)
     |(?P<text>"[A-Za-z_ ]*"|'[A-Za-z_ ]*')
     |(?P<symbol>\*\*|[<>=!]=|[-+*/<>(),])

@@ -48,15 +48,17 @@ def left_out(shown: int, total: int, noun: str) -> str:
 class View:
     """A result's spec and tables, with the choices that all of its charts share."""
 
-    def __init__(self, result: Result) -> None:
-        self.result = result
+    def __init__(self, result: Result, series: str | None = None) -> None:
+        self.result, self._series = result, series
         self.spec: Mapping[str, Any] = result.provenance.get("spec", {})
         self._read: dict[str, Rows] = {}
 
     def __getitem__(self, table: str) -> Rows:
         """The table, read once. One that the result lacks has no rows."""
         if table not in self._read:
-            self._read[table] = Rows(table, self.result.tables.get(table, pd.DataFrame()))
+            rows = Rows(table, self.result.tables.get(table, pd.DataFrame()))
+            is_narrowed = self._series and "series" in rows.frame
+            self._read[table] = rows.where(series=self._series) if is_narrowed else rows
         return self._read[table]
 
     @cached_property
@@ -64,6 +66,12 @@ class View:
         """From the spec, and the size of the target's values."""
         outcomes = self["design"].frame.get("target", pd.Series([], dtype=float))
         return Units.of(self.result.provenance, outcomes)
+
+    def of_series(self, series: str) -> "View":
+        """One series of a book, as if it were the only one."""
+        view = View(self.result, series)
+        view.units = self.units_of(series)
+        return view
 
     def units_of(self, series: str) -> Units:
         """One series', since a book may hold funds in percent beside others in decimals."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tailcast.core.results import Result
 from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.forecasts import MOST_SERIES
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.sheets import Sheet, forecast_sheet, sheet
 
@@ -36,6 +37,8 @@ def contents_of(
 ) -> Contents:
     """A result with its tables rounded for reading."""
     forecast, tables = view["forecast"], view.result.tables
+    if len(forecast.distinct("series")) > MOST_SERIES:
+        forecast = forecast.where(method=view.method, horizon=int(forecast["horizon"].min()))
     return Contents(
         view.result,
         question,
