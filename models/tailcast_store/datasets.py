@@ -24,6 +24,7 @@ _ORDINAL = "_ordinal"
 
 
 def get(session: Session, name: str) -> StoredDataset:
+    """The dataset, or a `NotFoundError`."""
     if (dataset := session.get(StoredDataset, name)) is None:
         raise NotFoundError(f"There is no dataset {name!r}.")
     return dataset
@@ -80,6 +81,7 @@ def read_from(session: Session, name: str, content: bytes) -> Sequence[str]:
 
 
 def count_vintages(session: Session, name: str) -> int:
+    """Backdated ones included."""
     return session.execute(select(func.count()).where(Vintage.dataset == name)).scalar_one()
 
 
@@ -89,7 +91,7 @@ def count_vintages(session: Session, name: str) -> int:
     lock=threading.Lock(),
 )
 def load(session: Session, vintage_id: str) -> Dataset:
-    """A vintage's table, without the user's release lags. One too large to cache is read anew."""
+    """A vintage's table, without the user's lags and units. One too large to cache is read anew."""
     vintage = session.get_one(Vintage, vintage_id)
     table = unpack_table(vintage.content)
     frame = table.drop_columns(_ORDINAL).to_pandas()
@@ -123,6 +125,7 @@ def _pack(table: Dataset) -> bytes:
 
 
 def remove(session: Session, name: str) -> None:
+    """Delete the dataset and its vintages, unless a result needs one of them."""
     get(session, name)
     dataset = lock(session, name)
     pinned = JobVintage.vintage_id.in_(select(Vintage.id).where(Vintage.dataset == name))

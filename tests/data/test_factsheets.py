@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import tailcast
 from tailcast.data.reading.files import read_file
-from tailcast.data.reading.tables import ReadOptions
+from tailcast.data.reading.options import ReadOptions
 from tailcast.errors import InputError
 from tailcast_app.cli import app
 

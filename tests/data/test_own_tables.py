@@ -179,16 +179,13 @@ REFUSED = {
     LINES[0]: "No dated rows",
     "".join(LINES[1:]): "no header",
     "<!DOCTYPE html><html>Sign in</html>": "web page",
-    CLEAN.replace("0.007", "abc"): "'abc' in row 4, column 'Ret' is not a number",
-    CLEAN.replace("0.007", "#DIV/0!"): "'#DIV/0!' in row 4",
-    CLEAN.replace("0.007", "inf"): "'inf' in row 4",
+    "date,Ret\n2024-01,0.1\n2024-02,abc": "'abc' in row 3, column 'Ret' is not a number",
     CLEAN.replace("0.007", "1e999"): "row 4, column 'Ret' is infinite",
     CLEAN.replace("0.007", "0.7%"): "is a percentage, but the number in row 2",
     CLEAN.replace("0.007", '"0,007"'): "decimal comma",
     CLEAN.replace("0.007", "0,007"): "in row 4 is in column 4, which has no heading",
     CLEAN.replace("0.007,", ""): "2 fields in row 4",
     CLEAN.replace("0.007", '"0.007'): "left open",
-    text(price=lambda v: f"{v} USD"): "'4567.8 USD' in row 2",
     CLEAN.replace("2024-01-31", "2024-01-32"): "'2024-01-32' in row 4 is not a date",
     CLEAN.replace("2023-11-30", "soon"): "'soon' in row 2 is not a date",
     CLEAN.replace("2024-01-31", "soon"): "'soon' in row 4 is not a date",
@@ -199,7 +196,6 @@ REFUSED = {
     f"{CLEAN}2023-12-31,0.5,4769.83": "2023-12 appears twice.*row 3.*row 6",
     f"{CLEAN}2024-02-15,0.5,1": "2024-02 appears twice.*row 5.*row 6",
     CLEAN.replace("Price", "RET"): "'Ret' and 'RET' would both be named ret",
-    CLEAN.replace("Price", "%"): "needs a name",
     LONG.to_csv(index=False) + "2024-01-31,Ret,9": "2024-01 appears twice.*row 4.*row 10",
     dated("2022", "2023"): "by year alone",
     dated("2021-12-31", "2022-12-31", "2023-12-31"): "365 days apart",
@@ -219,9 +215,12 @@ def test_refusals_name_the_place_and_the_cause(content, words):
         read(content)
 
 
-def test_a_spreadsheet_error_is_not_a_missing_value():
-    with pytest.raises(InputError, match=r"'#REF!' in row 4, column 'Ret'"):
-        read(workbook(Data=[[], HEADER, ROWS[0], [DAYS[1], "#REF!", 1], *ROWS[2:]]))
+@pytest.mark.parametrize("cell", ["abc", "#REF!", "inf", "0.007 USD"])
+def test_a_column_that_cannot_be_read_is_left_out_by_name(cell):
+    sheet = workbook(Data=[HEADER, *ROWS[:2], [DAYS[2], cell, 1], *ROWS[3:]])
+    for reading in (read(CLEAN.replace("0.007", cell)), read(sheet)):
+        assert list(reading.dataset.frame) == ["price"]
+        assert f"'Ret' was left out: '{cell}' in row 4" in reading.warnings[0]
 
 
 @pytest.mark.parametrize("mark", ["n/a", "NaN", "#N/A", ".", "-", "-999"])
@@ -236,8 +235,6 @@ def test_what_may_mislead_is_reported():
         "no saved result"
         in read(workbook(Data=[HEADER, *ROWS, ["2024-03-31", "=B2", 1]])).warnings[0]
     )
-    berlin = dated("2023-12-31T23:00:00Z", "2024-01-31T23:00:00Z")
-    assert "a day early" in read(berlin).warnings[0]
 
 
 def test_minus_999_among_values_of_its_size_is_a_value():

@@ -1,6 +1,7 @@
 """Fetching, against a server on loopback that the tests start."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,8 @@ def test_each_publishers_file_is_found_and_read(publishers):
         YIELD.set_axis(pd.period_range("2010Q1", periods=24, freq="Q")).to_frame("RECESS2")
     )
     assert fetched("spf", id="Mean_RECESS_Level")["recess2"].tolist() == expected
-    assert all(r.headers["User-Agent"].startswith("Tailcast/") for r in publishers.requests)
+    (agent,) = {request.headers["User-Agent"] for request in publishers.requests}
+    assert re.fullmatch(r"python-httpx/\S+ Tailcast/\S+", agent)
 
 
 def test_the_real_files_arrive_whole(publishers):
@@ -78,6 +80,23 @@ def test_fred_md_prefers_the_newest_dated_file(publishers):
     publishers.fred_md(YIELD.to_frame("BAA"), [2], f"{last_month}-md")
     publishers.fred_md(YIELD[:5].to_frame("BAA"), [2], "2020-06")
     assert (len(fetched("fred_md")), len(fetched("fred_md", id="2020-06"))) == (24, 5)
+
+
+def test_fred_md_prefers_a_months_revised_file(publishers):
+    publishers.fred_md(YIELD[:5].to_frame("BAA"), [2], "2020-06-md")
+    publishers.fred_md(YIELD[:6].to_frame("BAA"), [2], "2020-rev-06-md")
+    revised = fetch(Source(publisher="fred_md", id="2020-06"))
+    assert (revised.filename, len(revised.reading.dataset.frame)) == ("2020-rev-06-md.csv", 6)
+
+
+def test_a_refusal_by_fred_names_the_key(publishers, configure):
+    with pytest.raises(FetchError, match="TAILCAST_FRED_API_KEY"):
+        fetch(BAA)
+    configure(fred_api_key=FRED_KEY)
+    body = json.dumps({"error_message": "The value for variable api_key is not registered."})
+    publishers.next_replies(FRED_API, Reply(body.encode(), 400))
+    with pytest.raises(FetchError, match="TAILCAST_FRED_API_KEY"):
+        fetch(BAA)
 
 
 def test_the_keyed_api_is_paged_paced_and_heeds_its_rate_limit(publishers, configure):

@@ -35,7 +35,7 @@ def test_a_new_vintage_says_what_changed_and_the_same_data_change_nothing(client
         assert (again.status_code, counts(again.json())) == (200, [0, 0, 0])
         assert again.json()["vintage"] == first.json()["vintage"]
 
-    second = client.upload(name, SECOND)
+    second = client.upload(name, SECOND, confirm=True)
     assert counts(second) == [2, 1, 1]
     revision = {"column": "x", "period": "2024-02", "was": 2.5, "now": 2.25}
     assert second["changes"]["latest_revisions"] == [revision]
@@ -48,10 +48,10 @@ def test_a_new_vintage_says_what_changed_and_the_same_data_change_nothing(client
 
 def test_a_dry_run_or_a_bad_file_stores_nothing(client, name):
     assert client.upload(name, FIRST, dry_run=True)["vintage"] is None
-    assert "row 3" in refusal(send(client, name, FIRST.replace("2.5", "two")))
     assert "dryrun" in refusal(send(client, name, FIRST, dryrun=True))
     refusal(client.get(f"/v1/datasets/{name}"), 404)
     client.upload(name, FIRST)
+    assert "row 3" in refusal(send(client, name, FIRST.replace("2.5", "two"), mode="append"))
     assert counts(client.upload(name, SECOND, dry_run=True)) == [2, 1, 1]
     assert len(client.read(f"/v1/datasets/{name}/vintages")) == 1
     ok(client.delete(f"/v1/datasets/{name}"))

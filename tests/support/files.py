@@ -6,7 +6,7 @@ import zipfile
 import openpyxl
 
 from tailcast.data.reading.files import read_file
-from tailcast.data.reading.tables import ReadOptions
+from tailcast.data.reading.options import ReadOptions
 
 
 def read(content, **options):

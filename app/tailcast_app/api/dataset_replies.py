@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from tailcast.data.calendars import labels, periods_of
 from tailcast.data.dataset import ColumnNote
 from tailcast.data.revisions import Changes
+from tailcast.data.units import ColumnUnit
 from tailcast_store import datasets
 from tailcast_store.database import Session
 from tailcast_store.schema import StoredDataset, Vintage
@@ -47,25 +48,33 @@ def _contents(vintage: Vintage | None) -> dict[str, Any]:
     }
 
 
-def _with_lags(notes: Mapping[str, ColumnNote], lags: Mapping[str, int]) -> dict[str, ColumnNote]:
-    return {c: replace(n, release_lag=lags[c]) if c in lags else n for c, n in notes.items()}
+def _overridden(
+    notes: Mapping[str, ColumnNote], field: str, stated: Mapping[str, Any]
+) -> dict[str, ColumnNote]:
+    return {c: replace(n, **{field: stated[c]}) if c in stated else n for c, n in notes.items()}
 
 
 class DatasetReply(_Contents):
+    """A dataset's settings and its current vintage."""
+
     name: str
     description: str
     is_sample: bool
     source: Source | None
     release_lags: dict[str, int]
     """The lags in force: your own, and otherwise the publisher's usual ones."""
+    units: dict[str, ColumnUnit]
+    """Your own. `notes` has those in force."""
     notes: dict[str, ColumnNote]
     created_at: dt.datetime
     refreshed_at: dt.datetime | None
 
     @classmethod
     def of(cls, session: Session, dataset: StoredDataset) -> Self:
+        """With the user's lags and units written over the file's."""
         vintage = datasets.latest_vintage(session, dataset.name)
         notes = {c: ColumnNote(**note) for c, note in vintage.notes.items()} if vintage else {}
+        notes = _overridden(notes, "unit", dataset.units)
         usual = {column: note.release_lag for column, note in notes.items() if note.release_lag}
         return cls(
             **_contents(vintage),
@@ -74,13 +83,16 @@ class DatasetReply(_Contents):
             is_sample=dataset.is_sample,
             source=Source(**dataset.source) if dataset.source else None,
             release_lags=usual | dataset.release_lags,
-            notes=_with_lags(notes, dataset.release_lags),
+            units=dataset.units,
+            notes=_overridden(notes, "release_lag", dataset.release_lags),
             created_at=dataset.created_at,
             refreshed_at=dataset.refreshed_at,
         )
 
 
 class VintageReply(_Contents):
+    """One version of a dataset."""
+
     number: int
     created_at: dt.datetime
     changes: Changes
@@ -90,11 +102,14 @@ class VintageReply(_Contents):
 
     @classmethod
     def of(cls, vintage: Vintage) -> Self:
+        """Without loading its table."""
         own = ("number", "created_at", "changes", "warnings", "upload")
         return cls(**_contents(vintage), **{field: getattr(vintage, field) for field in own})
 
 
 class UploadReply(_Contents):
+    """How a file was read, and the dataset that it makes."""
+
     dataset: str
     stored: bool
     """False in a dry run, and when nothing changed."""
@@ -106,11 +121,14 @@ class UploadReply(_Contents):
     tables: list[str]
     """The sheets or blocks that `table` can choose."""
     notes: dict[str, ColumnNote]
+    gaps: dict[str, list[str]]
+    """By column, the latest spans without a value between its first and its last."""
     preview: list[dict[str, str | float | None]]
     """The first and last rows of the file, as read."""
 
     @classmethod
     def of(cls, proposal: Proposal) -> Self:
+        """For an upload that was stored, changed nothing, or was a dry run."""
         upload, table = proposal.upload, proposal.table
         start, end = labels(periods_of(table.frame)[[0, -1]])
         read = upload.reading.dataset.frame.iloc[:, :_PREVIEW_COLUMNS]
@@ -132,7 +150,8 @@ class UploadReply(_Contents):
             needs_confirmation=proposal.objection is not None,
             table=upload.reading.table,
             tables=upload.reading.tables,
-            notes=dict(table.notes),
+            notes=_overridden(table.notes, "unit", table.units),
+            gaps=proposal.gaps,
             preview=[
                 {"period": p, **dict(zip(shown.columns, row, strict=True))} for p, row in rows
             ],

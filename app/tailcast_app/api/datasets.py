@@ -1,13 +1,17 @@
 """Upload, describe, fetch and delete datasets."""
 
+import re
+from dataclasses import replace
 from typing import Annotated, Any
+from urllib.parse import quote
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from tailcast.core.specs import Fields
-from tailcast.data.reading.values import DecimalMark
+from tailcast.data.reading.options import DecimalMark
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast_app.api.dataset_replies import DatasetReply, UploadReply, VintageReply
 from tailcast_app.api.dependencies import PathName, Service
@@ -40,6 +44,8 @@ _FILE_BODY: dict[str, Any] = {
 
 
 class UploadQuery(Fields):
+    """The dataset remembers `table`, `date_format`, `decimal` and `unit` for its next files."""
+
     mode: Mode = "replace"
     """`append` adds rows and overwrites the cells it has values for."""
     table: str | None = Field(None, max_length=200)
@@ -48,15 +54,20 @@ class UploadQuery(Fields):
     """For dates that could be read two ways, such as `%d/%m/%Y`."""
     decimal: DecimalMark | None = None
     """For numbers that could be read two ways, such as 1,234."""
+    unit: ColumnUnit | None = None
+    """The unit of every column in the file."""
+    filename: str | None = Field(None, max_length=255)
+    """The name that the original downloads under. By default that of the form's file."""
     published_at: str | None = None
     """When these data became public, for `as_of`. By default now."""
     complete_through: str | None = None
-    """Daily data lack no row up to this day, so a month that ends on a holiday is finished."""
+    """The data are whole and final up to this day, as for a month that ends on a holiday."""
     dry_run: bool = False
     confirm: bool = False
-    """Store data that were held back as a suspected change of units."""
+    """Store data that were held back."""
 
     def options(self) -> UploadOptions:
+        """With the dates parsed."""
         fields = self.model_dump()
         if self.published_at is not None:
             fields["published_at"] = parse_moment("published_at", self.published_at, "start")
@@ -66,14 +77,22 @@ class UploadQuery(Fields):
         return UploadOptions(**fields)
 
 
-async def _file(request: Request) -> bytes:
+async def _file(request: Request) -> tuple[str | None, bytes]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await request.body()
+        return None, await request.body()
     async with request.form(max_files=1, max_part_size=settings().max_upload_bytes) as form:
         if [field for field, _ in form.multi_items()] != ["file"]:
             raise InputError("Send one form field, named file. Options go in the query.")
         file = form["file"]
-        return file.encode() if isinstance(file, str) else await file.read()
+        if isinstance(file, str):
+            return None, file.encode()
+        return file.filename, await file.read()
+
+
+def _base_name(path: str | None) -> str | None:
+    """Browsers may send a whole path, and a name must not lead a download out of its folder."""
+    name = "".join(filter(str.isprintable, re.split(r"[/\\]", path or "")[-1]))
+    return name.strip(". ")[-255:] or None
 
 
 @router.post(
@@ -91,7 +110,8 @@ async def upload_vintage(
     service: Service,
 ) -> UploadReply:
     """Store a file, as its publisher or a spreadsheet saved it, as the dataset's next vintage."""
-    options, content = query.options(), await _file(request)
+    options, (filename, content) = query.options(), await _file(request)
+    options = replace(options, filename=_base_name(options.filename or filename))
     reply = await to_thread.run_sync(
         lambda: UploadReply.of(store_upload(name, content, options)), limiter=_READERS
     )
@@ -104,19 +124,21 @@ async def upload_vintage(
 
 @router.get("")
 def list_datasets() -> list[DatasetReply]:
+    """Every dataset, by name."""
     with database().read() as session:
         return [DatasetReply.of(session, dataset) for dataset in datasets.list_all(session)]
 
 
 @router.get("/{name}")
 def get_dataset(name: PathName) -> DatasetReply:
+    """Its current vintage, with each column's unit, span and release lag."""
     with database().read() as session:
         return DatasetReply.of(session, datasets.get(session, name))
 
 
 @router.put("/{name}")
 def put_dataset(name: PathName, definition: DatasetDefinition, service: Service) -> DatasetReply:
-    """Set the description, source or release lags, creating the dataset if need be."""
+    """Set the description, source, release lags or units, creating the dataset if need be."""
     define_dataset(name, definition)
     service.work_arrived()
     return get_dataset(name)
@@ -124,6 +146,7 @@ def put_dataset(name: PathName, definition: DatasetDefinition, service: Service)
 
 @router.get("/{name}/vintages")
 def list_vintages(name: PathName, page: Page) -> list[VintageReply]:
+    """Each version of the dataset, with what it changed."""
     with database().read() as session:
         datasets.get(session, name)
     vintages = page.fetch(Vintage, {"dataset": name})
@@ -136,10 +159,13 @@ def list_vintages(name: PathName, page: Page) -> list[VintageReply]:
     responses={200: {"content": {"application/octet-stream": {"schema": _BYTES}}}},
 )
 def get_original(name: PathName, vintage: str) -> Response:
-    """The bytes that were uploaded or fetched."""
+    """The bytes that were uploaded or fetched, under their own file name."""
     with database().read() as session:
         content = datasets.original(session, name, vintage)
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        filename = session.get_one(Vintage, vintage).upload.get("filename") or name
+    plain = re.sub(r"[^\w .()+,-]", "_", filename, flags=re.ASCII)
+    exact = f"; filename*=UTF-8''{quote(filename, safe='')}" if plain != filename else ""
+    headers = {"Content-Disposition": f'attachment; filename="{plain}"{exact}'}
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
@@ -166,5 +192,6 @@ def refresh_dataset(
 
 @router.delete("/{name}", status_code=204)
 def delete_dataset(name: PathName) -> None:
+    """Refused while a stored result or an unfinished job uses it."""
     with database().write() as session:
         datasets.remove(session, name)

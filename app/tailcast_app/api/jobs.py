@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tailcast.analyses import all_analyses
 from tailcast.engine.analysis import Analysis, Forecasting
-from tailcast_app.api.dependencies import Service
+from tailcast_app.api.dependencies import DISTINCT_NAMES, Service
 from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store import jobs, results
@@ -86,6 +86,7 @@ def _add_submit_route(analysis: Analysis) -> None:
     router.post(
         f"/analyses/{analysis.name}",
         status_code=202,
+        dependencies=DISTINCT_NAMES,
         name=f"run_{analysis.name}",
         description=analysis.question,
         openapi_extra={

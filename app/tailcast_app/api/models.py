@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from tailcast.engine.statuses import Status
-from tailcast_app.api.dependencies import PathName, Service
+from tailcast_app.api.dependencies import DISTINCT_NAMES, PathName, Service
 from tailcast_app.api.jobs import JobReply, accepted
 from tailcast_app.api.paging import Page
 from tailcast_store import clock, saved_models
@@ -116,7 +116,7 @@ def list_models(archived: bool = False) -> list[ModelReply]:
         return [describe(*row) for row in saved_models.list_all(session, archived=archived)]
 
 
-@router.put("/{name}", responses={201: {"model": SavedModelReply}})
+@router.put("/{name}", responses={201: {"model": SavedModelReply}}, dependencies=DISTINCT_NAMES)
 def put_model(
     name: PathName, definition: ModelDefinition, response: Response, service: Service
 ) -> SavedModelReply:

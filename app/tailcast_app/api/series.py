@@ -19,6 +19,7 @@ router = APIRouter(prefix="/v1/series", tags=["data"])
 
 
 def series_rows(expr: str, as_of: str | None, use_release_lags: bool) -> pa.Table:
+    """The expression on the current vintages, or on those published by `as_of`."""
     published_by = parse_as_of(as_of)
     with database().read() as session:
         pins = pin_all(session, {dataset for dataset, _ in columns_used(expr)})

@@ -30,7 +30,8 @@ def _upload(name: str, entry: DatasetEntry, content: bytes) -> None:
         latest = datasets.latest_vintage(session, name)
         stored_as = datasets.read_from(session, name, content)
     if latest is None or not stored_as or latest.id in stored_as:
-        options = UploadOptions("replace", entry.table, entry.date_format, entry.decimal)
+        stated = entry.model_dump(include={"table", "date_format", "decimal", "unit", "confirm"})
+        options = UploadOptions(**stated, filename=entry.file.name if entry.file else None)
         store_upload(name, content, options)
 
 

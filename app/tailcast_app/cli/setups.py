@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from tailcast.core.specs import Fields, Identifier, Prose
-from tailcast.data.reading.values import DecimalMark
+from tailcast.core.specs import Fields, Identifier, Prose, distinct_names
+from tailcast.data.reading.options import DecimalMark
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast_workers.operations.dataset_admin import DatasetDefinition
 from tailcast_workers.operations.model_admin import ModelDefinition
@@ -22,14 +23,17 @@ class DatasetEntry(DatasetDefinition):
     table: str | None = None
     date_format: str | None = None
     decimal: DecimalMark | None = None
+    unit: ColumnUnit | None = None
+    confirm: bool = False
+    """Store the file even if it would be held back."""
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
         if self.file and self.source:
             raise ValueError("give a file or a source, not both")
-        if not self.file and (self.table or self.date_format or self.decimal):
+        if not self.file and (self.table or self.date_format or self.decimal or self.unit):
             raise ValueError(
-                "table, date_format and decimal describe a file; a source has its own table"
+                "table, date_format, decimal and unit describe a file; a source has its table"
             )
         return self
 
@@ -61,6 +65,8 @@ def read_document(path: Path) -> Any:
     """A JSON file's content, or a TOML file's."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
+        if path.suffix.lower() == ".toml":
+            return tomllib.loads(text)
+        return json.loads(text, object_pairs_hook=distinct_names)
     except ValueError as error:
         raise InputError(f"{path} cannot be read: {error}") from None

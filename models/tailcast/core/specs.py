@@ -1,5 +1,6 @@
 """The fields that analyses' specs share."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
@@ -61,6 +62,36 @@ _PATTERN_ADVICE = {
     NAME_PATTERN: "use lower-case letters, digits and underscores, starting with a letter",
     PERIOD_PATTERN: "write a period as 2008-10, 2008Q4 or 2008-10-15",
 }
+_SHAPES = {
+    **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "give an object, {...}"),
+    **dict.fromkeys(("tuple_type", "list_type"), "give a list, [...], even for one value"),
+    "string_type": "give one text, in quotes",
+}
+_EXAMPLES = {
+    "target": '"dataset.column", with one expression',
+    **dict.fromkeys(
+        ("predictors", "transition"), '{"name": "dataset.column"}, with a name for each'
+    ),
+    **dict.fromkeys(("sample", "backtest"), '{"start": "2010-01"}'),
+    "estimation": '{"window": "rolling", "size": 120}',
+    "levels": "a list, such as [0.05, 0.5]",
+    "horizons": "a list, such as [1, 12]",
+    "schedule": '{"cron": "0 12 6 * *"}',
+    "source": '{"publisher": "fred", "id": "BAA"}',
+    "units": '{"column": "percent"}',
+    "release_lags": '{"column": 1}',
+}
+
+
+def distinct_names(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object from its pairs. Parsers keep only the last of a repeated name, in silence."""
+    named = dict(pairs)
+    if len(named) < len(pairs):
+        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
+        raise InputError(
+            f"The name {name[:63]!r} is given twice in one object. Rename or drop one."
+        )
+    return named
 
 
 def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> str:
@@ -71,6 +102,10 @@ def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> st
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = "there is no such field"
+        if error["type"] in _SHAPES and error["loc"] and error["loc"][-1] in _EXAMPLES:
+            message = f"write it as {_EXAMPLES[error['loc'][-1]]}"
+        elif error["type"] in _SHAPES:
+            message = _SHAPES[error["type"]]
         message = _PATTERN_ADVICE.get(error.get("ctx", {}).get("pattern"), message)
         field = ".".join(filter(None, path))
         sentences.append(f"{field}: {message}" if field else message)

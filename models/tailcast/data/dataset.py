@@ -18,6 +18,7 @@ from tailcast.data.calendars import (
     ordinals,
     parse_period,
 )
+from tailcast.data.names import suggestion
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 
@@ -85,6 +86,18 @@ class Dataset:
     def unit(self, column: str) -> ColumnUnit | None:
         """The unit in force: the user's, or else the file's."""
         return self.units.get(column, self.note(column).unit)
+
+    def require_units(self, units: Mapping[str, ColumnUnit], *, from_file: bool) -> None:
+        """Refuse a unit for no column, and percent for what the file showed to be decimals."""
+        for column, unit in units.items():
+            if column not in self.frame:
+                advice = suggestion(column, self.frame.columns)
+                raise InputError(f"units: there is no column {column!r}. {advice}")
+            if from_file and (self.note(column).unit, unit) == ("decimal", "percent"):
+                raise InputError(
+                    f"units: {column} is known to hold decimals: a cell that shows 1.5% is read as "
+                    "0.015. Leave its unit out."
+                )
 
     @cached_property
     def _unended(self) -> tuple[int, int]:

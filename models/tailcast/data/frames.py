@@ -1,47 +1,85 @@
 """Datasets from DataFrames and from files on disk."""
 
+import datetime as dt
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from tailcast.data.calendars import PANDAS_CODES, frequency_of, ordinals
 from tailcast.data.dataset import Dataset
+from tailcast.data.names import suggestion
 from tailcast.data.reading.files import Reading, read_file, read_frame
-from tailcast.data.reading.tables import ReadOptions
-from tailcast.data.reading.values import DecimalMark
+from tailcast.data.reading.options import DecimalMark, ReadOptions
+from tailcast.data.slips import bad_prices
+from tailcast.data.units import ColumnUnit
+from tailcast.errors import InputError
 
 
 class DataWarning(UserWarning):
     """Something about how a table was read that its user should know."""
 
 
-def _announced(reading: Reading) -> Dataset:
-    for message in reading.warnings:
-        warnings.warn(message, DataWarning, stacklevel=3)
-    return reading.dataset
-
-
-def as_dataset(table: pd.DataFrame | Dataset) -> Dataset:
-    """Read a DataFrame, dated by its index or by a column, as an upload would be read."""
-    if isinstance(table, Dataset):
-        return table
-    index, frequency = table.index, None
+def _read_frame(table: pd.DataFrame, options: ReadOptions) -> Reading:
+    index = table.index
     if isinstance(index, pd.PeriodIndex) and index.freqstr in PANDAS_CODES.values():
         # Days are the quickest dates to read, and the frequency says what they stand for.
         days = ordinals(index.asfreq("D", how="E")).astype("datetime64[D]")
-        index, frequency = pd.DatetimeIndex(days), frequency_of(index)
+        index, options = pd.DatetimeIndex(days), replace(options, frequency=frequency_of(index))
     if isinstance(index, pd.PeriodIndex | pd.DatetimeIndex):
-        table = table.set_axis(index.rename("date"))
-    return _announced(read_frame(table, ReadOptions(frequency=frequency)))
+        is_from_fred = index.name in ("DATE", "observation_date")
+        table = table.set_axis(index if is_from_fred else index.rename("date"))
+    return read_frame(table, options)
+
+
+def _today(dataset: Dataset) -> dt.date | None:
+    """None for a table that runs past next year, whose calendar is a simulation's."""
+    today = dt.datetime.now(dt.UTC).astimezone().date()
+    return today if dataset.frame.index[-1].year <= today.year + 1 else None
 
 
 def read(
-    path: str | Path,
+    source: str | Path | pd.DataFrame,
     *,
     table: str | None = None,
     date_format: str | None = None,
     decimal: DecimalMark | None = None,
+    unit: ColumnUnit | None = None,
+    units: Mapping[str, ColumnUnit] | None = None,
+    complete_through: dt.date | None = None,
+    confirm: bool = False,
 ) -> Dataset:
-    """Read a publisher's file or a table of your own. `table` picks a sheet or block."""
-    return _announced(read_file(Path(path).read_bytes(), ReadOptions(table, date_format, decimal)))
+    """Read a file or a DataFrame as an upload with these options would be read.
+
+    `table` picks a sheet or block. `unit` is that of every column, and `units` that of some.
+    `confirm` accepts a price of zero, or one that seems to be in another unit.
+    """
+    units = units or {}
+    for stated in {unit, *units.values()} - {None, *get_args(ColumnUnit)}:
+        raise InputError(f"There is no unit {stated!r}. {suggestion('', get_args(ColumnUnit))}")
+    options = ReadOptions(table, date_format, decimal, unit=unit)
+    if isinstance(source, pd.DataFrame):
+        reading = _read_frame(source, options)
+    else:
+        reading = read_file(Path(source).read_bytes(), options)
+    dataset = reading.dataset
+    dataset.require_units(units, from_file=unit != "decimal")
+    dataset = replace(
+        dataset, units=units, complete_through=complete_through, as_of=_today(dataset)
+    )
+    for slip in () if confirm else bad_prices(dataset):
+        raise InputError(
+            f"{slip}. Correct it or, if it is right, use tailcast.read(..., confirm=True), which "
+            "takes a DataFrame too."
+        )
+    for message in reading.warnings:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return dataset.described()
+
+
+def as_dataset(table: pd.DataFrame | Dataset) -> Dataset:
+    """A `Dataset` as it is, and a DataFrame, dated by its index or by a column, as `read`."""
+    return table if isinstance(table, Dataset) else read(table)

@@ -7,6 +7,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Limits(BaseSettings):
+    """The most that a file or an expression may hold."""
+
     model_config = SettingsConfigDict(env_prefix="TAILCAST_", env_ignore_empty=True, frozen=True)
 
     max_upload_bytes: PositiveInt = 50 * 2**20
@@ -18,4 +20,5 @@ class Limits(BaseSettings):
 
 @cache
 def limits() -> Limits:
+    """As the environment set them when they were first asked for."""
     return Limits()

@@ -22,9 +22,9 @@ def padding(values: Floats) -> Bools:
         return padded
     between = values[present[live[0] : live[-1] + 1]]
     takes_both_signs = between.min() < 0 < between.max()
-    if not takes_both_signs and np.abs(between).min() < 0.1 * np.abs(between[-12:]).mean():
-        return padded
     share, longest = (len(between) - len(live) + 0.5) / (len(between) + 1), np.diff(live).max() - 1
-    for run in (present[: live[0]], present[live[-1] + 1 :]):
-        padded[run] = len(run) > max(2 * longest, 1) and share ** len(run) < _BY_CHANCE
+    for run, nearest in ((present[: live[0]], between), (present[live[-1] + 1 :], between[::-1])):
+        is_sudden = takes_both_signs or abs(nearest[0]) > 3 * np.abs(np.diff(nearest[:13])).mean()
+        is_long = len(run) > max(2 * longest, 1) and share ** len(run) < _BY_CHANCE
+        padded[run] = is_sudden and is_long
     return padded

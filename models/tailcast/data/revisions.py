@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import label
+from tailcast.data.calendars import label, ordinals
 from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.publishers import goyal_welch
 from tailcast.data.reading.grid import require_size
@@ -25,6 +25,7 @@ class Aligned(NamedTuple):
 
 
 def align(old: Dataset, new: Dataset) -> Aligned:
+    """Set two versions of one frequency side by side."""
     periods = old.frame.index.union(new.frame.index)
     columns = [str(column) for column in new.frame if column in old.frame]
     before, after = (d.frame.reindex(periods, columns=columns).to_numpy() for d in (old, new))
@@ -33,6 +34,8 @@ def align(old: Dataset, new: Dataset) -> Aligned:
 
 @dataclass(frozen=True)
 class Revision:
+    """One cell that changed."""
+
     column: str
     period: str
     was: float | None
@@ -54,6 +57,7 @@ class Changes:
 
 
 def compare(old: Dataset | None, new: Dataset) -> Changes:
+    """What `new` adds, revises and removes."""
     gained = [str(column) for column in new.frame if old is None or column not in old.frame]
     if old is None:
         return Changes(added=len(new.frame), columns_added=gained)
@@ -87,9 +91,8 @@ def _number(value: float) -> float | None:
 def same_notes(old: Dataset, new: Dataset) -> bool:
     """Whether the columns mean the same, however their headings were spelt."""
     return all(
-        replace(old.note(str(column)), source_name=None)
-        == replace(new.note(str(column)), source_name=None)
-        for column in new.frame
+        replace(old.note(column), source_name=note.source_name) == note
+        for column, note in new.notes.items()
     )
 
 
@@ -109,6 +112,16 @@ def upsert(old: Dataset, rows: Dataset) -> Dataset:
     frame = pd.DataFrame(values, periods.rename("period"), columns)
     notes = {**given.notes, **old.notes}
     _derive_again(frame, before, supplied, notes)
+    # Time does not finish a month-to-date value; only sending the period again does.
+    is_left = (before.notna() & supplied.isna()).to_numpy()
+    rows_left = supplied.isna().all(axis=1).to_numpy()
+    for column, left in zip(columns, is_left.T, strict=True):
+        note, arrived = notes.get(column, ColumnNote()), given.note(column)
+        is_open = ordinals(periods) >= old.unfinished_from(column)
+        stale = np.flatnonzero(left & is_open & (rows_left if note.formula else True))
+        starts = [arrived.unfinished, label(periods[stale[0]]) if len(stale) else None]
+        unfinished = min(filter(None, starts), default=None)
+        notes[column] = replace(note, unit=note.unit or arrived.unit, unfinished=unfinished)
     return replace(old, frame=frame, notes=notes)
 
 

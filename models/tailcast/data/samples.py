@@ -3,7 +3,8 @@
 from functools import cache
 
 from tailcast.data.calendars import from_ordinals
-from tailcast.data.dataset import Dataset
+from tailcast.data.dataset import ColumnNote, Dataset
+from tailcast.data.units import ColumnUnit
 
 SAMPLE_CREDITS = {
     "sample_factors": "Kenneth French's monthly factors in percent, as shipped in arch",
@@ -11,10 +12,17 @@ SAMPLE_CREDITS = {
     "sample_sp500": "Daily S&P 500 closes from Yahoo Finance, as shipped in arch",
     "sample_macro": "US real GDP and consumption from FRED, as shipped in statsmodels",
 }
+SAMPLE_UNITS: dict[str, ColumnUnit] = {
+    "sample_factors": "percent",
+    "sample_yields": "percent",
+    "sample_sp500": "level",
+    "sample_macro": "level",
+}
 
 
 @cache
 def sample_datasets() -> dict[str, Dataset]:
+    """By name, as `SAMPLE_CREDITS` describes them."""
     from arch.data import default, frenchdata, sp500
     from statsmodels.datasets import macrodata
 
@@ -29,4 +37,10 @@ def sample_datasets() -> dict[str, Dataset]:
         "sample_sp500": sp500.load()[["Close"]].rename(columns=str.lower).to_period("D"),
         "sample_macro": macro[["realgdp", "realcons"]],
     }
-    return {name: Dataset(frame.rename_axis("period")) for name, frame in frames.items()}
+    return {
+        name: Dataset(
+            frame.rename_axis("period"),
+            dict.fromkeys(frame.columns, ColumnNote(unit=SAMPLE_UNITS[name])),
+        )
+        for name, frame in frames.items()
+    }

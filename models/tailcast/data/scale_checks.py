@@ -15,6 +15,8 @@ _RESCALED = 5
 # No index has moved this many standard deviations in a month; one day in 1987 came close.
 _DEVIATIONS = {"daily": 25}
 _USUAL_DEVIATIONS = 15
+# Returns are nearer to normal than other data are, so a lone one this far out is seldom real.
+_RETURN_DEVIATIONS, _RETURN_MULTIPLE = 8, 3.5
 _TINY = 1 / 25
 _ENOUGH = 12
 
@@ -45,7 +47,10 @@ def _far_out(history: Floats, values: Floats, deviations: int) -> Bools:
     if len(history) < _ENOUGH:
         bound = 50 * largest
     else:
-        bound = max(2.5 * largest, deviations * history.std())
+        spread = history.std()
+        bound = max(2.5 * largest, deviations * spread)
+        if len(history) >= 2 * _ENOUGH and 0.1 < (history < 0).mean() < 0.9:
+            bound = min(bound, max(_RETURN_MULTIPLE * largest, _RETURN_DEVIATIONS * spread))
     before = np.concatenate([history[:1], values[:-1]])
     far: Bools = (np.abs(values) > np.maximum(bound, 2 * np.abs(before))) & (largest > 0)
     return far
@@ -103,6 +108,16 @@ def _suspicions(old: Dataset, new: Dataset) -> Iterator[str]:
     # One small return is ordinary, but a whole row of them is decimals among percentages.
     if len(pooled := np.concatenate(sizes)) >= 4 and np.quantile(pooled, 0.9) < _TINY:
         yield f"the new values are about {1 / np.median(pooled):,.0f} times smaller than the latest"
+
+
+def rescaled_columns(old: Dataset, new: Dataset) -> set[str]:
+    """Those that differ from their former selves by about one large factor."""
+    if old.frequency != new.frequency:
+        return set()
+    _, columns, before, after = align(old, new)
+    changed = np.flatnonzero((np.abs(before - after) > 0).any(axis=0))
+    with np.errstate(all="ignore"):
+        return {columns[c] for c in changed if _rescaled(before[:, c], after[:, c])}
 
 
 def suspicions(old: Dataset, new: Dataset) -> list[str]:

@@ -1,7 +1,7 @@
 """Pair a target with what was known one period earlier, by calendar."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,13 @@ import pandas as pd
 
 from tailcast.core.specs import Sample
 from tailcast.core.tables import from_columns
-from tailcast.data.alignment import aligned, no_common_row, require_no_gap, require_one_frequency
+from tailcast.data.alignment import (
+    aligned,
+    coverage_text,
+    no_common_row,
+    require_no_gap,
+    require_one_frequency,
+)
 from tailcast.data.calendars import (
     LONGEST_CLOSURE_DAYS,
     Frequency,
@@ -20,7 +26,7 @@ from tailcast.data.calendars import (
 )
 from tailcast.errors import InputError
 from tailcast.forecasting.series import Series
-from tailcast.numerics.arrays import Floats
+from tailcast.numerics.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +43,8 @@ class Design:
     regressors: Floats
     names: tuple[str, ...]
     series: Series
+    cut_by: str = field(default="", kw_only=True)
+    """The spans of the regressors that cost it the most rows, if any did."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -54,10 +62,13 @@ class Design:
     def require_rows(self, minimum: int, what: str) -> None:
         """Refuse a design that is too short for `what`."""
         if len(self) < minimum:
+            advice = "Widen the sample or fit a smaller model."
+            if self.cut_by:
+                advice = f"It is cut short because {self.cut_by}. Extend that, or leave it out."
             raise InputError(
-                f"{what} has {len(self)} usable rows ({label(self.periods[0])} to "
-                f"{label(self.periods[-1])}) and needs at least {minimum}. Widen the sample or "
-                "fit a smaller model."
+                f"{what} has {len(self)} usable row{'s' * (len(self) > 1)} "
+                f"({label(self.periods[0])} to {label(self.periods[-1])}) and needs at least "
+                f"{minimum}. {advice}"
             )
 
 
@@ -70,6 +81,14 @@ def _require_no_long_closure(names: Sequence[str], days: pd.PeriodIndex) -> None
             f"{label(days[before + 1])}, which is too long for a market holiday. Supply the days, "
             "correct the date, or move sample.start or sample.end past the gap."
         )
+
+
+def _cut_by(regressors: Mapping[str, pd.Series], is_known: Bools) -> str:
+    """`is_known` has a row for each of the series' own rows in the sample."""
+    lost = (~is_known).sum(axis=0)
+    # The first rows are lost to any lag.
+    costly = (lost > 1) & (2 * lost >= lost.max(initial=0))
+    return coverage_text({n: s for (n, s), c in zip(regressors.items(), costly, strict=True) if c})
 
 
 def build_design(series: Series, regressors: Mapping[str, pd.Series], sample: Sample) -> Design:
@@ -87,6 +106,7 @@ def build_design(series: Series, regressors: Mapping[str, pd.Series], sample: Sa
         known[:, column] = aligned(regressor, origins)
 
     usable = sample.holds(rows, frequency)
+    cut_by = _cut_by(regressors, ~np.isnan(known[:-1][usable]))
     if frequency == "daily":
         usable &= ~np.isnan(known[:-1]).any(axis=1)
     else:
@@ -106,7 +126,9 @@ def build_design(series: Series, regressors: Mapping[str, pd.Series], sample: Sa
         _require_no_long_closure(list(named), known_at)
     for column, name in enumerate(regressors):
         require_no_gap(name, known[kept, column], known_at[:-1])
-    return Design(periods, known_at, values[kept], known[with_next], tuple(regressors), series)
+    return Design(
+        periods, known_at, values[kept], known[with_next], tuple(regressors), series, cut_by=cut_by
+    )
 
 
 class DesignRow(NamedTuple):

@@ -40,6 +40,7 @@ def compute(job: Job, execution: Execution, issuing: Issuing | None = None) -> C
     provenance = {
         **result.provenance,
         "vintages": {name: pin["vintage"] for name, pin in job.pins.items()},
+        "stated_units": {name: pin["units"] for name, pin in job.pins.items() if "units" in pin},
         "release_lags": {
             name: {column: lag for column in data.frame if (lag := data.release_lag(str(column)))}
             for name, data in datasets.items()

@@ -32,6 +32,7 @@ def _source(session: Session, name: str) -> Source:
 
 
 def submit_refresh(names: list[str], *, confirm: bool = False) -> Job:
+    """Queue one job that fetches the datasets, each of which must have a source."""
     with database().write() as session:
         for name in names:
             _source(session, name)
@@ -43,9 +44,10 @@ def submit_refresh(names: list[str], *, confirm: bool = False) -> Job:
 def _propose(name: str, confirm: bool) -> Proposal:
     with database().read() as session:
         source = _source(session, name)
-    original, reading = fetch(source)
+    filename, original, reading = fetch(source)
+    options = UploadOptions(confirm=confirm, filename=filename)
     with database().read() as session:
-        upload = Upload(name, original, reading, UploadOptions(confirm=confirm), source)
+        upload = Upload(name, original, reading, options, source)
         return uploads.propose(session, upload)
 
 

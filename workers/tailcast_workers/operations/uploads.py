@@ -3,18 +3,19 @@
 import datetime as dt
 import hashlib
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy.orm import Session
 
-from tailcast.data import revisions
+from tailcast.data import continuity, revisions, slips
 from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
+from tailcast.data.gaps import gaps
 from tailcast.data.names import listing
 from tailcast.data.reading.files import Reading, read_file
-from tailcast.data.reading.tables import ReadOptions
-from tailcast.data.reading.values import DecimalMark
-from tailcast.data.scale_checks import suspicions
+from tailcast.data.reading.options import DecimalMark, Habits, ReadOptions
+from tailcast.data.scale_checks import rescaled_columns
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast_store import audit, clock, datasets
 from tailcast_store.database import database
@@ -30,6 +31,8 @@ _CLOCK_SKEW = dt.timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class UploadOptions:
+    """As the route's query describes them."""
+
     mode: Mode = "replace"
     table: str | None = None
     date_format: str | None = None
@@ -38,10 +41,14 @@ class UploadOptions:
     complete_through: dt.date | None = None
     dry_run: bool = False
     confirm: bool = False
+    unit: ColumnUnit | None = None
+    filename: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Upload:
+    """A file that has been read, on its way to a dataset."""
+
     name: str
     original: bytes
     reading: Reading
@@ -67,17 +74,20 @@ class Proposal:
     is_new: bool = True
     vintage: Vintage | None = None
     """The vintage that holds `table`: `previous` if nothing changed, and none in a dry run."""
+    gaps: dict[str, list[str]] = field(default_factory=dict)
+    outdated_units: set[str] = field(default_factory=set)
+    """Columns whose unit, as the user once stated it, this file overturns."""
 
     @property
     def objection(self) -> str | None:
+        """Why it cannot be stored without `confirm`."""
         if not self.doubts or self.upload.options.confirm:
             return None
         more = f"; and {len(self.doubts) - 3} more like these" if len(self.doubts) > 3 else ""
         return (
             f"The new data for {self.upload.name} are held back, and nothing was stored: "
-            f"{'; '.join(self.doubts[:3])}{more}. If their units changed, rescale the file or "
-            "the expressions that use it. If they are right as they are, repeat the request "
-            "with confirm=true."
+            f"{'; '.join(self.doubts[:3])}{more}. Correct the file or, if it is right as it is, "
+            "repeat the request with confirm=true."
         )
 
 
@@ -93,13 +103,11 @@ def _publication(options: UploadOptions, current: Vintage | None) -> dt.datetime
 
 
 def _complete_through(options: UploadOptions, old: Dataset | None, new: Dataset) -> dt.date | None:
-    if new.frequency != "daily":
-        return None
     if options.complete_through:
         if options.complete_through > clock.now().date() + dt.timedelta(days=7):
             raise InputError("complete_through is more than a week in the future.")
         return options.complete_through
-    if old and old.frequency == "daily" and new.frame.index[-1] >= old.frame.index[-1]:
+    if old and old.frequency == new.frequency and new.frame.index[-1] >= old.frame.index[-1]:
         return old.complete_through
     return None
 
@@ -124,35 +132,81 @@ def _continue_fetched(proposal: Proposal, old: Dataset) -> None:
             )
 
 
-def _compare(proposal: Proposal, old: Dataset | None) -> None:
-    changes = proposal.changes = revisions.compare(old, proposal.table)
-    if old is None:
+def _append(proposal: Proposal, old: Dataset) -> None:
+    is_stated = proposal.upload.options.unit is not None
+    rows, doubts = continuity.in_stored_units(old, proposal.table, is_stated=is_stated)
+    proposal.table = revisions.upsert(old, rows)
+    proposal.doubts += doubts
+
+
+def _replace(proposal: Proposal, old: Dataset) -> None:
+    upload, new = proposal.upload, proposal.table
+    proposal.outdated_units = rescaled_columns(old, new)
+    if not upload.options.unit:
+        proposal.table = continuity.inheriting_units(old, new, proposal.outdated_units)
+    if old.frequency != new.frequency or proposal.is_backdated:
         return
+    if upload.source:
+        _continue_fetched(proposal, old)
+    else:
+        proposal.doubts += slips.removals(old, new)
+
+
+def _overturned(upload: Upload, old: Dataset | None, stated: dict[str, Any]) -> set[str]:
+    """A later word on a unit replaces an earlier one. Appended rows are converted instead."""
+    read = upload.reading.dataset
+    return {
+        column
+        for column in stated.keys() & read.notes.keys()
+        if upload.options.mode == "replace" or old is None or column not in old.frame
+        if upload.options.unit or (read.note(column).unit, stated[column]) == ("decimal", "percent")
+    }
+
+
+def _compare(proposal: Proposal, old: Dataset | None) -> None:
+    new, unreadable = proposal.table, proposal.upload.reading.unreadable
+    changes = proposal.changes = revisions.compare(old, new)
     proposal.is_new = (
-        changes != revisions.Changes()
-        or old.complete_through != proposal.table.complete_through
-        or not revisions.same_notes(old, proposal.table)
+        old is None
+        or changes != revisions.Changes()
+        or old.complete_through != new.complete_through
+        or not revisions.same_notes(old.described(), new)
+        or bool(proposal.outdated_units)
     )
-    if proposal.is_new:
-        proposal.doubts[:0] = suspicions(old, proposal.table)
-    if changes.removed:
-        proposal.warnings.append(
-            f"{changes.removed:,} of the {len(old.frame):,} earlier rows are not in this vintage. "
-            "To add rows and keep the rest, use mode=append."
-        )
-    if changes.columns_removed:
+    for column in unreadable.keys() & set(old.frame.columns) if old else ():
+        raise InputError(unreadable[column])
+    if not proposal.is_new:
+        proposal.doubts.clear()
+        return
+    proposal.doubts[:0] = slips.doubts(old, new)
+    if proposal.upload.source and changes.columns_removed:
         proposal.warnings.append(f"These columns are gone: {listing(changes.columns_removed)}.")
 
 
+def _describe(proposal: Proposal) -> None:
+    """Name what the table lacks: periods inside a column's span, and final values at its end."""
+    proposal.gaps = gaps(proposal.table)
+    if holed := [f"{column} ({listing(spans, 3)})" for column, spans in proposal.gaps.items()]:
+        proposal.warnings.append(f"There are gaps in {listing(holed, 5)}.")
+    if starts := {note.unfinished for note in proposal.table.notes.values() if note.unfinished}:
+        proposal.warnings.append(
+            f"Values from {min(starts)} on date from before their period ended. Surveys aside, "
+            "they are not modelled until they are sent again, or with complete_through."
+        )
+
+
 def propose(session: Session, upload: Upload) -> Proposal:
-    name, options, table = upload.name, upload.options, upload.reading.dataset
+    """Work out the next vintage and any doubts about it, storing nothing."""
+    name, options = upload.name, upload.options
     seen = datasets.count_vintages(session, name)
     current = datasets.latest_vintage(session, name)
     published_at = _publication(options, current)
     previous = current
     if current and published_at < current.published_at:
         previous = datasets.latest_vintage(session, name, published_by=published_at)
-    old = datasets.load(session, previous.id) if previous else None
+    stated = dataset.units if (dataset := session.get(StoredDataset, name)) else {}
+    old = replace(datasets.load(session, previous.id), units=stated) if previous else None
+    table = continuity.with_usual_unit(old, upload.reading.dataset, upload.reading.habits.unit)
     proposal = Proposal(upload, seen, previous, previous is not current, table)
     proposal.warnings += upload.reading.warnings
     if current and proposal.is_backdated:
@@ -162,13 +216,18 @@ def propose(session: Session, upload: Upload) -> Proposal:
                 f"Rows published before {later} cannot be appended to it. Leave published_at out."
             )
         proposal.warnings.append(f"This vintage serves as_of reads only: {later} is newer.")
-    if old and options.mode == "append":
-        proposal.table = revisions.upsert(old, table)
-    elif old and upload.source and old.frequency == table.frequency:
-        _continue_fetched(proposal, old)
-    through = _complete_through(options, old, proposal.table)
-    proposal.table = replace(proposal.table, complete_through=through)
+    if old:
+        (_append if options.mode == "append" else _replace)(proposal, old)
+    outdated = (proposal.outdated_units & stated.keys()) | _overturned(upload, old, stated)
+    proposal.outdated_units = set() if proposal.is_backdated else outdated
+    proposal.table = replace(
+        proposal.table,
+        complete_through=_complete_through(options, old, proposal.table),
+        as_of=published_at.date(),
+        units={c: unit for c, unit in stated.items() if c not in proposal.outdated_units},
+    ).described()
     _compare(proposal, old)
+    _describe(proposal)
     if options.confirm:
         proposal.warnings += [f"Confirmed, although {doubt}." for doubt in proposal.doubts[:3]]
     if not proposal.is_new:
@@ -188,6 +247,8 @@ def _vintage(proposal: Proposal, published_at: dt.datetime) -> Vintage:
         "table": upload.reading.table,
         "date_format": upload.options.date_format,
         "decimal": upload.options.decimal,
+        "unit": upload.options.unit,
+        "filename": upload.options.filename,
         "source": upload.source.model_dump() if upload.source else None,
         "sha256": hashlib.sha256(upload.original).hexdigest(),
     }
@@ -211,12 +272,14 @@ def store(session: Session, proposal: Proposal) -> bool:
     """Store a settled proposal. True if it changes what models see."""
     if proposal.objection:
         raise ConflictError(proposal.objection)
+    upload, dataset = proposal.upload, session.get_one(StoredDataset, proposal.upload.name)
+    if not proposal.is_backdated and not upload.source:
+        dataset.habits = asdict(upload.reading.habits)
     if not proposal.is_new or proposal.vintage is None:
         return False
-    upload = proposal.upload
     session.add(proposal.vintage)
     session.flush()
-    dataset = session.get_one(StoredDataset, upload.name)
+    dataset.units = {c: u for c, u in dataset.units.items() if c not in proposal.outdated_units}
     if dataset.is_sample and upload.options.mode == "replace" and not proposal.is_backdated:
         dataset.is_sample, dataset.description = False, ""
     audit.record(
@@ -234,12 +297,12 @@ def store_upload(name: str, content: bytes, options: UploadOptions) -> Proposal:
     with database().read() as session:
         current = datasets.latest_vintage(session, name)
         frequency = datasets.load(session, current.id).frequency if current else None
-    reading = read_file(
-        content, ReadOptions(options.table, options.date_format, options.decimal, frequency)
-    )
+        habits = Habits(**dataset.habits if (dataset := session.get(StoredDataset, name)) else {})
+    stated = options.table, options.date_format, options.decimal
+    reading = read_file(content, ReadOptions(*stated, frequency, options.unit, habits))
     with database().read() as session:
         proposal = propose(session, Upload(name, content, reading, options))
-    if options.dry_run or not proposal.is_new:
+    if options.dry_run or (not proposal.is_new and reading.habits == habits):
         return proposal
     with database().write() as session:
         proposal = settle(session, proposal)

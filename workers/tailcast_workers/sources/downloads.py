@@ -70,6 +70,8 @@ def _refusal(response: httpx.Response, body: bytes) -> FetchError:
         message += f" {orjson.loads(body)['error_message'][:300]}"
     if key := response.request.url.params.get("api_key"):
         message = message.replace(key, "(the key)")
+        if status in (401, 403) or "api_key" in message:
+            message += " Check TAILCAST_FRED_API_KEY."
     if status in (408, 429) or status >= 500:
         wait = response.headers.get("retry-after", "")
         # FRED counts requests by the minute, and need not say how long to wait.
@@ -121,8 +123,10 @@ def _get(client: httpx.Client, address: httpx.URL, is_csv: bool) -> bytes:
 
 
 def new_client() -> httpx.Client:
+    """FRED leaves a request unanswered unless its User-Agent starts with a known library's."""
+    agent = f"python-httpx/{httpx.__version__} Tailcast/{version('tailcast')}"
     return httpx.Client(
-        headers={"User-Agent": f"Tailcast/{version('tailcast')} (self-hosted forecasting service)"},
+        headers={"User-Agent": agent},
         timeout=source_settings().fetch_timeout_seconds,
     )
 
@@ -130,6 +134,7 @@ def new_client() -> httpx.Client:
 def download(
     client: httpx.Client, base: object, path: str, query: Mapping[str, str | int] | None = None
 ) -> bytes:
+    """The file at `path` under a base address from the settings, with retries."""
     address = httpx.URL(f"{str(base).rstrip('/')}/{path}", params=query)
     retrying = Retrying(
         retry=retry_if_exception_type(_PassingError),

@@ -26,6 +26,8 @@ _IDS: dict[Publisher, tuple[str, str]] = {
 
 
 class Source(Fields):
+    """One of a publisher's files."""
+
     publisher: Publisher
     id: str = Field("", max_length=100)
     """The publisher's name for the series or file."""
@@ -41,6 +43,8 @@ class Source(Fields):
 
 
 class SourceSettings(BaseSettings):
+    """The only addresses that are ever fetched from, and how patiently."""
+
     model_config = SettingsConfigDict(env_prefix="TAILCAST_", env_ignore_empty=True, frozen=True)
 
     french_url: HttpUrl = HttpUrl("https://mba.tuck.dartmouth.edu/pages/faculty/ken.french/ftp")
@@ -51,7 +55,7 @@ class SourceSettings(BaseSettings):
         "https://www.stlouisfed.org/-/media/project/frbstl/stlouisfed/research/fred-md"
     )
     goyal_welch_url: HttpUrl = HttpUrl(
-        "https://docs.google.com/spreadsheets/d/10_nkOkJPvq4eZgNl-1ys63PzhbnM3S2y"
+        "https://docs.google.com/spreadsheets/d/1qwpl2R_DNujpU5YUkk8lacP1tTeMb9iJ"
     )
     philadelphia_fed_url: HttpUrl = HttpUrl(
         "https://www.philadelphiafed.org/-/media/frbp/assets/surveys-and-data"
@@ -67,4 +71,5 @@ class SourceSettings(BaseSettings):
 
 @cache
 def source_settings() -> SourceSettings:
+    """As the environment set them when they were first asked for."""
     return SourceSettings()

@@ -20,7 +20,7 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 
 function send(extra) {
   const query = new URLSearchParams(extra);
-  for (const name of ["mode", "table", "date_format", "decimal", "published_at"]) {
+  for (const name of ["mode", "table", "date_format", "decimal", "unit", "published_at"]) {
     if (fields[name].value) query.set(name, fields[name].value);
   }
   const body = new FormData();

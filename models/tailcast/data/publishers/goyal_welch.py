@@ -16,16 +16,30 @@ CLASSIC_NAMES = {"index": "price", "crsp_spvw": "ret", "crsp_spvwx": "retx", "ik
 _FULL_SAMPLE = {"cay", "pce", "ogap", "sntm", "fbm", "tchi", "shtint"}
 # Built from government statistics, which come out in the period after their own.
 _RELEASED_LATER = {"infl", "cay", "i_k", "govik", "pce", "ogap", "ndrbl"}
+# Months are interpolated between quarters, so January's needs the reports that come out by May.
+_EARNINGS_LAGS: dict[Frequency, int] = {"monthly": 4, "quarterly": 1}
+_FROM_EARNINGS = {"e12", "ep", "de", "e10p", "e_p", "d_e"}
+_RATES = {
+    "ret", "retx", "rfree", "excess_return", "tbl", "lty", "aaa", "baa", "ltr", "corpr", "infl",
+    "tms", "dfy", "dfr",
+}  # fmt: skip
 _COLUMN = re.compile(r"\b[a-z]\w*\b(?!\()")
 
 
 def is_layout(names: Collection[str]) -> bool:
+    """Whether the columns are those of either layout."""
     return {"price", "d12", "e12"} <= {CLASSIC_NAMES.get(name, name) for name in names}
 
 
-def note(name: str) -> ColumnNote:
+def note(name: str, frequency: Frequency) -> ColumnNote:
+    """What is known about one of the file's columns, or of those derived from them."""
+    lag = (
+        _EARNINGS_LAGS.get(frequency, 1) if name in _FROM_EARNINGS else int(name in _RELEASED_LATER)
+    )
     return ColumnNote(
-        release_lag=int(name in _RELEASED_LATER), full_sample_estimate=name in _FULL_SAMPLE
+        release_lag=lag,
+        full_sample_estimate=name in _FULL_SAMPLE,
+        unit="decimal" if name in _RATES else "level" if name in ("price", "d12", "e12") else None,
     )
 
 

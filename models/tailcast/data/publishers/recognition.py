@@ -1,5 +1,6 @@
 """Name a table's columns and attach what its publisher says about them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from tailcast.data.reading.tables import Table
 from tailcast.errors import InputError
 
 _MISSING_CODES = (-99.99, -999.0, -9999.0)
+_FRED_ID = re.compile(r"[A-Z][A-Z0-9_]+")
+_FRENCH_FACTORS = {"mkt_rf", "mom", "st_rev", "lt_rev", "wml"}
 
 
 def _shiller_note(name: str) -> ColumnNote:
@@ -27,15 +30,30 @@ def _shiller_note(name: str) -> ColumnNote:
     )
 
 
+def _is_french_returns(table: Table, names: list[str]) -> bool:
+    """His dates have no heading, and a copy turned into decimals has more digits than his."""
+    is_titled = re.search(r"(?i)weight(ed)? (average of prior )?returns", table.preamble)
+    if table.date_heading or not (is_titled or _FRENCH_FACTORS & set(names)):
+        return False
+    thousandths = 1000 * table.values[0]
+    has_more_digits = (np.abs(thousandths - thousandths.round()) > 1e-6).any()
+    return not has_more_digits and bool((np.abs(table.values) > 0.5).any())
+
+
 def _notes(table: Table, names: list[str], frequency: Frequency) -> list[ColumnNote]:
     if table.transform_codes or table.date_heading.lower() == "sasdate":
         codes = (table.transform_codes.get(heading, "") for heading in table.headings)
         return [fred.panel_note(n, code, frequency) for n, code in zip(names, codes, strict=True)]
     if goyal_welch.is_layout(names):
-        return [goyal_welch.note(name) for name in names]
+        return [goyal_welch.note(name, frequency) for name in names]
     if names[:4] == ["p", "d", "e", "cpi"]:
         return [_shiller_note(name) for name in names]
-    is_fred_file = table.date_heading in ("observation_date", "DATE")
+    if _is_french_returns(table, names):
+        return [ColumnNote(unit="percent")] * len(names)
+    has_ids = table.habits.dated_at != "end" and all(map(_FRED_ID.fullmatch, table.headings))
+    is_fred_file = table.date_heading == "observation_date" or (
+        table.date_heading == "DATE" and has_ids
+    )
     # Each release re-estimates the whole ADS history, and ends about a week back.
     ads = ColumnNote(release_lag=7 if frequency == "daily" else 1, full_sample_estimate=True)
     known = {"ads_index": ads, "recbars": fred.series_note("usrec", frequency, is_fred_file=True)}
@@ -68,12 +86,12 @@ def _blank_missing_codes(table: Table, names: list[str]) -> list[str]:
 
 def _add_derived(frame: pd.DataFrame, notes: dict[str, ColumnNote]) -> pd.DataFrame:
     """Add the standard series. One that the file has already keeps the file's values."""
-    added = {}
-    for name, formula in goyal_welch.formulas(notes, frequency_of(frame.index)).items():
+    added, frequency = {}, frequency_of(frame.index)
+    for name, formula in goyal_welch.formulas(notes, frequency).items():
         derived = goyal_welch.derive(name, formula, frame)
         if name not in frame:
             added[name] = derived
-            notes[name] = ColumnNote(formula=formula)
+            notes[name] = replace(goyal_welch.note(name, frequency), formula=formula)
         elif not ((frame[name] - derived).abs() > 1e-3).any():
             notes[name] = replace(notes[name], formula=formula)
     return pd.concat([frame, pd.DataFrame(added, frame.index)], axis="columns")
@@ -87,12 +105,14 @@ def to_dataset(table: Table) -> tuple[Dataset, list[str]]:
         renamed = {old: new for old, new in goyal_welch.CLASSIC_NAMES.items() if new not in names}
         names = [renamed.get(name, name) for name in names]
     warnings = table.warnings + _blank_missing_codes(table, names)
-    described = zip(
-        names, table.headings, _notes(table, names, frequency_of(table.periods)), strict=True
-    )
+    known = _notes(table, names, frequency_of(table.periods))
     notes = {
-        name: replace(note, source_name="".join(filter(str.isprintable, heading[:200])))
-        for name, heading, note in described
+        name: replace(
+            note,
+            source_name="".join(filter(str.isprintable, heading[:200])),
+            unit=unit or note.unit,
+        )
+        for name, heading, unit, note in zip(names, table.headings, table.units, known, strict=True)
     }
     present = ~np.isnan(table.values)
     if not (rows := np.flatnonzero(present.any(axis=0))).size:
@@ -111,4 +131,6 @@ def to_dataset(table: Table) -> tuple[Dataset, list[str]]:
             "The anxious index is dated by the quarter forecast, one after its survey. RECESS "
             "only shades the publisher's chart and was left out."
         )
+    if table.unfinished:
+        notes = {name: replace(note, unfinished=table.unfinished) for name, note in notes.items()}
     return Dataset(frame, notes), warnings

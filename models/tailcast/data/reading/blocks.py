@@ -14,6 +14,7 @@ from tailcast.data.reading.values import count_numbers
 from tailcast.numerics.arrays import Ints
 
 _MAX_UNDATED_ROWS = 1_000
+_LONGEST_TITLE = 6
 _SUMMARY = re.compile(
     r"(grand |sub)?(total|sum|gesamt|average|avg|mean|median|std|stdev|standard dev|min|max|count)"
     r"|annuali[sz]ed|ann\b|cumulative|since |inception|[mqyi]td\b|(month|quarter|year).to.date"
@@ -35,14 +36,17 @@ class Line(NamedTuple):
 
     @property
     def text(self) -> str:
+        """Its cells, run together."""
         return " ".join(cell for cell in self.cells if cell)
 
     @property
     def has_numbers(self) -> bool:
+        """Outside the date column."""
         return bool(self.others) and count_numbers(self.others) > 0
 
     @property
     def heads_dates(self) -> bool:
+        """Whether its label is a usual heading for dates."""
         return re.fullmatch(DATE_HEADING, self.label, re.IGNORECASE) is not None
 
 
@@ -62,6 +66,7 @@ class Block:
 
     @property
     def rows(self) -> Ints:
+        """The dated ones."""
         return np.concatenate(self.runs)
 
     def holds_numbers(self) -> bool:
@@ -71,10 +76,12 @@ class Block:
         return any(_has_numbers(self.grid, self.date_column, row) for row in sample)
 
     def warnings(self) -> list[str]:
+        """Name the rows that were left out."""
         shown = [f"{self.grid.place(line.row)} ({quoted(line.text)})" for line in self.left_out]
         return [f"Rows without a date were left out: {listing(shown, 3)}."] if shown else []
 
     def refuse(self, line: Line) -> None:
+        """Make the line the block's fault, unless it has one."""
         place = self.grid.place(line.row)
         found = f"{quoted(line.label)} in {place} is not a date" if line.label else ""
         self.fault = self.fault or (
@@ -135,15 +142,19 @@ def _header_among(lines: list[Line], block: Block, next_row: int) -> int | None:
     return None
 
 
-def _title(above: list[Line]) -> str:
-    """A short line by itself, right above a header."""
+def _title_lines(above: list[Line]) -> list[Line]:
+    """The short lines, each by itself, that run down to a header without a break."""
     header = max((position for position, line in enumerate(above) if line.others), default=0)
-    if not header or (line := above[header - 1]).others or line.row + 1 < above[header].row:
-        return ""
-    return " ".join(line.text.split()) if len(line.text) <= 100 else ""
+    first = header
+    while first and (line := above[first - 1]).row + 1 == above[first].row:
+        if line.others or len(line.text) > 100 or header - first == _LONGEST_TITLE:
+            break
+        first -= 1
+    return above[first:header]
 
 
 def find_blocks(grid: Grid, date_format: str | None) -> list[Block]:
+    """Each run of dated rows that has a header of its own."""
     if not (found := find_dates(grid, date_format)):
         return []
     grid, column, is_data = found
@@ -173,11 +184,11 @@ def find_blocks(grid: Grid, date_format: str | None) -> list[Block]:
             for line in between:
                 block.leave_out(line)
         elif any(all(line.cells != old.cells for old in block.above) for line in between):
-            own = max(header - 1, 0) if _title(between[: header + 1]) else header
+            own = header - len(_title_lines(between[: header + 1]))
             block.close(between[:own])
             blocks.append(Block(grid, column, between[own:]))
     blocks[-1].runs.append(dated[start:])
     blocks[-1].close(footer)
     for block in blocks:
-        block.title = _title(block.above)
+        block.title = " ".join(" ".join(line.text for line in _title_lines(block.above)).split())
     return blocks

@@ -23,6 +23,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
 def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[Grid]:
+    """A grid for each sheet, and for each file in a zip. A `packed` file is not unpacked again."""
     try:
         if content.startswith(_ZIP):
             return _open_zip(content, packed)

@@ -7,15 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailcast.data.reading.dates import CALENDAR_NUMBER, NUMERIC_DATE, WRITTEN_DATE, formatted
-from tailcast.data.reading.grid import Grid, Texts, matches
+from tailcast.data.reading.grid import LETTER, Grid, Texts, matches
+from tailcast.data.reading.month_names import ENGLISH, month_numbers
 from tailcast.numerics.arrays import Bools, Ints
 
 DATE_HEADING = (
-    r"(observation[_ ]|sas|cal|trade[_ ]|as[_ ]of[_ ])?dates?|date ?\(.*\)|datum|fecha|data|caldt|"
+    r"(observation[_ ]|sas|cal|trade[_ ]|as[_ ]of[_ ])?dates?|date ?\(.*\)|datum|fecha|data|dato|"
+    r"caldt|datadate|日付|年月日?|日期|날짜|дата|"
     r"(time[_ ])?period|(month|quarter|week)([_ ]?end(ing)?)?|day|monat|(date)?time(stamp)?|"
     r"y{4}(mm(dd)?|q)?|ym"
 )
 _SAMPLE_ROWS = 40
+_GAP, _WORD = r"(?:[-/.,' ]+|,? de )", rf"{LETTER}{{3,}}"
+_WITH_A_WORD = (
+    rf"(\d\d?{_GAP}?)?{_WORD}{_GAP}?(\d\d?{_GAP})?\d\d(\d\d)?|\d{{4}}{_GAP}{_WORD}[.\d ]*"
+)
 
 
 def _is_dated(texts: Texts, date_format: str | None, *, numbers: bool = True) -> Bools:
@@ -40,7 +46,7 @@ def find_dates(grid: Grid, date_format: str | None) -> tuple[Grid, int, Bools] |
     rows = np.arange(grid.height)
     if grid.date_column is not None:
         return grid, grid.date_column, grid.filled[grid.date_column] & (rows > 0)
-    if not (found := _date_column(grid, date_format)):
+    if not grid.row_sizes.any() or not (found := _date_column(grid, date_format)):
         return None
     grid, column = found
     return grid, column, _is_dated(grid.column(column, rows), date_format)
@@ -48,9 +54,11 @@ def find_dates(grid: Grid, date_format: str | None) -> tuple[Grid, int, Bools] |
 
 def _date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None:
     """The date column, in a grid where any separate year and month columns have become one."""
-    if not grid.row_sizes.any():
-        return None
     rows, cells = _sample(grid)
+    worded = matches(cells, _WITH_A_WORD).reshape(grid.width, -1).sum(axis=1)
+    for column in np.flatnonzero(3 * worded > grid.filled[:, rows].sum(axis=1))[:3].tolist():
+        grid = _in_english(grid, column)
+        rows, cells = _sample(grid)
 
     def where(pattern: str) -> Bools:
         return matches(cells, pattern).reshape(grid.width, -1)
@@ -74,6 +82,24 @@ def _date_column(grid: Grid, date_format: str | None) -> tuple[Grid, int] | None
     candidates = np.flatnonzero(2 * counts > counts.max())
     best = max(candidates, key=lambda c: (headed[c], written[c].any(), half_headed[c], -c))
     return grid, int(best)
+
+
+def _in_english(grid: Grid, column: int) -> Grid:
+    """The grid with the column's words in English, if they are the months of some language."""
+    texts = grid.column(column, np.arange(grid.height))
+    is_worded = pa.array(matches(texts, _WITH_A_WORD))
+    found = pc.extract_regex(texts.filter(is_worded), rf"(?P<word>{_WORD})")
+    words = found.field("word").unique().to_pylist()
+    months = month_numbers(words) if len(words) <= 60 else {}
+    if all(ENGLISH[month - 1].startswith(word.lower()) for word, month in months.items()):
+        return grid
+    # Through the months' numbers, so that no English name is taken for a foreign one.
+    dates = pc.replace_substring(texts, " de ", " ")
+    for word, month in months.items():
+        dates = pc.replace_substring_regex(dates, rf"(^|\PL){word}(\PL|$)", rf"\1<{month}>\2")
+    for month, name in enumerate(ENGLISH, 1):
+        dates = pc.replace_substring(dates, f"<{month}>", name)
+    return _replacing(grid, [column], pc.if_else(is_worded, dates, texts))
 
 
 def _join_parts(grid: Grid, rows: Ints, cells: Texts) -> tuple[Grid, int] | None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,15 +12,15 @@ import pyarrow.compute as pc
 
 from tailcast.data.calendars import FIRST_YEAR, LAST_YEAR
 from tailcast.data.reading.grid import Texts, matches, quoted, texts_of
+from tailcast.data.reading.midnights import local_days
+from tailcast.data.reading.month_names import ENGLISH
+from tailcast.data.reading.options import Habits
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Ints
 
 Resolution = Literal["day", "month", "quarter"]
 
-_MONTHS = (
-    "jan|feb|mar mär mrz|apr|may mai|jun|jul|aug|sep|oct okt|nov|dec dez".split("|")  # noqa: SIM905
-)
-_MONTH_NUMBERS = {name: n for n, names in enumerate(_MONTHS, 1) for name in names.split()}
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(ENGLISH, 1)}
 _NAME = rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})[a-z]*"
 _YEAR, _ANY_YEAR = r"(?P<year>\d{4})", r"(?P<year>\d{4}|\d\d)"
 _MONTH, _DAY = r"(?P<month>\d\d?)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -49,10 +50,7 @@ _PACKED = (
     rf"{_MONTH}\.{_YEAR}",
 )
 _CENTURY = r"(?:1[6-9]|2[0-2])\d\d"
-_LATE_IN_UTC = (
-    "The dates were taken in UTC. If their times are midnights further east, each is a day "
-    "early: export them without a time zone."
-)
+_IN_UTC = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(z|utc|gmt|\+00(:?00)?)"
 
 WRITTEN_DATE = re.sub(r"\?P<\w+>", "?:", "|".join(_WRITTEN))
 """A cell that can only be meant as a date, though it may not be a valid one."""
@@ -63,17 +61,23 @@ CALENDAR_NUMBER = rf"{_CENTURY}(?:[1-4]|[01]\d(?:[0-3]\d)?|[.,]\d\d?)?(?:\.0)?|\
 
 
 class Dates(NamedTuple):
+    """A column of dates, as read."""
+
     days: Ints
     """Days since 1970; a month or quarter is given by its first."""
     resolution: Resolution
     warnings: list[str]
+    order: str | None = None
+    """That of day and month, if it had to be found out."""
 
 
 def is_annual(texts: Texts) -> bool:
+    """Whether every cell is a year alone."""
     return bool(matches(texts[:1], _CENTURY).all() and matches(texts, _CENTURY).all())
 
 
 def formatted(text: str, date_format: str) -> dt.datetime | None:
+    """The date, if the text fits the format."""
     try:
         return dt.datetime.strptime(text, date_format)  # noqa: DTZ007
     except (ValueError, re.error):
@@ -86,6 +90,10 @@ def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     days = months.astype("datetime64[D]") + (day - 1)
     exists = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     return days.astype(np.int64), exists & (year >= FIRST_YEAR) & (year <= LAST_YEAR)
+
+
+def _written(days: Ints) -> Texts:
+    return texts_of(np.datetime_as_string(days.astype("datetime64[D]")).tolist())
 
 
 def _in_order(values: Ints) -> bool:
@@ -116,8 +124,8 @@ def _is_unbroken(days: Ints) -> bool:
 class _Column:
     """The distinct cells of a date column, in order of appearance, read into their parts."""
 
-    def __init__(self, texts: Texts, place: Callable[[int], str]) -> None:
-        self.texts, self.place = texts, place
+    def __init__(self, texts: Texts, place: Callable[[int], str], order: str | None) -> None:
+        self.texts, self.place, self.order = texts, place, order
         self.parts = {part: np.full(len(texts), -1) for part in ("year", "month", "day", "quarter")}
         self.unordered = np.zeros(len(texts), np.bool_)
         self.warnings: list[str] = []
@@ -150,8 +158,10 @@ class _Column:
 
     def read_any(self) -> None:
         texts = self.spelt_out()
-        if matches(texts, r".*[t ](1[3-9]|2[23]):00:00(\.0+)?(z|\+00:?00)").all():
-            self.warnings.append(_LATE_IN_UTC)
+        if matches(texts[:1], _IN_UTC).all() and matches(texts, _IN_UTC).all():
+            with suppress(ValueError):  # A date that does not exist is named below.
+                minutes = np.array(pc.utf8_slice_codeunits(texts, 0, 16).to_pylist(), "M8[m]")
+                texts = _written(local_days(60 * minutes.astype(np.int64)))
         for pattern in (*_PACKED, *_WRITTEN):
             self.extract(pattern, texts)
 
@@ -171,13 +181,10 @@ class _Column:
             days = np.asarray(texts.cast(pa.float64())).astype(np.int64) - 25_569
         elif matches(texts, r"-?\d+").all() and matches(texts, r"-?\d{9,}").mean() > 0.5:
             ticks = np.asarray(texts.cast(pa.int64()))
-            a_day = 86_400_000 if np.abs(ticks).max() >= 10**10 else 86_400
-            days = ticks // a_day
-            if np.isin(24 * (ticks % a_day) / a_day, [*range(13, 20), 22, 23]).all():
-                self.warnings.append(_LATE_IN_UTC)
+            days = local_days(ticks // (1_000 if np.abs(ticks).max() >= 10**10 else 1))
         else:
             return texts
-        return texts_of(np.datetime_as_string(days.astype("datetime64[D]")).tolist())
+        return _written(days)
 
     def resolution(self) -> Resolution:
         kinds = np.where(self.parts["quarter"] >= 0, 2, self.parts["day"] < 0)
@@ -223,15 +230,21 @@ class _Column:
         first, *others = readings.values()
         differs = np.any([days != first for days in others], axis=0)
         if not differs.any():
+            if not others and self.unordered.any():
+                (self.order,) = readings
             return first
         unbroken = [order for order, days in readings.items() if _is_unbroken(days)]
+        if len(unbroken) != 1 and self.order in readings:
+            self.warnings.append(f"Dates were read as {self.order}, as in the last file.")
+            return readings[self.order]
         if len(unbroken) != 1:
             raise InputError(
                 f"Day and month cannot be told apart in {self.cell(differs)}. Say which with "
                 f"date_format, such as {' or '.join(readings)}, or write dates as 2024-01-31."
             )
         self.warnings.append(f"Dates were read as {unbroken[0]}, the order that leaves no gap.")
-        return readings[unbroken[0]]
+        (self.order,) = unbroken
+        return readings[self.order]
 
 
 def _iso_days(texts: Texts) -> Ints | None:
@@ -245,13 +258,20 @@ def _iso_days(texts: Texts) -> Ints | None:
     return days.astype(np.int64) if first >= FIRST_YEAR and last <= LAST_YEAR else None
 
 
-def read_dates(texts: Texts, place: Callable[[int], str], date_format: str | None) -> Dates:
+def read_dates(
+    texts: Texts, place: Callable[[int], str], date_format: str | None, habits: Habits
+) -> Dates:
     """Read a column of dates. `place` names the row at a position, for messages."""
     if not date_format and (days := _iso_days(texts)) is not None:
         return Dates(days, "day", [])
+    if habits.date_format and not date_format:
+        with suppress(InputError):
+            return read_dates(texts, place, habits.date_format, habits)
     encoded = texts.dictionary_encode()
     positions = np.asarray(encoded.indices)
-    column = _Column(encoded.dictionary, lambda cell: place(int((positions == cell).argmax())))
+    column = _Column(
+        encoded.dictionary, lambda cell: place(int((positions == cell).argmax())), habits.date_order
+    )
     if date_format:
         column.read_format(date_format)
     else:
@@ -268,5 +288,5 @@ def read_dates(texts: Texts, place: Callable[[int], str], date_format: str | Non
     if (column.parts["year"] < 100).any():  # The same cell can then recur a century later.
         column.texts, column.place, column.unordered = texts, place, column.unordered[positions]
         column.parts = {part: values[positions] for part, values in column.parts.items()}
-        return Dates(column.days(), resolution, column.warnings)
-    return Dates(column.days()[positions], resolution, column.warnings)
+        return Dates(column.days(), resolution, column.warnings, column.order)
+    return Dates(column.days()[positions], resolution, column.warnings, column.order)

@@ -22,6 +22,12 @@ def _delimiter(text: str) -> str:
     whole = lines[:-1] if len(text) > _SAMPLE_CHARACTERS and len(lines) > 2 else lines
     sample = "\n".join([line for line in whole if re.search("[,;|\t]", line)][-30:])
     present = [delimiter for delimiter in ",;\t|" if delimiter in sample] or [","]
+    # A comma that is not the separator is common in dates and numbers, but the reverse is not so.
+    unquoted = re.sub(r'"[^"]*"', '""', sample).splitlines()
+    for other in present[1:] if present[0] == "," else ():
+        splits = sum(bool(re.search(rf'[{other}] ?["(-]?\d', line)) for line in unquoted)
+        if splits > 0.9 * len(unquoted):
+            return other
     if len(present) == 1:
         return present[0]
     from clevercsv import Detector
@@ -58,6 +64,7 @@ def _usual_width(text: str, delimiter: str) -> int:
 
 
 def read_delimited(name: str, text: str) -> Grid:
+    """The text's cells, split by the separator that its first lines show."""
     delimiter = _delimiter(text)
     encoded = text.encode()
     lines = max(_count(encoded, "\n"), _count(encoded, "\r"))

@@ -1,20 +1,22 @@
 """Unfold a factsheet's table, with a row for each year and a column for each month."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
 from tailcast.data.reading.blocks import Block, Line
 from tailcast.data.reading.dates import is_annual
 from tailcast.data.reading.grid import Grid, texts_of
-
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+from tailcast.data.reading.month_names import month_numbers
 
 
 def _month_columns(header: Line) -> list[int] | None:
     """The columns from January to December, if the line names them in that order and once each."""
-    stems = [cell[:3].lower() for cell in header.cells]
-    columns = [column for column, stem in enumerate(stems) if stem in _MONTHS]
-    return columns if [stems[column] for column in columns] == _MONTHS else None
+    words = [re.sub(r"[\W\d].*", "", cell) for cell in header.cells]
+    months = month_numbers(set(words) - {""})
+    columns = [column for column, word in enumerate(words) if word in months]
+    return columns if [months[words[c]] for c in columns] == list(range(1, 13)) else None
 
 
 def _misalignment(block: Block, header: Line) -> str:
@@ -37,11 +39,11 @@ def unfold_months(block: Block) -> Block:
     """The block with a row for each month, or as it was if it has another layout."""
     grid = block.grid
     header = next((line for line in reversed(block.above) if line.others), None)
-    if header is None or not (columns := _month_columns(header)):
-        return block
     years = grid.column(block.date_column, block.rows)
+    if header is None or not is_annual(years) or not (columns := _month_columns(header)):
+        return block
     which, months = np.nonzero(grid.filled[columns][:, block.rows].T)
-    if not is_annual(years) or not len(which):
+    if not len(which):
         return block
     rows = block.rows[which]
     positions = np.array(columns)[months] * grid.height + rows
@@ -54,6 +56,7 @@ def unfold_months(block: Block) -> Block:
     numbers = None
     if grid.numbers is not None:
         numbers = np.concatenate([np.full(count, np.nan), grid.numbers[positions]])
+    shown = grid.percent_columns
     unfolded = Grid(
         grid.name,
         count,
@@ -62,7 +65,9 @@ def unfold_months(block: Block) -> Block:
         numbers,
         warnings=[*grid.warnings, *block.warnings()],
         row_numbers=rows + grid.first_row,
+        percent_columns=None if shown is None else [1] * any(c in shown for c in columns),
     )
     heading = Line(-1, ["date", "value"], "date", ["value"])
     fault = block.fault or _misalignment(block, header)
-    return Block(unfolded, 0, [heading], [np.arange(count)], block.title, fault)
+    titles = [Line(-2, [line.text, ""], line.text, []) for line in block.above]
+    return Block(unfolded, 0, [*titles, heading], [np.arange(count)], block.title, fault)

@@ -1,7 +1,7 @@
 """Read a file or a DataFrame: find its tables, choose one, and make it a dataset."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -14,22 +14,30 @@ from tailcast.data.reading.containers import open_grids
 from tailcast.data.reading.dates import is_annual
 from tailcast.data.reading.factsheets import unfold_months
 from tailcast.data.reading.grid import Grid, quoted
+from tailcast.data.reading.options import Habits, ReadOptions
 from tailcast.data.reading.records import frame_grid
-from tailcast.data.reading.tables import ReadOptions, read_block
+from tailcast.data.reading.tables import read_block
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError, LimitError
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
+    """A file as a dataset, with what its sender should know and the next file needs."""
+
     dataset: Dataset
     table: str
     """The sheet or block that was read."""
     tables: list[str]
     """Every sheet or block that could have been."""
     warnings: list[str]
+    habits: Habits
+    unreadable: dict[str, str]
+    """By name, why a column of numbers was left out."""
 
 
 def read_file(content: bytes, options: ReadOptions) -> Reading:
+    """One table from a file in any of the formats."""
     if len(content) > limits().max_upload_bytes:
         raise LimitError(
             f"The file has {len(content):,} bytes; the limit is {limits().max_upload_bytes:,} "
@@ -39,6 +47,7 @@ def read_file(content: bytes, options: ReadOptions) -> Reading:
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
+    """A DataFrame, by the rules for a file."""
     return _read([frame_grid("", frame)], options)
 
 
@@ -80,7 +89,7 @@ def _choose(wanted: str, usable: list[str], annual: list[str]) -> str:
 
 
 def _read(grids: list[Grid], options: ReadOptions) -> Reading:
-    blocks = _named_blocks(grids, options.date_format)
+    blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
     annual = [n for n, b in blocks.items() if is_annual(b.grid.column(b.date_column, b.rows))]
     usable = [name for name in blocks if name not in annual]
     # A sheet of notes can hold a date too. It is read only to explain a file with nothing better.
@@ -95,14 +104,31 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
             "such as 2024-01-31, 2024-01 or 2024Q1, and a column of numbers, separated by commas, "
             "semicolons or tabs. For other spellings of dates, set date_format."
         )
-    name = _choose(options.table, usable, annual) if options.table else usable[0]
+    wanted = options.table or (options.habits.table if len(usable) > 1 else None)
+    name = _choose(wanted, usable, annual) if wanted else usable[0]
     try:
-        dataset, warnings = to_dataset(read_block(blocks[name], options))
+        table = read_block(blocks[name], options)
+        dataset, warnings = to_dataset(table)
     except InputError as error:
         if len(usable) == 1:
             raise
         others = listing(quoted(other) for other in usable if other != name)
         raise type(error)(f"In {quoted(name)}: {error} Other tables: {others}.") from None
-    if len(usable) > 1 and not options.table:
+    if len(usable) > 1 and not wanted:
         warnings.append(f"The file holds {len(usable)} tables, and {quoted(name)} was read.")
-    return Reading(dataset, name, usable, warnings)
+    if options.unit:
+        dataset = _in_unit(dataset, options.unit)
+    stated = {
+        field: getattr(options, field) for field in ("table", "date_format", "decimal", "unit")
+    }
+    unreadable = {identifier(heading): fault for heading, fault in table.unreadable.items()}
+    return Reading(dataset, name, usable, warnings, table.habits.updated(**stated), unreadable)
+
+
+def _in_unit(dataset: Dataset, unit: ColumnUnit) -> Dataset:
+    """Cells that showed 1.5% are decimals by now, though their sender thinks of them as percent."""
+    notes = {
+        column: note if (note.unit, unit) == ("decimal", "percent") else replace(note, unit=unit)
+        for column, note in dataset.notes.items()
+    }
+    return replace(dataset, notes=notes)

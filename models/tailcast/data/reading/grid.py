@@ -1,6 +1,6 @@
 """A sheet or text file as a rectangle of cells, before anything is known about its layout."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -16,6 +16,8 @@ from tailcast.numerics.arrays import Bools, Floats, Ints
 Texts: TypeAlias = Any
 """A pyarrow array of strings without nulls."""
 
+LETTER = r"[^\x00-\x40\x5b-\x60\x7b-\x7f]"
+"""Anything but ASCII's other characters. It compiles many times faster than Unicode's letters."""
 MAX_COLUMNS = 16_384
 
 
@@ -31,6 +33,7 @@ def require_size(rows: int, columns: int = 1) -> None:
 
 
 def require_unpacked_size(size: int) -> None:
+    """Refuse an archive that would unpack to more than the limit."""
     if size > limits().max_unpacked_bytes:
         raise LimitError(
             f"The file unpacks to more than the limit of {limits().max_unpacked_bytes:,} bytes "
@@ -39,6 +42,7 @@ def require_unpacked_size(size: int) -> None:
 
 
 def texts_of(values: Sequence[str]) -> Texts:
+    """Strings as an Arrow array."""
     return pa.array(values, pa.string())
 
 
@@ -49,6 +53,7 @@ def matches(texts: Texts, pattern: str) -> Bools:
 
 
 def quoted(cell: object) -> str:
+    """A cell for a message, cut short if it is long."""
     text = str(cell)
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
@@ -71,9 +76,12 @@ class Grid:
     """Known only where the source types it as dates, under one row of headings."""
     row_numbers: Ints | None = None
     """What the user calls each row, where the cells have been rearranged."""
+    percent_columns: Collection[int] | None = ()
+    """Those whose stored numbers are shown as percentages. None if any could be."""
 
     @cached_property
     def has_text(self) -> Bools:
+        """Indexed by column, then row."""
         lengths = np.asarray(pc.binary_length(self.texts))
         return (lengths > 0).reshape(self.width, self.height)
 
@@ -101,11 +109,14 @@ class Grid:
         return pc.if_else(np.isnan(numbers), texts, written)
 
     def column(self, column: int, rows: Ints) -> Texts:
+        """Some of one column's cells, as text."""
         return self.cells(column * self.height + rows)
 
     def row(self, row: int) -> list[str]:
+        """One row's cells, as text."""
         cells: list[str] = self.cells(np.arange(self.width) * self.height + row).to_pylist()
         return cells
 
     def place(self, row: int | np.integer) -> str:
+        """The row by the number that its user sees."""
         return f"row {row + self.first_row if self.row_numbers is None else self.row_numbers[row]}"

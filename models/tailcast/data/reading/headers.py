@@ -11,20 +11,28 @@ from tailcast.data.reading.values import count_numbers
 from tailcast.errors import InputError
 
 _UNIT = re.compile(r"[(\[].*[)\]]|%|percent|usd|eur|gbp|[$€£]|bps?|units?", re.IGNORECASE)
+_DETAIL = re.compile(
+    r"(units?( multiplier)?|einheit|dimension|currency|währung|source|quelle|frequency|category"
+    r"|kategorie|comments?|notes?|last update|stand vom|time format code)\W*",
+    re.IGNORECASE,
+)
 
 
 class Header(NamedTuple):
+    """What the rows above the data say about each column."""
+
     headings: list[str]
     """One for each column of the grid; empty where it has none."""
     transform_codes: list[str] | None = None
     """FRED-MD's second row."""
 
 
-def _rank(line: Line, used: list[int]) -> tuple[int, bool, bool, bool]:
-    """Prefer a line that names every column, heads the dates, and is not numbers or units."""
+def _rank(line: Line, used: list[int]) -> tuple[int, bool, bool, bool, bool]:
+    """Prefer a line that names every column, heads the dates, and is no numbers or details."""
     cells = [line.cells[column] for column in used if line.cells[column]]
     is_units = 2 * sum(_UNIT.fullmatch(cell) is not None for cell in cells) > len(cells)
-    return len(cells), line.heads_dates, not count_numbers(cells), not is_units
+    is_detail = _DETAIL.fullmatch(line.label) is not None
+    return len(cells), line.heads_dates, not is_detail, not count_numbers(cells), not is_units
 
 
 def _collide(headings: list[str]) -> bool:
@@ -64,7 +72,14 @@ def _under_groups(groups: Line, header: Line, date_column: int) -> list[str]:
     return headings
 
 
+def _is_detail(line: Line) -> bool:
+    """A publisher's `Decimals; 4`, as opposed to a row of data whose date is mistyped."""
+    has_fractions = any(re.fullmatch(r"[-+]?\d*[.,]\d+ ?%?", cell) for cell in line.others)
+    return bool(line.label) and not has_fractions and not re.search(r"\d", line.label)
+
+
 def read_header(block: Block) -> Header:
+    """Choose the header among titles, units and a publisher's rows of details."""
     if headings := _yfinance(block):
         return Header(headings)
     used = np.flatnonzero(block.grid.filled.take(block.rows, axis=1).any(axis=1)).tolist()
@@ -88,7 +103,7 @@ def read_header(block: Block) -> Header:
             if identifier(line.label) == "transform":
                 codes = line.cells
             elif identifier(line.label) != "factors":  # FRED-QD marks the series it uses.
-                block.leave_out(line)
+                block.leave_out(line, is_footer=_is_detail(line))
     headings = _shiller(block, header) or header.cells
     groups = [line for line in candidates if line.row == header.row - 1]
     if groups and _collide(headings):

@@ -1,13 +1,16 @@
 """Put dated rows on a calendar, one row to a period."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from tailcast.data.calendars import PANDAS_CODES, Frequency, from_ordinals, ordinals
 from tailcast.data.reading.dates import Dates
+from tailcast.data.reading.options import Edge
+from tailcast.data.reading.panels import gaps_within
 from tailcast.errors import InputError
-from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.arrays import Bools, Floats, Ints
 
 # The days between rows, allowing for holidays and for months of different length.
 _SPACINGS: dict[Frequency, range] = {
@@ -24,10 +27,11 @@ _POSSIBLE: dict[str, tuple[Frequency, ...]] = {
 
 
 def periods_holding(days: Ints, frequency: Frequency) -> Ints:
+    """The ordinal of the period that each day falls in."""
     return ordinals(from_ordinals(days, "daily").asfreq(PANDAS_CODES[frequency]))
 
 
-def infer_frequency(dates: Dates, expected: Frequency | None) -> Frequency:
+def _spaced_as(dates: Dates, series: Ints | None, expected: Frequency | None) -> Frequency:
     """The frequency that the spacing of the rows shows.
 
     A few scattered rows fit any finer calendar too, so they take the `expected` one: that of the
@@ -36,7 +40,12 @@ def infer_frequency(dates: Dates, expected: Frequency | None) -> Frequency:
     possible = _POSSIBLE[dates.resolution]
     days = np.sort(dates.days)
     gaps = np.diff(days)
-    gaps = np.sort(gaps[gaps > 0])
+    if series is not None and len(own := gaps_within(series, dates.days)[0]):
+        # Series can end their months on different days. Yearly ones show the calendar together.
+        gaps = own if 0 < np.median(own) < _SPACINGS["quarterly"].stop else gaps
+    gaps = gaps[gaps > 0]
+    is_cut_short = len(gaps) >= 3 and gaps[-1] < 0.8 * gaps[:-1].min()
+    gaps = np.sort(gaps[:-1] if is_cut_short and series is None and not expected else gaps)
     if not len(gaps) or len(possible) == 1:
         day = from_ordinals(days[:1], "daily")
         at_edge = day.day[0] in (1, day.days_in_month[0]) and "monthly" in possible
@@ -57,6 +66,57 @@ def infer_frequency(dates: Dates, expected: Frequency | None) -> Frequency:
             "quarterly. If these are months or quarters, write them as 2024-01 or 2024Q1."
         )
     return found
+
+
+def infer_frequency(
+    dates: Dates, is_main: Bools, series: Ints | None, expected: Frequency | None
+) -> Frequency:
+    """That of the main rows, if the others, such as a dividend's, only lie scattered among them."""
+    if series is not None or is_main.all() or not is_main.any():
+        return _spaced_as(dates, series, expected)
+    with suppress(InputError):
+        periods = periods_holding(dates.days, overall := _spaced_as(dates, None, expected))
+        if len(np.unique(periods)) > 0.6 * np.ptp(periods):
+            return overall
+    with suppress(InputError):
+        return _spaced_as(dates._replace(days=dates.days[is_main]), None, expected)
+    return _spaced_as(dates, None, expected)
+
+
+def _weekdays_from(edge: Edge, days: Ints, frequency: Frequency) -> Ints:
+    """How many weekdays lie between each day and that edge of its period."""
+    periods = from_ordinals(periods_holding(days, frequency), frequency)
+    dates, edges = (
+        d.astype("M8[D]")
+        for d in (days, ordinals(periods.asfreq("D", how="S" if edge == "start" else "E")))
+    )
+    span = (edges, dates) if edge == "start" else (dates + 1, edges + 1)
+    return np.asarray(np.busday_count(*span), np.int64)
+
+
+def dating(days: Ints, frequency: Frequency, habit: Edge | None) -> tuple[Edge | None, bool]:
+    """The edge by which ascending days date their periods, and whether the last is mid-period.
+
+    Such a row holds a month-to-date figure or a live quote.
+    """
+    longest_holiday = 1 if frequency == "weekly" else 3
+    for edge in ("end", "start"):
+        *earlier, last = _weekdays_from(edge, days[-60:], frequency).tolist()
+        usual = [n for n in earlier if n <= longest_holiday]
+        if not (len(usual) > 0.8 * len(earlier) if len(earlier) > 1 else habit == edge):
+            continue
+        is_by_calendar = (
+            len(usual) > 11 and not any(usual) and not np.is_busday(days[:-1].astype("M8[D]")).all()
+        )
+        allowed = 0 if is_by_calendar else max([1, *usual])
+        if edge == "end":
+            # A lone row on the first of the month is that month, as other programs date it.
+            is_first = len(days) == 1 and not _weekdays_from("start", days, frequency)[0]
+            return edge, last > allowed and not is_first
+        is_second = len(days) > 1 and not np.ptp(periods_holding(days[-2:], frequency))
+        is_at_end = _weekdays_from("end", days[-1:], frequency)[0] <= 1
+        return edge, is_second or (last > longest_holiday and not is_at_end)
+    return None, False
 
 
 def merge_repeats(

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from tailcast.data.calendars import PANDAS_CODES, labels
 from tailcast.data.reading.grid import Grid, Texts, require_size, require_unpacked_size, texts_of
+from tailcast.data.reading.midnights import local_days
 from tailcast.errors import InputError
 
 
@@ -23,7 +24,11 @@ def _texts(column: pd.Series) -> Texts:
             return texts_of(labels(periods))
         column = column.dt.end_time
     if column.dtype.kind == "M":
-        days = pd.DatetimeIndex(column).tz_localize(None).to_numpy().astype("datetime64[D]")
+        times = pd.DatetimeIndex(column)
+        days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
+        if str(times.tz).upper() in ("UTC", "ETC/UTC", "GMT") and (known := times.notna()).any():
+            seconds = times[known].tz_localize(None).to_numpy().astype("M8[s]").astype(np.int64)
+            days[known] = local_days(seconds).astype("datetime64[D]")
         return pa.array(days).cast(pa.string()).fill_null("")
     if isinstance(column.dtype, pd.StringDtype):
         return pa.chunked_array([pa.array(column, pa.string())]).combine_chunks().fill_null("")
@@ -70,6 +75,7 @@ def frame_grid(name: str, frame: pd.DataFrame) -> Grid:
 
 
 def read_parquet(name: str, content: bytes) -> Grid:
+    """A flat Parquet file, checked against the limits before it is unpacked."""
     import pyarrow.parquet as pq
 
     try:
@@ -124,6 +130,7 @@ def _rows(document: Any) -> Any:
 
 
 def read_json(name: str, text: str) -> Grid:
+    """Rows as a list or one to a line, or a table in any of pandas' layouts."""
     require_size(text.count(",") + text.count("\n") // 2)
     require_size(text.count("[") + text.count("{"))
     shape = InputError('JSON must be a list of rows, such as [{"date": "2024-01", "x": 1.5}].')

@@ -1,35 +1,24 @@
 """Turn one block of a grid, wide or long, into numbers on a calendar."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from tailcast.data.calendars import Frequency, from_ordinals, labels
+from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency, from_ordinals, labels
 from tailcast.data.names import identifier, listing
 from tailcast.data.reading.blocks import Block
-from tailcast.data.reading.dates import WRITTEN_DATE, read_dates
+from tailcast.data.reading.dates import WRITTEN_DATE, Dates, read_dates
 from tailcast.data.reading.grid import matches, quoted, require_size
 from tailcast.data.reading.headers import read_header
-from tailcast.data.reading.periods import infer_frequency, merge_repeats, periods_holding
-from tailcast.data.reading.values import DecimalMark, Numbers
+from tailcast.data.reading.options import Edge, Habits, ReadOptions
+from tailcast.data.reading.panels import encode, key_column
+from tailcast.data.reading.periods import dating, infer_frequency, merge_repeats, periods_holding
+from tailcast.data.reading.unit_marks import belies_percent, marked_unit, titled_percent
+from tailcast.data.reading.values import Numbers
+from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Floats, Ints
-
-_NAME_HEADING = re.compile(
-    r"(series|variable|asset|fund|factor|portfolio|security|ticker|symbol|indicator)(_name|_id)?"
-    r"|name|id|key|code|permno|isin"
-)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    table: str | None = None
-    date_format: str | None = None
-    decimal: DecimalMark | None = None
-    frequency: Frequency | None = None
-    """The frequency to assume where the rows are too few to show their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +28,16 @@ class Table:
     periods: pd.PeriodIndex
     values: Floats
     headings: list[str]
+    units: list[ColumnUnit | None]
     date_heading: str
     preamble: str
     transform_codes: dict[str, str]
     warnings: list[str]
+    unfinished: str | None
+    """The last period, if its row is dated in the middle of it."""
+    unreadable: dict[str, str]
+    """By heading, why a column of numbers was left out."""
+    habits: Habits
 
 
 class _Reader:
@@ -99,38 +94,15 @@ class _Reader:
             return bool(cells.to_pylist() == [str(row) for row in range(len(cells))])
         return bool(matches(cells, r"\d+").all())
 
-    def periods(self, column: int) -> tuple[Ints, Frequency]:
-        date_format = self.options.date_format
+    def dates(self) -> Dates:
+        column, date_format = self.block.date_column, self.options.date_format
         cells = self.grid.column(column, self.rows)
         is_fred_md = identifier(self.headings[column]) == "sasdate"
         if is_fred_md and not date_format and matches(cells, r"\d\d?/0?1/\d{4}").all():
             date_format = "%m/%d/%Y"
-        dates = read_dates(cells, self.place, date_format)
-        frequency = infer_frequency(dates, self.options.frequency)
+        dates = read_dates(cells, self.place, date_format, self.options.habits)
         self.warnings += dates.warnings
-        if dates.resolution == "day" and not np.ptp(dates.days) and not self.options.frequency:
-            self.warnings.append(f"One date shows no frequency; the table was read as {frequency}.")
-        return periods_holding(dates.days, frequency), frequency
-
-    def name_column(self, columns: list[int], periods: Ints) -> int | None:
-        """The column that says which series a row of a long table belongs to."""
-        repeats = 0 if (np.diff(periods) > 0).all() else len(periods) - len(np.unique(periods))
-        headed = [c for c in columns if _NAME_HEADING.fullmatch(identifier(self.headings[c]))]
-        others = [c for c in columns if c not in headed] if 4 * repeats >= len(periods) else []
-        for column in [*headed, *others]:
-            names = self.grid.column(column, self.rows)
-            is_text = not matches(names[:50], rf"[-+\d.,e]*|{WRITTEN_DATE}").all()
-            if repeats and len(names.unique()) > 1:
-                is_code = column in headed and matches(names[:50], r"\d+").all()
-                if is_code or (is_text and (column in headed or self.are_names(column))):
-                    return column
-            elif is_text and column in headed and len(columns) == 2:
-                return column
-        return None
-
-    def are_names(self, column: int) -> bool:
-        names = self.grid.column(column, self.rows).unique()
-        return bool(matches(names, r".*\pL.*").all())
+        return dates
 
     def refuse_second_calendar(self, numbers: Numbers) -> None:
         """Tables side by side each have their own dates, which must not be mistaken for these."""
@@ -146,52 +118,117 @@ class _Reader:
                     "tables that stand side by side one at a time, or delete that column."
                 )
 
-    def read(self) -> Table:
-        columns = self.columns()
-        periods, frequency = self.periods(self.block.date_column)
-        name_column = self.name_column(columns, periods)
-        columns = [column for column in columns if column != name_column]
-        numbers = Numbers(self.grid, self.rows, self.headings, self.options.decimal).read(columns)
+    def numbers(self, columns: list[int]) -> Numbers:
+        numbers = Numbers(self.grid, self.rows, self.headings, self.options).read(columns)
         self.warnings += numbers.warnings
         texts = listing(quoted(self.headings[column]) for column in numbers.text_columns)
+        if numbers.unreadable and all(np.isnan(v).all() for v in numbers.values.values()):
+            raise InputError(next(iter(numbers.unreadable.values())))
         if not numbers.values:
             raise InputError(f"The table has no column of numbers. {texts or 'It'} holds text.")
         if texts:
             self.refuse_second_calendar(numbers)
             self.warnings.append(f"Columns of text were left out: {texts}.")
-        headings = [self.headings[column] for column in numbers.values]
-        values = np.empty((len(headings), len(self.rows)))
-        for position, column in enumerate(list(numbers.values)):
+        return numbers
+
+    def units(
+        self, numbers: Numbers, columns: list[int], values: Floats, frequency: Frequency
+    ) -> list[ColumnUnit | None]:
+        """Cells that show a percentage hold a decimal, whatever is written above them."""
+        above, formatted = self.block.above, self.grid.percent_columns
+        decimals = {*numbers.percentages, *(formatted or ())}
+        details = [line.cells for line in above if line.others and line.cells != self.headings]
+        titled = titled_percent([line.label or line.text for line in above])
+        has_close = any("close" in heading.lower() for heading in self.headings)
+        units: list[ColumnUnit | None] = []
+        for column, held in zip(columns, values, strict=True):
+            heading = self.headings[column]
+            marks = [cells[column] for cells in details if len(cells[column]) <= 30]
+            unit = marked_unit(heading, marks, held, has_close=has_close)
+            if not unit and titled and (len(columns) == 1 or (held < 0).any()):
+                unit = "percent"
+            if column in decimals:
+                unit = "decimal"
+            elif unit == "percent" and formatted is None:
+                unit = None
+            elif unit == "percent" and belies_percent(held, PERIODS_PER_YEAR[frequency]):
+                unit = None
+                self.warnings.append(
+                    f"{quoted(heading)} is marked as percent but is as small as decimals are, so "
+                    "its unit is left unknown. State it with unit=percent or unit=decimal."
+                )
+            units.append(unit)
+        return units
+
+    def calendar(
+        self, dates: Dates, values: Floats, series: Ints | None
+    ) -> tuple[Frequency, Edge | None, bool]:
+        """The frequency, the edge by which periods are dated, and whether the last is under way."""
+        present = ~np.isnan(values)
+        is_main = present[present.sum(axis=1).argmax()]
+        frequency = infer_frequency(dates, is_main, series, self.options.frequency)
+        if dates.resolution != "day" or frequency == "daily" or not is_main.any():
+            return frequency, None, False
+        if not np.ptp(dates.days) and not self.options.frequency:
+            self.warnings.append(f"One date shows no frequency; the table was read as {frequency}.")
+        days = np.unique(dates.days[is_main])
+        return frequency, *dating(days, frequency, self.options.habits.dated_at)
+
+    def read(self) -> Table:
+        columns, dates = self.columns(), self.dates()
+        key = key_column(self.grid, self.rows, self.headings, columns, dates.days)
+        names, series = ([""], None) if key is None else self.names(key)
+        numbers = self.numbers([column for column in columns if column != key])
+        columns = list(numbers.values)
+        fields = [self.headings[column] for column in columns]
+        values = np.empty((len(columns), len(self.rows)))
+        for position, column in enumerate(columns):
             values[position] = numbers.values.pop(column)
+        frequency, edge, is_under_way = self.calendar(dates, values, series)
+        periods, unfinished = periods_holding(dates.days, frequency), None
+        keys = periods if series is None else periods * len(names) + series
+        kept = np.arange(len(keys))
+        if is_under_way:
+            latest = dates.days == dates.days[~np.isnan(values).all(axis=0)].max()
+            unfinished = labels(from_ordinals(periods[latest][:1], frequency))[0]
+            # A live quote follows the row that already stands for its period.
+            kept = np.flatnonzero(latest | ~np.isin(keys, keys[latest]))
+            keys, values = keys[kept], values[:, kept]
 
         def conflict(first: int, second: int, column: int) -> str:
-            period = labels(from_ordinals(periods[[first]], frequency))[0]
+            period = labels(from_ordinals(periods[kept[[first]]], frequency))[0]
             return (
                 f"{period} appears twice in these {frequency} data, with {quoted(fields[column])} "
-                f"{values[column, first]:.10g} in {self.place(first)} and "
-                f"{values[column, second]:.10g} in {self.place(second)}. Keep one of the rows."
+                f"{values[column, first]:.10g} in {self.place(kept[first])} and "
+                f"{values[column, second]:.10g} in {self.place(kept[second])}. "
+                "Keep one of the rows."
             )
 
-        fields = headings
-        if name_column is None:
-            keys, merged = merge_repeats(periods, values, conflict)
-            repeats = len(periods) - len(keys)
-        else:
-            names, which = self.names(name_column)
-            keys, merged = merge_repeats(periods * len(names) + which, values, conflict)
-            repeats = len(periods) - len(keys)
+        units = self.units(numbers, columns, values, frequency) * len(names)
+        keys, merged = merge_repeats(keys, values, conflict)
+        if repeats := len(kept) - len(keys):
+            self.warnings.append(f"{repeats:,} rows that repeat a period and agree were merged.")
+        headings = fields
+        if series is not None:
             keys, merged = _spread(keys, merged, len(names))
             headings = [f"{n} {f}" if len(fields) > 1 else n for n in names for f in fields]
-        if repeats:
-            self.warnings.append(f"{repeats:,} rows that repeat a period and agree were merged.")
+        seen = {"date_order": dates.order, "mark_seen": numbers.mark_seen, "dated_at": edge}
         return Table(
-            from_ordinals(keys, frequency).rename("period"),
-            merged,
-            headings,
-            self.headings[self.block.date_column],
-            " ".join(line.text for line in self.block.above),
-            dict(zip(self.headings, self.codes, strict=True)) if self.codes else {},
-            self.warnings,
+            periods=from_ordinals(keys, frequency).rename("period"),
+            values=merged,
+            headings=headings,
+            units=units,
+            date_heading=self.headings[self.block.date_column],
+            preamble=" ".join(line.text for line in self.block.above),
+            transform_codes=dict(zip(self.headings, self.codes, strict=True)) if self.codes else {},
+            warnings=self.warnings,
+            unfinished=unfinished,
+            unreadable={
+                f"{name} {self.headings[column]}".strip(): fault
+                for column, fault in numbers.unreadable.items()
+                for name in names
+            },
+            habits=self.options.habits.updated(**seen),
         )
 
     def names(self, column: int) -> tuple[list[str], Ints]:
@@ -200,9 +237,9 @@ class _Reader:
                 f"The column {quoted(self.headings[column])} names no series in "
                 f"{self.place(blank.argmax())}. Fill it in or delete the row."
             )
-        encoded = self.grid.column(column, self.rows).dictionary_encode()
-        require_size(1, len(encoded.dictionary))
-        return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, dtype=np.int64)
+        names, series = encode(self.grid.column(column, self.rows))
+        require_size(1, len(names))
+        return names.to_pylist(), series
 
 
 def _spread(keys: Ints, values: Floats, series: int) -> tuple[Ints, Floats]:
@@ -215,4 +252,5 @@ def _spread(keys: Ints, values: Floats, series: int) -> tuple[Ints, Floats]:
 
 
 def read_block(block: Block, options: ReadOptions) -> Table:
+    """The block's numbers by period, with a column for each series."""
     return _Reader(block, options).read()

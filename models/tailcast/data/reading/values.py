@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +11,17 @@ import pyarrow.compute as pc
 from tailcast.data.names import listing
 from tailcast.data.reading.dates import WRITTEN_DATE
 from tailcast.data.reading.grid import Grid, Texts, matches, quoted, texts_of
+from tailcast.data.reading.options import DecimalMark, ReadOptions
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
-DecimalMark = Literal["point", "comma"]
-
-MISSING = r"nan|na|n/a|n\.a\.|#n/a|#n/a n/a|<na>|null|none|nd|\.{1,3}|[-\x{2013}\x{2014}]{1,3}"
+MISSING = (
+    r"nan|n[./]? ?[acdmr]\.?|#n/?[av].*|<na>|null|none|nil|missing|k\. ?a\.|\$\$er.*|\.{1,4}"
+    r"|[-\x{2013}\x{2014}]{1,4}|[:*xbc]"
+)
+"""Marks for a missing value: those of programs, Bloomberg, Datastream, Eurostat and CRSP."""
+_MULTIPLES = {"k": 1e3, "m|mn|mm|mio": 1e6, "b|bn|mrd": 1e9, "t|tn": 1e12}
+_PROVISIONAL = r"(?i)(\d)( [per]| ?\([per]\)|\*)$"
 
 
 def _spelling(decimal: str, thousands: str) -> str:
@@ -47,7 +51,19 @@ def _tidied(texts: Texts) -> tuple[Texts, Bools]:
     return pc.utf8_rtrim(texts, "% "), np.asarray(pc.ends_with(texts, "%"))
 
 
+def _without_suffixes(texts: Texts) -> tuple[Texts, Floats]:
+    """Cells without a mark such as `(p)` or a multiple such as `M`, and what each multiple was."""
+    multiples = np.ones(len(texts))
+    if matches(texts, r".*[a-z*)].?").any():
+        texts = pc.replace_substring_regex(texts, _PROVISIONAL, r"\1")
+        for suffix, multiple in _MULTIPLES.items():
+            multiples[matches(texts, rf".*\d ?({suffix})\.?")] = multiple
+            texts = pc.replace_substring_regex(texts, rf"(?i)(\d) ?({suffix})\.?$", r"\1")
+    return texts, multiples
+
+
 def count_numbers(cells: Sequence[str]) -> int:
+    """How many of the cells are numbers in any spelling."""
     tidy, _ = _tidied(texts_of(cells))
     return int(matches(tidy, "|".join(_SPELLINGS.values())).sum())
 
@@ -72,6 +88,7 @@ class _Written:
     original: Texts
     tidy: Texts
     percent: Bools
+    multiples: Floats
     fits: dict[DecimalMark, Bools]
 
     def may_have_decimal_comma(self) -> bool:
@@ -91,18 +108,27 @@ class Numbers:
     grid: Grid
     rows: Ints
     headings: Sequence[str]
-    decimal: DecimalMark | None
+    options: ReadOptions
     values: dict[int, Floats] = field(default_factory=dict)
     text_columns: list[int] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)
+    """Columns of numbers that were left out, each with the cell that is none."""
+    percentages: list[int] = field(default_factory=list)
+    mark_seen: DecimalMark | None = None
     warnings: list[str] = field(default_factory=list)
     _marked_missing: Counter[str] = field(default_factory=Counter)
     _first_marked: str = ""
 
     def read(self, columns: Sequence[int]) -> "Numbers":
+        """Sort the columns into values, text and those that cannot be read."""
         wanted = np.zeros(self.grid.height, np.bool_)
         wanted[self.rows] = True
         written = [one for c in columns if (one := self._read_plain(c, wanted)) is not None]
-        if self.decimal == "comma" or any(one.may_have_decimal_comma() for one in written):
+        for column in self.unreadable:
+            del self.values[column]
+        written = [one for one in written if one.column in self.values]
+        stated = self.options.decimal or self.options.habits.decimal
+        if stated == "comma" or any(one.may_have_decimal_comma() for one in written):
             # Plain columns then count too: 0.5 shows the table's mark, and 1.234 depends on it.
             plain = set(self.values) - {one.column for one in written}
             written += [self._examine(c, *self._unmarked(c, wanted)) for c in sorted(plain)]
@@ -113,7 +139,9 @@ class Numbers:
             if (infinite := np.flatnonzero(np.isinf(values))).size:
                 place = self._place(column, infinite[0])
                 raise InputError(f"The number in {place} is infinite. Correct or clear it.")
-        self._warn([self.headings[one.column] for one in written if one.percent.any()])
+        self.percentages = [one.column for one in written if one.percent.any()]
+        self.mark_seen = next(iter(proven)) if len(proven) == 1 else None
+        self._warn([self.headings[column] for column in self.percentages])
         return self
 
     def _place(self, column: int, position: int) -> str:
@@ -183,11 +211,12 @@ class Numbers:
         return not (has_unit & ~matches(distinct, WRITTEN_DATE)).mean() > 0.5
 
     def _examine(self, column: int, positions: Ints, texts: Texts) -> _Written:
-        tidy, percent = _tidied(texts)
+        bare, multiples = _without_suffixes(texts)
+        tidy, percent = _tidied(bare)
         fits = {mark: matches(tidy, spelling) for mark, spelling in _SPELLINGS.items()}
-        one = _Written(column, positions, texts, tidy, percent, fits)
+        one = _Written(column, positions, texts, tidy, percent, multiples, fits)
         if (unfit := ~fits["point"] & ~fits["comma"]).any():
-            raise InputError(
+            self.unreadable[column] = (
                 f"{self._cell(one, unfit)} is not a number. Correct it, or leave the cell empty "
                 "if the value is missing."
             )
@@ -200,10 +229,13 @@ class Numbers:
                 f"{self._cell(one, ~one.fits['comma'])} has a decimal point, but "
                 f"{self._cell(one, ~one.fits['point'])} has a decimal comma. Use one of them."
             )
-        for marks in (own, {self.decimal} if self.decimal else set(), proven):
+        habits = self.options.habits
+        for marks in (own, {self.options.decimal} - {None}, proven, {habits.decimal} - {None}):
             if len(marks) == 1:
-                return next(iter(marks))
+                return "comma" if "comma" in marks else "point"
         if (doubtful := matches(one.tidy, ".*[.,].*" if proven else ".*,.*")).any():
+            if habits.mark_seen and not proven:
+                return habits.mark_seen
             raise InputError(
                 f"{self._cell(one, doubtful)} could have a decimal mark or a thousands mark. "
                 "Say which with decimal=comma or decimal=point."
@@ -216,7 +248,7 @@ class Numbers:
             digits = pc.replace_substring(digits, thousands, "")
         digits = pc.replace_substring(digits, ",", ".")
         values = self.values[one.column]
-        values[one.positions] = np.asarray(digits.cast(pa.float64()))
+        values[one.positions] = np.asarray(digits.cast(pa.float64())) * one.multiples
         if not one.percent.any():
             return
         bare = np.nan_to_num(values) != 0
@@ -235,6 +267,10 @@ class Numbers:
             self.warnings.append(
                 f"Cells that hold {listing(map(quoted, self._marked_missing))} were read as "
                 f"missing: {self._marked_missing.total():,} in all, such as {self._first_marked}."
+            )
+        for column, fault in list(self.unreadable.items())[:10]:
+            self.warnings.append(
+                f"The column {quoted(self.headings[column])} was left out: {fault}"
             )
         if percentages:
             self.warnings.append(

@@ -1,0 +1,62 @@
+"""Keep a column's unit from one version of its dataset to the next."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from tailcast.data.dataset import Dataset
+from tailcast.data.returns import judge
+from tailcast.data.units import RATE_SCALES, ColumnUnit
+
+
+def _with_units(dataset: Dataset, units: dict[str, ColumnUnit | None]) -> Dataset:
+    changed = {column: replace(dataset.note(column), unit=unit) for column, unit in units.items()}
+    return replace(dataset, notes={**dataset.notes, **changed})
+
+
+def _says_nothing_new(old: Dataset, new: Dataset, column: str) -> bool:
+    """A heading that the user has overruled once stays overruled. Percent cells cannot be."""
+    was, now = old.note(column), new.note(column)
+    return now.unit is None or (now.unit != "decimal" and now.source_name == was.source_name)
+
+
+def with_usual_unit(old: Dataset | None, new: Dataset, usual: ColumnUnit | None) -> Dataset:
+    """`new`, with the unit last stated for a whole file given to columns that join with none."""
+    joining = [c for c, note in new.notes.items() if not (note.unit or (old and c in old.notes))]
+    return _with_units(new, dict.fromkeys(joining if usual else (), usual))
+
+
+def inheriting_units(old: Dataset, new: Dataset, rescaled: Collection[str]) -> Dataset:
+    """A replacement whose columns keep their units, unless the file or their size says not."""
+    kept = {
+        column: unit
+        for column in new.notes
+        if (unit := old.note(column).unit) not in (None, new.note(column).unit)
+        and column not in rescaled
+        and _says_nothing_new(old, new, column)
+    }
+    return _with_units(new, {**kept})
+
+
+def in_stored_units(old: Dataset, rows: Dataset, *, is_stated: bool) -> tuple[Dataset, list[str]]:
+    """Rows to append, converted to the stored columns' units, and why some could not be."""
+    converted, doubts = {}, []
+    units: dict[str, ColumnUnit | None] = {}
+    for column, note in rows.notes.items():
+        if note.unit is None or column not in old.frame:
+            continue
+        said, held = note.unit, old.unit(column)
+        is_news = is_stated or not _says_nothing_new(old, rows, column)
+        if said in RATE_SCALES and held in RATE_SCALES:
+            if is_news and said != held:
+                converted[column] = rows.frame[column] * RATE_SCALES[held] / RATE_SCALES[said]
+        elif said in RATE_SCALES and held is None:
+            guess = judge(old.frame[column], None, None).unit
+            if guess != said and is_news:
+                doubts.append(
+                    f'the new {column} is in the unit "{said}", but the stored one looks like '
+                    f'"{guess}"; once the dataset\'s units say which it is, new rows are converted'
+                )
+            units[column] = said if guess == said or is_stated else None
+        elif not is_stated:
+            units[column] = None
+    return _with_units(replace(rows, frame=rows.frame.assign(**converted)), units), doubts

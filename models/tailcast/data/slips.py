@@ -1,0 +1,116 @@
+"""Ordinary slips that would give a confident wrong forecast, each worded as a clause."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tailcast.data.calendars import label, ordinals
+from tailcast.data.dataset import Dataset
+from tailcast.data.names import listing
+from tailcast.data.padding import padding
+from tailcast.data.revisions import align
+from tailcast.data.scale_checks import suspicions
+from tailcast.numerics.arrays import Bools, Floats
+
+_COUNTED = re.compile(r"(\w+_)?(vol|volume|turnover|shares|trades|open_int\w*|weights?)(_\w+)?")
+_LATEST_ROWS = 100
+
+
+def _bad_price(values: Floats, is_new: Bools, *, is_known_price: bool) -> tuple[int, int] | None:
+    """The positions of a zero, or a step that only a change of unit explains, and of the price
+    before it. The values hold no NaN."""
+    positive = np.flatnonzero(values > 0)
+    if len(positive) < (3 if is_known_price else 8):
+        return None
+    steps = np.abs(np.diff(np.log(values[positive])))
+    is_break = steps > np.log(5 if is_known_price else 8)
+    usual = steps[~is_break]
+    # Rates near zero and counts multiply too, but by steps of every size.
+    is_smooth = len(usual) > 0 and np.quantile(usual, 0.9) < (0.7 if is_known_price else 0.2)
+    if not is_smooth or not (is_known_price or (usual.max() < 0.7 and np.median(usual) > 0)):
+        return None
+    is_break &= is_new[positive[1:]] | is_new[positive[:-1]]
+    if is_break.any():
+        return positive[is_break.argmax() + 1], positive[is_break.argmax()]
+    zeros = np.flatnonzero((values == 0) & is_new & ~padding(values))
+    if not len(zeros):
+        return None
+    nearest = max(int(np.searchsorted(positive, zeros[0])) - 1, 0)
+    # A count that starts from zero, or a rate that sinks to it, moves in large steps nearby.
+    is_sudden = (
+        10 * len(zeros) < len(values) and steps[max(nearest - 2, 0) : nearest + 2].max() < 0.2
+    )
+    return (zeros[0], positive[nearest]) if is_known_price or is_sudden else None
+
+
+def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
+    """Prices of zero, and jumps such as pence to pounds, that `old` did not hold already."""
+    ended = ordinals(new.frame.index)
+    table = new.frame.to_numpy()
+    lowest, highest = np.fmin.reduce(table), np.fmax.reduce(table)
+    is_positive = 20 * (table < 0).sum(axis=0) <= (table > 0).sum(axis=0)
+    for position in np.flatnonzero(is_positive & (highest > 5 * lowest)).tolist():
+        name = str(new.frame.columns[position])
+        unit, column = new.unit(name), table[:, position]
+        if unit not in (None, "level") or new.note(name).formula or _COUNTED.fullmatch(name):
+            continue
+        rows = np.flatnonzero(~np.isnan(column) & (ended < new.unfinished_from(name)))
+        values, periods = column[rows], new.frame.index[rows]
+        is_new = np.ones(len(rows), np.bool_)
+        if old and name in old.frame and old.frequency == new.frequency:
+            is_new = values != old.frame[name].reindex(periods).to_numpy()
+        if is_new.any() and (found := _bad_price(values, is_new, is_known_price=unit == "level")):
+            bad, good = (f"{values[at]:.6g} in {label(periods[at])}" for at in found)
+            cause = "a price in another unit" if values[found[0]] else "a missing price"
+            yield f"{name} is {bad} but {good}, which looks like {cause}"
+
+
+def repeated_rows(old: Dataset, new: Dataset) -> Iterator[str]:
+    """New periods that hold an earlier one's values in several series, beyond coincidence."""
+    periods, columns, before, after = align(old, new)
+    is_added = np.isnan(before) & ~np.isnan(after)
+    for row in np.flatnonzero(is_added.sum(axis=1) > 1)[-_LATEST_ROWS:]:
+        given = np.flatnonzero(is_added[row] & (after[row] != 0))
+        if len(given) < 2:
+            continue
+        twins = np.flatnonzero(after[:row, given[0]] == after[row, given[0]])
+        twins = twins[(after[np.ix_(twins, given)] == after[row, given]).all(axis=1)]
+        if not len(twins):
+            continue
+        history = after[:row, given]
+        expected = row * np.prod((history == after[row, given]).mean(axis=0))
+        # Where rows have been repeated before, as prices are over holidays, it is the custom.
+        if expected < 0.1 and not pd.DataFrame(history).dropna().duplicated().any():
+            names = listing((columns[column] for column in given), 4)
+            yield f"{label(periods[row])} repeats {label(periods[twins[-1]])} exactly, in {names}"
+
+
+def doubts(old: Dataset | None, new: Dataset) -> list[str]:
+    """Every reason in the numbers to hold `new` back, with one at most for each column."""
+    found = suspicions(old, new) if old else []
+    named = {clause.partition(" ")[0] for clause in found}
+    found += [clause for clause in bad_prices(new, old) if clause.partition(" ")[0] not in named]
+    if old and old.frequency == new.frequency:
+        found += repeated_rows(old, new)
+    return found
+
+
+def removals(old: Dataset, new: Dataset) -> Iterator[str]:
+    """Rows and columns with final values that a replacement would take away."""
+    held = old.frame.notna().to_numpy()
+    held = held & (
+        ordinals(old.frame.index)[:, None] < [*map(old.unfinished_from, map(str, old.frame))]
+    )
+    kept = new.frame.notna()
+    rows = old.frame.index[held.any(axis=1) & ~old.frame.index.isin(kept.index[kept.any(axis=1)])]
+    if len(rows):
+        span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
+        yield (
+            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}); "
+            "mode=append adds rows and keeps the rest"
+        )
+    columns = old.frame.columns[held.any(axis=0)].difference(kept.columns[kept.any()], sort=False)
+    if len(columns):
+        yield f"the file would remove the columns {listing(columns)}; mode=append keeps them"

@@ -1,0 +1,144 @@
+"""What is held back, and what a dataset remembers, through the running service."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tailcast
+from tailcast.data.dataset import Dataset
+from tailcast.data.slips import doubts
+from testbed.service import ok, refusal
+from tests.data.test_vintages import send, values
+from tests.support.files import workbook
+
+MONTHS = pd.period_range("2010-01", periods=144, freq="M")
+BOOK = pd.DataFrame(
+    np.random.default_rng(2).normal(0.005, 0.03, (144, 3)).clip(-0.07, 0.08).round(4),
+    MONTHS,
+    list("abc"),
+)
+PRICES = (500 * (1 + BOOK).cumprod()).round(2)
+
+
+def csv(frame):
+    return frame.to_csv(index_label="date")
+
+
+def note(client, name, column):
+    return client.read(f"/v1/datasets/{name}")["notes"][column]
+
+
+@pytest.mark.parametrize(
+    ("table", "mode", "words"),
+    [
+        (BOOK[-1:], "replace", "remove 143 of the 143"),
+        (BOOK[["a", "b"]], "replace", "remove the columns c"),
+        (BOOK.assign(c=np.nan), "replace", "remove the columns c"),
+        (BOOK[-1:].assign(b=-0.42), "append", "b is -0.42 in 2021-12"),
+        (BOOK[-13:-12].set_axis(MONTHS[-1:]), "append", "2021-12 repeats 2020-12"),
+        (pd.concat([BOOK[:-1], BOOK[-2:-1].set_axis(MONTHS[-1:])]), "replace", "repeats 2021-11"),
+    ],
+)
+def test_a_slip_is_held_back_until_confirmed(client, name, table, mode, words):
+    client.upload(name, BOOK[:-1])
+    assert words in refusal(send(client, name, csv(table), mode=mode), 409)
+    assert len(client.read(f"/v1/datasets/{name}/vintages")) == 1
+    assert client.upload(name, table, mode=mode, confirm=True)["stored"]
+
+
+@pytest.mark.parametrize("heading", ["close", "fund"])
+@pytest.mark.parametrize(("rows", "factor"), [(slice(100, None), 0.01), (100, 100), (100, 0)])
+def test_a_bad_price_is_held_back_once_even_on_a_first_upload(client, name, heading, rows, factor):
+    bad = PRICES["a"].to_frame(heading)
+    bad.iloc[rows] *= factor
+    assert "2018-05" in refusal(send(client, name, csv(bad[:-1])), 409)
+    client.upload(name, bad[:-1], confirm=True)
+    assert client.upload(name, bad)["stored"]
+    with pytest.raises(tailcast.InputError, match="2018-05"):
+        tailcast.series("d.a", {"d": bad})
+    assert len(tailcast.read(bad, confirm=True).frame) == 144
+
+
+def test_ordinary_arrivals_are_not_held_back():
+    holidays = PRICES.copy()
+    holidays.iloc[[50, -1]] = holidays.iloc[[49, -2]].to_numpy()
+    others = pd.DataFrame({"rate": 0.25, "dummy": 1.0, "count": np.arange(144.0)}, MONTHS)
+    for frame in (BOOK, BOOK.mask(BOOK.iloc[-1] == BOOK, -0.2), PRICES, holidays, others):
+        assert doubts(Dataset(frame[:-1]), Dataset(frame)) == doubts(None, Dataset(frame)) == []
+
+
+def test_a_dataset_remembers_how_it_was_read(client, name):
+    def book(*months):
+        rows = [[f"01/0{month}/2024", f"1,{month}00"] for month in months]
+        return workbook(Value=[["date", "x"], ["2024-01", 9]], Equal=[["date", "x"], *rows])
+
+    options = {"table": "equal", "date_format": "%d/%m/%Y", "decimal": "comma", "unit": "percent"}
+    ok(send(client, name, book(1, 2), **options))
+    assert client.upload(name, book(1, 2, 3))["table"] == "Equal"
+    client.upload(name, 'date,x,y\n01/04/2024,"1,400",2', mode="append")
+    assert list(values(client, f"{name}.x").values()) == [1.1, 1.2, 1.3, 1.4]
+    assert [note(client, name, column)["unit"] for column in "xy"] == ["percent"] * 2
+
+
+def test_stated_units_reach_models_and_appended_rows_are_converted(client, name):
+    client.upload(name, BOOK[:-1] * 5)
+    assert "no column" in refusal(
+        client.put(f"/v1/datasets/{name}", json={"units": {"z": "level"}})
+    )
+    ok(client.put(f"/v1/datasets/{name}", json={"units": {"a": "percent"}}))
+    job = client.run("quantile", {"target": f"{name}.a"})
+    assert client.read(f"/v1/jobs/{job}/result")["provenance"]["units"] == {"target": "percent"}
+    client.upload(name, "date,a\n2021-12,0.2%", mode="append")
+    assert values(client, f"{name}.a")["2021-12"] == pytest.approx(0.2)
+    assert note(client, name, "a")["unit"] == "percent"
+
+
+def test_a_confirmed_change_of_scale_ends_the_stated_unit(client, name):
+    client.upload(name, BOOK * 100, unit="percent")
+    ok(client.put(f"/v1/datasets/{name}", json={"units": {"a": "percent"}}))
+    client.upload(name, BOOK, confirm=True)
+    assert [note(client, name, column)["unit"] for column in "ab"] == [None, None]
+
+
+def test_percent_cells_cannot_be_declared_percent(client, name):
+    assert (
+        client.upload(name, "date,a\n2024-01,1.5%", unit="percent")["notes"]["a"]["unit"]
+        == "decimal"
+    )
+    assert "0.015" in refusal(client.put(f"/v1/datasets/{name}", json={"units": {"a": "percent"}}))
+
+
+def test_a_month_to_date_value_stays_unfinished_until_it_is_sent_again(client, name):
+    client.upload(name, BOOK[:-1], published_at="2021-11-09")
+    client.upload(name, BOOK[-2:][["b"]], mode="append")
+    assert [note(client, name, column)["unfinished"] for column in "ab"] == ["2021-11", None]
+    job = client.run("quantile", {"target": f"{name}.a"})
+    assert client.read(f"/v1/jobs/{job}/result")["summary"]["origin"] == "2021-10"
+    assert client.upload(name, BOOK[-2:-1][["a"]], mode="append")["stored"]
+    assert note(client, name, "a")["unfinished"] is None
+
+
+def test_the_reply_names_gaps_and_spans(client, name):
+    ragged = BOOK.drop(MONTHS[5:8]).assign(b=BOOK["b"]["2012-01":"2020-06"])
+    reply = client.upload(name, ragged)
+    assert reply["gaps"] == {column: ["2010-06 to 2010-08"] for column in "ac"}
+    assert [reply["notes"]["b"][end] for end in ("first", "last")] == ["2012-01", "2020-06"]
+
+
+def test_an_original_downloads_under_its_own_name(client, name):
+    files = {"file": ("C:\\funds\\März 2024.csv", csv(BOOK))}
+    vintage = ok(client.post(f"/v1/datasets/{name}/vintages", files=files))["vintage"]
+    headers = client.get(f"/v1/datasets/{name}/vintages/{vintage}/original").headers
+    expected = "attachment; filename=\"M_rz 2024.csv\"; filename*=UTF-8''M%C3%A4rz%202024.csv"
+    assert headers["content-disposition"] == expected
+
+
+def test_a_repeated_predictor_name_is_refused(client, name):
+    spec = '{"target": "d.a", "predictors": {"x": "d.b", "x": "d.c"}}'
+    headers = {"content-type": "application/json"}
+    for method, path, body in (
+        ("POST", "/v1/analyses/quantile", spec),
+        ("PUT", f"/v1/models/{name}", f'{{"analysis": "quantile", "spec": {spec}}}'),
+    ):
+        reply = client.request(method, path, content=body, headers=headers)
+        assert "'x' is given twice" in refusal(reply)
