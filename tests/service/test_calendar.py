@@ -58,13 +58,14 @@ def test_a_holiday_makes_a_daily_forecast_neither_stale_nor_late(rehearsal, name
     assert (first["period"], first["realized"], first["late"]) == ("2019-12-26", 0.01, False)
 
     # The predictor's own holiday on the 26th does not keep the 27th from being an origin.
+    rehearsal.set_clock("2019-12-27T22:00")
     append_day(client, name, "2019-12-27", r=0.02, x=0.1, z=0.0)
     client.settle(name)
     assert client.read(base)["origin"] == "2019-12-27"
 
     append_day(client, name, "2091-12-31", r=0.02, x=0.1, z=0.0)
-    job = client.read(f"/v1/jobs/{client.settle(name, 'failed')}")
-    assert "between 2019-12-27 and 2091-12-31" in job["error"]
+    result = client.read(f"/v1/jobs/{client.settle(name)}/result")
+    assert any("2091-12-31 is not modelled" in warning for warning in result["warnings"])
     assert client.read(base)["origin"] == "2019-12-27"
 
 

@@ -54,7 +54,7 @@ def test_a_due_run_waits_for_late_data_and_catches_up_after_downtime(backend, tm
         client.upload("spoiled", MARKET.loc[:"2019-06"])
         client.save_model("failing", small_spec("spoiled"), refit_on_data=False)
         client.save_model("patient", small_spec("market"), refit_on_data=False)
-        client.upload("spoiled", MARKET.loc[["2019-08"]], mode="append")
+        client.upload("spoiled", MARKET.loc[:"2019-06"].drop(MARKET.index[100]), confirm=True)
         assert not client.read(f"{model}/forecast")[0]["stale"]
 
         service.set_clock("2019-08-01T06:00")

@@ -99,18 +99,20 @@ def doubts(old: Dataset | None, new: Dataset) -> list[str]:
 
 def removals(old: Dataset, new: Dataset) -> Iterator[str]:
     """Rows and columns with final values that a replacement would take away."""
-    held = old.frame.notna().to_numpy()
-    held = held & (
-        ordinals(old.frame.index)[:, None] < [*map(old.unfinished_from, map(str, old.frame))]
-    )
-    kept = new.frame.notna()
-    rows = old.frame.index[held.any(axis=1) & ~old.frame.index.isin(kept.index[kept.any(axis=1)])]
-    if len(rows):
+    unfinished = [old.unfinished_from(str(column)) for column in old.frame]
+    held = old.frame.notna().to_numpy() & (ordinals(old.frame.index)[:, None] < unfinished)
+    kept = new.frame.reindex(old.frame.index, columns=old.frame.columns).notna().to_numpy()
+    stays = old.frame.index.isin(new.frame.index[new.frame.notna().any(axis=1)])
+    if len(rows := old.frame.index[held.any(axis=1) & ~stays]):
         span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
         yield (
-            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}); "
-            "mode=append adds rows and keeps the rest"
+            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}), "
+            "which mode=append would keep"
         )
-    columns = old.frame.columns[held.any(axis=0)].difference(kept.columns[kept.any()], sort=False)
-    if len(columns):
-        yield f"the file would remove the columns {listing(columns)}; mode=append keeps them"
+    held &= stays[:, None]
+    is_gone = 2 * (held & ~kept).sum(axis=0) > held.sum(axis=0)
+    if len(columns := old.frame.columns[is_gone]):
+        yield (
+            f"the file would remove the columns {listing(columns)}, or most of their values, "
+            "which mode=append would keep"
+        )
