@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import tailcast
-from tailcast.core.specs import PredictiveSpec, explain_invalid
+from tailcast.core.specs import explain_invalid
+from  import PredictiveSpec
 from tailcast.data.dataset import Dataset
 from tailcast.data.padding import padding
 from tailcast.errors import InputError
