@@ -1,19 +1,22 @@
 """Claiming, holding and ending jobs. Every write is fenced by the attempt number."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, or_, select, update
+from sqlalchemy import ColumnElement, Select, exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from tailcast_store import clock, events
 from tailcast_store.clock import DatabaseSeconds
 from tailcast_store.events import AlertType
 from tailcast_store.jobs import UNFINISHED
-from tailcast_store.schema import Job, SavedModel
+from tailcast_store.schema import Job, Lane, SavedModel
 from tailcast_store.settings import settings
 
 MOST_LOST_WORKERS = 3
+_CLAIMING_LOCK = int.from_bytes(b"claiming")
 _RESEND_BATCH = 50
 _LONGEST_RESEND_SECONDS = 60
 
@@ -23,39 +26,81 @@ class LeaseLostError(Exception):
 
 
 def _claimable() -> ColumnElement[bool]:
-    """Queued, and not behind an earlier run of the same model, which must issue first."""
-    earlier = aliased(Job)
-    return (Job.status == "queued") & ~exists().where(
-        earlier.model_id == Job.model_id,
-        earlier.number < Job.number,
-        earlier.status.in_(UNFINISHED),
+    """Queued, and not behind an earlier run of the same model, which must issue first.
+
+    Due fetches go one at a time, so that each finds what those before it have fetched.
+    """
+    other = aliased(Job)
+    is_behind = exists().where(
+        other.model_id == Job.model_id, other.number < Job.number, other.status.in_(UNFINISHED)
     )
+    fetching = exists().where(other.lane == "due_fetches", other.status == "running")
+    return (Job.status == "queued") & ~is_behind & ((Job.lane != "due_fetches") | ~fetching)
 
 
 def _in_line() -> Select[str]:
     return select(Job.id).where(_claimable()).order_by(Job.number)
 
 
+def _rest_left(session: Session, lane: Lane) -> float:
+    """After a job its lane gives way for as long as the job took. Negative once that is over."""
+    done = select(Job.started_at, Job.finished_at).filter_by(lane=lane)
+    now, left = clock.now(), -math.inf
+    for status in ("succeeded", "failed"):
+        last = done.filter_by(status=status).order_by(Job.number.desc()).limit(1)
+        for started, finished in session.execute(last):
+            if started and finished and started <= finished <= now:
+                left = max(left, ((finished - started) - (now - finished)).total_seconds())
+    return left
+
+
 def next_in_line(session: Session) -> str | None:
-    """The id of the oldest job that could be claimed now."""
-    return session.scalar(_in_line().limit(1))
+    """The id of the job whose turn it is: the oldest in the lane that is owed a worker.
+
+    Lanes share the workers evenly, and then their time, so that no kind of job starves another.
+    """
+    oldest = select(func.min(Job.number)).where(_claimable()).group_by(Job.lane)
+    firsts = select(Job.lane, Job.id).where(Job.number.in_(oldest.correlate(None)))
+    heads = dict(session.execute(firsts.order_by(Job.number)).all())
+    if len(heads) < 2:
+        return next(iter(heads.values()), None)
+    busy = Counter(session.scalars(select(Job.lane).filter_by(status="running")))
+
+    def turn(lane: Lane) -> tuple[int, bool, float]:
+        rest = _rest_left(session, lane)
+        return busy[lane], lane != "short" or rest > 0, rest
+
+    return heads[min(heads, key=turn)]
 
 
-def claim(session: Session, job_id: str, worker: str) -> Job | None:
-    """Starts a new attempt under a lease. None if the job is taken, ended or must wait."""
-    return session.scalar(
-        update(Job)
-        .where(Job.id == job_id, _claimable())
-        .values(
-            status="running",
-            attempt=Job.attempt + 1,
-            worker=worker,
-            lease_until=DatabaseSeconds() + settings().lease_seconds,
-            started_at=clock.now(),
+def claim(session: Session, called_for: str, worker: str) -> Job | None:
+    """Starts a new attempt of the job whose turn it is, under a lease. None if all must wait.
+
+    A broker delivers in the order of arrival, so that may not be the job that was `called_for`.
+    """
+    if session.get_bind().dialect.name == "postgresql":
+        session.execute(select(func.pg_advisory_xact_lock(_CLAIMING_LOCK)))
+    job = None
+    # It may be cancelled between the two statements.
+    while job is None and (job_id := next_in_line(session)):
+        job = session.scalar(
+            update(Job)
+            .filter_by(id=job_id, status="queued")
+            .values(
+                status="running",
+                attempt=Job.attempt + 1,
+                worker=worker,
+                lease_until=DatabaseSeconds() + settings().lease_seconds,
+                started_at=clock.now(),
+            )
+            .returning(Job)
+            .execution_options(synchronize_session=False)
         )
-        .returning(Job)
-        .execution_options(synchronize_session=False)
-    )
+    if job is None or job.id != called_for:
+        passed_over = select(Job).filter_by(id=called_for, status="queued")
+        for unsent in session.scalars(passed_over.with_for_update(skip_locked=True)):
+            unsent.times_sent = 0
+    return job
 
 
 def _fenced_update(session: Session, job: Job, **values: Any) -> None:

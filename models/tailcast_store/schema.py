@@ -16,6 +16,7 @@ from tailcast_store.column_types import Document, Instant, QuantileLevel, Serial
 JobKind = Literal["analysis", "refit", "replay", "refresh"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Trigger = Literal["request", "data", "schedule", "retry"]
+Lane = Literal["short", "long", "requested_runs", "automatic_runs", "due_fetches"]
 ForecastKind = Literal["live", "restated", "backfill"]
 Role = Literal["read", "write"]
 
@@ -61,6 +62,8 @@ class StoredDataset(Base):
     is_sample: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[Created]
     refreshed_at: Mapped[dt.datetime | None]
+    last_fetch: Mapped[dict[str, Any] | None] = mapped_column(Document)
+    """Its time, source and any fault, which the other models of a tick go by."""
 
 
 class Vintage(Base):
@@ -85,6 +88,9 @@ class Vintage(Base):
     original: Mapped[Blob]
     content: Mapped[Blob]
     """The whole table after this upload, as Arrow IPC."""
+    original_base: Mapped[str | None]
+    content_base: Mapped[str | None]
+    """Where a base is named, the column holds only a patch to that vintage's."""
 
 
 class SeriesState(TypedDict):
@@ -149,6 +155,7 @@ class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         Index(None, "status", "number"),
+        Index(None, "lane", "status", "number"),
         Index(None, "model_id", "number"),
         UniqueConstraint("model_id", "kind", "due_at"),
     )
@@ -167,6 +174,7 @@ class Job(Base):
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     request_id: Mapped[str | None]
     estimated_seconds: Mapped[float | None]
+    lane: Mapped[Lane] = mapped_column(Text, server_default="short")
     status: Mapped[JobStatus] = mapped_column(Text, default="queued")
     progress: Mapped[float] = mapped_column(default=0.0)
     error: Mapped[str | None]
@@ -209,6 +217,8 @@ class StoredResult(Base):
     findings: Mapped[Array]
     warnings: Mapped[Array]
     table_names: Mapped[Array]
+    pruned_tables: Mapped[Array] = mapped_column(server_default="[]")
+    """Those that it had once, and that a replay makes again."""
     provenance: Mapped[Object]
 
 
@@ -262,6 +272,21 @@ class Forecast(Base):
     value: Mapped[float]
     raw_value: Mapped[float]
     members: Mapped[int]
+
+
+class Backfill(Base):
+    """One run's backfill for a stretch of one series' origins. Append-only like `Forecast`."""
+
+    __tablename__ = "backfills"
+    __table_args__ = (Index(None, "model_id", "series", "last_origin"),)
+    id: Mapped[Number]
+    model_id: Mapped[int] = mapped_column(Serial, ForeignKey("models.id"))
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    series: Mapped[str]
+    first_origin: Mapped[str]
+    last_origin: Mapped[str]
+    content: Mapped[bytes]
+    """Arrow IPC, with what differs between the rows of an issue."""
 
 
 class Issue(Base):

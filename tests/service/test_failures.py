@@ -167,7 +167,7 @@ def insist(request):
     return eventually(attempt)[0]
 
 
-def test_200_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tmp_path):
+def test_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tmp_path):
     rng, history = random.Random(0), MARKET.iloc[-200:]
     with Deployment(tmp_path, own_postgres, workers=1, **QUICK) as service:
         client = service.client
@@ -246,7 +246,8 @@ def test_200_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tm
         eventually(lambda: not service.sql(unfinished), timeout=300, pause=0.5)
         jobs = client.frame("/v1/jobs", limit=1000)
         assert set(jobs["status"]) == {"succeeded"}
-        assert len(jobs) == 201 + len(extra) and set(accepted + extra) <= set(jobs["id"])
+        runs = jobs[jobs["kind"] == "refit"]
+        assert sorted(jobs.drop(runs.index)["id"]) == sorted(accepted + extra)
         assert (jobs["attempt"] > 1).any()
         assert service.sql("SELECT count(*) FROM results") == [(len(jobs),)]
 
@@ -257,5 +258,7 @@ def test_200_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tm
             *expected["backtest"]["value"],
             *expected["forecast"]["value"],
         ]
-        assert set(record["kind"]) == {"live"}
-        assert len(client.read("/v1/events", type="forecast.issued", limit=1000)) == 101
+        # Months that came while a run waited were merged into it, and it backfilled them.
+        live = record[record["kind"] != "backfill"].drop_duplicates(["job", "origin", "kind"])
+        assert set(live["kind"]) == {"live"} and sorted(live["job"]) == sorted(runs["id"])
+        assert len(client.read("/v1/events", type="forecast.issued", limit=1000)) == len(runs)

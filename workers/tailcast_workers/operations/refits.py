@@ -2,11 +2,15 @@
 
 import datetime as dt
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import aliased
 
 from tailcast.core.needs import LAGGED
 from tailcast.data.expressions import columns_used
 from tailcast.data.names import listing
-from tailcast_store import jobs, saved_models
+from tailcast_store import clock, jobs, saved_models
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
 from tailcast_store.schema import Job, SavedModel, Trigger
@@ -24,43 +28,84 @@ def _moved_lags(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterato
             yield f"{name}.{column} from {old} to {new}"
 
 
+def _last_runs(session: Session, models: Sequence[SavedModel]) -> dict[int | None, Job]:
+    own = aliased(Job)
+    newest = select(own.number).where(own.model_id == SavedModel.id, own.kind == "refit")
+    numbers = select(newest.order_by(own.number.desc()).limit(1).scalar_subquery())
+    numbers = numbers.select_from(SavedModel).where(SavedModel.id.in_([m.id for m in models]))
+    return {
+        run.model_id: run for run in session.scalars(select(Job).where(Job.number.in_(numbers)))
+    }
+
+
+def _queue(
+    session: Session, models: Sequence[SavedModel], trigger: Trigger, due_at: dt.datetime | None
+) -> list[Job]:
+    """A run that is waiting already takes the newest data and version, in place of a second."""
+    ids = [model.id for model in models]
+    current = session.execute(saved_models.with_versions().where(SavedModel.id.in_(ids))).all()
+    available = pin_available(session, {name for _, own in current for name in own.datasets})
+    waiting, last_runs = jobs.waiting_runs(session, ids), _last_runs(session, models)
+    added, amended = [], {}
+    for model, version in current:
+        pins = {name: pin for name, pin in available.items() if name in version.datasets}
+        last = last_runs.get(model.id)
+        if (
+            last
+            and last.model_version == model.version
+            and (moved := listing(_moved_lags(session, last, pins)))
+        ):
+            # The backtest on record used values sooner or later than they now count as public.
+            reason = f"A release lag changed: {moved}."
+            saved_models.add_version(
+                session, model, version.analysis, version.spec, version.datasets, reason
+            )
+        run: dict[str, Any] = {"analysis": version.analysis, "spec": version.spec, "pins": pins}
+        run["model_version"] = model.version
+        if (job := waiting.get(model.id)) is None:
+            added.append(
+                Job(kind="refit", trigger=trigger, model_id=model.id, due_at=due_at, **run)
+            )
+            continue
+        if due_at and not job.due_at:
+            run |= {"trigger": trigger, "due_at": due_at}
+        amended[job] = run | ({"lane": "requested_runs"} if trigger == "request" else {})
+    jobs.amend(session, amended)
+    jobs.enqueue_all(session, added)
+    return [*added, *amended]
+
+
 def queue_refit(
     session: Session, model: SavedModel, trigger: Trigger, due_at: dt.datetime | None = None
 ) -> Job:
-    """Queue a run on the newest data. The caller holds the model's lock, so runs pin in order."""
-    version = saved_models.current_version(session, model)
-    pins = pin_available(session, version.datasets)
-    last = session.scalar(saved_models.runs(model).filter_by(model_version=model.version).limit(1))
-    if last and (moved := listing(_moved_lags(session, last, pins))):
-        # The backtest on record used values sooner or later than they are now said to be public.
-        reason = f"A release lag changed: {moved}."
-        saved_models.add_version(
-            session, model, version.analysis, version.spec, version.datasets, reason
-        )
-    job = Job(
-        kind="refit",
-        trigger=trigger,
-        analysis=version.analysis,
-        spec=version.spec,
-        pins=pins,
-        model_id=model.id,
-        model_version=model.version,
-        due_at=due_at,
-    )
-    return jobs.enqueue(session, job)
+    """Have a run wait on the newest data. The caller locks the model, so runs pin in order."""
+    return _queue(session, [model], trigger, due_at)[0]
 
 
 def queue_refits_for(
-    session: Session, datasets: Collection[str], *, except_model: int | None = None
+    session: Session, datasets: Collection[str], *, fetched_for: int | None = None
 ) -> Sequence[Job]:
-    """Queue a run of each model that follows these datasets, as part of their change."""
+    """Have a run wait for each model that follows these datasets, as part of their change.
+
+    If the data were `fetched_for` a model's tick, it and any others that are due are left out.
+    """
     following = saved_models.with_versions().where(
         SavedModel.refit_on_data, SavedModel.archived_at.is_(None)
     )
-    # All are locked in one order, `except_model` too, or two such transactions could deadlock.
     affected = [
-        saved_models.lock(session, model.id)
-        for model, version in session.execute(following.order_by(SavedModel.id)).all()
-        if model.id == except_model or not set(version.datasets).isdisjoint(datasets)
+        model.id
+        for model, version in session.execute(following)
+        if model.id == fetched_for or not set(version.datasets).isdisjoint(datasets)
     ]
-    return [queue_refit(session, model, "data") for model in affected if model.id != except_model]
+    # All are locked in one order, `fetched_for` too, or two such transactions could deadlock.
+    locking = select(SavedModel).where(SavedModel.id.in_(affected)).order_by(SavedModel.id)
+    locking = locking.with_for_update(key_share=True).execution_options(populate_existing=True)
+    models, now = session.scalars(locking).all(), clock.now()
+    if fetched_for:
+        models = [
+            model
+            for model in models
+            if model.id != fetched_for
+            and not any(due and due <= now for due in (model.next_tick_at, model.retry_at))
+        ]
+    return _queue(session, models, "data", None) if models else []

@@ -1,5 +1,7 @@
 """Fetch datasets from their sources."""
 
+import datetime as dt
+from collections.abc import Collection
 from dataclasses import asdict
 
 from sqlalchemy.orm import Session
@@ -20,6 +22,9 @@ from tailcast_workers.operations.uploads import Proposal, Upload, UploadOptions
 from tailcast_workers.sources.downloads import FetchError
 from tailcast_workers.sources.publishers import fetch
 from tailcast_workers.sources.settings import Source
+
+# A tick that was missed is due long before it starts, and needs fresher data than that.
+_SAME_TICK = dt.timedelta(minutes=10)
 
 
 def _source(session: Session, name: str) -> Source:
@@ -62,7 +67,7 @@ def _finding(proposal: Proposal) -> str:
     )
 
 
-def _result(proposals: list[Proposal]) -> Result:
+def _result(proposals: list[Proposal], shared: Collection[str]) -> Result:
     vintages = {p.upload.name: p.vintage.id for p in proposals if p.vintage}
     return Result(
         analysis="refresh",
@@ -74,60 +79,95 @@ def _result(proposals: list[Proposal]) -> Result:
             }
             for p in proposals
         },
-        findings=[_finding(proposal) for proposal in proposals],
+        findings=[
+            *(_finding(proposal) for proposal in proposals),
+            *(f"{name} had just been fetched by another job." for name in shared),
+        ],
         warnings=[f"{p.upload.name}: {warning}" for p in proposals for warning in p.warnings],
         tables={},
         provenance={"vintages": vintages},
     )
 
 
-def _settled(session: Session, proposals: list[Proposal], faults: list[str]) -> list[Proposal]:
+def _settled(
+    session: Session, tried: list[str], proposals: dict[str, Proposal], faults: dict[str, str]
+) -> list[Proposal]:
     """The proposals that can be stored, with their datasets locked. The rest add to `faults`."""
     sound = []
-    for proposal in proposals:
-        name = proposal.upload.name
+    for name in tried:
         dataset = session.get(StoredDataset, name, with_for_update=True)
-        if not dataset or not dataset.source or Source(**dataset.source) != proposal.upload.source:
-            faults.append(f"{name}: It was deleted or given another source during the download.")
-        elif objection := (proposal := uploads.settle(session, proposal)).objection:
-            faults.append(objection)
-        else:
-            dataset.refreshed_at = clock.now()
-            sound.append(proposal)
+        if proposal := proposals.get(name):
+            source = dataset and dataset.source and Source(**dataset.source)
+            if not dataset or source != proposal.upload.source:
+                faults[name] = (
+                    f"{name}: It was deleted or given another source during the download."
+                )
+                continue
+            if objection := (proposal := uploads.settle(session, proposal)).objection:
+                faults[name] = objection
+            else:
+                dataset.refreshed_at = clock.now()
+                sound.append(proposal)
+        if dataset:
+            at = clock.now().isoformat()
+            dataset.last_fetch = {"at": at, "source": dataset.source, "fault": faults.get(name)}
     return sound
 
 
-def _end_failures(session: Session, fetched: list[str]) -> None:
-    """Earlier ones are mended by this fetch, or give way to its own."""
-    for event in events.lasting(session, type="refresh.failed"):
-        if event.job and set(jobs.get(session, event.job).spec["datasets"]) <= set(fetched):
+def _fetched_for_the_tick(job: Job) -> dict[str, str | None]:
+    """The datasets that another job has tried since this one fell due, each with any fault."""
+    if job.due_at is None:
+        return {}
+    since = max(job.due_at, job.created_at - _SAME_TICK)
+    with database().read() as session:
+        found = [session.get(StoredDataset, name) for name in sorted(job.spec["datasets"])]
+    return {
+        dataset.name: last["fault"]
+        for dataset in found
+        if dataset and (last := dataset.last_fetch) and last["source"] == dataset.source
+        if since <= dt.datetime.fromisoformat(last["at"]) <= clock.now()
+    }
+
+
+def _end_failures(session: Session, job: Job, tried: list[str]) -> None:
+    """Earlier ones are mended by this fetch, or give way to its own.
+
+    Another model's is left alone if this job only went by what was fetched for the tick.
+    """
+    model = saved_models.of_job(session, job)
+    whose = {} if tried or model is None else {"model": model.name}
+    for event in events.lasting(session, None, type="refresh.failed", **whose):
+        if event.job and set(jobs.get(session, event.job).spec["datasets"]) <= set(
+            job.spec["datasets"] if model and event.model == model.name else tried
+        ):
             events.end(session, event)
 
 
 def run_refresh(job: Job, execution: Execution) -> Commit:
     """Fetch `job.spec["datasets"]`. A scheduled run then goes on to fit, whatever arrived."""
-    names = sorted(job.spec["datasets"])
-    proposals, unfetched = [], []
+    shared = _fetched_for_the_tick(job)
+    names = sorted(set(job.spec["datasets"]) - shared.keys())
+    proposals, unfetched = {}, {name: fault for name, fault in shared.items() if fault}
     for done, name in enumerate(names, 1):
         try:
-            proposals.append(_propose(name, job.spec.get("confirm", False)))
+            proposals[name] = _propose(name, job.spec.get("confirm", False))
         except (FetchError, InputError, NotFoundError, ConflictError) as error:
-            unfetched.append(f"{name}: {error} Its stored data are unchanged.")
+            unfetched[name] = f"{name}: {error} Its stored data are unchanged."
         execution.progress(done / len(names))
 
     def commit(session: Session) -> None:
-        faults = list(unfetched)
-        sound = _settled(session, proposals, faults)
-        _end_failures(session, names)
+        faults = dict(unfetched)
+        sound = _settled(session, names, proposals, faults)
+        _end_failures(session, job, names)
         if faults:
-            leases.fail(session, job, " ".join(faults))
+            leases.fail(session, job, " ".join(faults.values()))
         else:
             leases.succeed(session, job)
         changed = [proposal.upload.name for proposal in sound if uploads.store(session, proposal)]
         outdate_replies(session)
         if not faults:
-            results.save(session, results.pack(job.id, _result(sound)))
-        queue_refits_for(session, changed, except_model=job.model_id)
+            results.save(session, results.pack(job.id, _result(sound, shared)))
+        queue_refits_for(session, changed, fetched_for=job.model_id)
         if job.model_id and job.due_at:
             model = saved_models.lock(session, job.model_id)
             if not model.archived_at:

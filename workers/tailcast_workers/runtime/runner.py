@@ -72,7 +72,7 @@ def _work(job: Job) -> None:
 
 
 def run_job(job_id: str) -> None:
-    """Claim, compute and store. A job that is not there to be claimed is left alone."""
+    """Claim, compute and store that job or, if it is another's turn, that one."""
     with database().write() as session:
         job = leases.claim(session, job_id, worker_name(os.getpid()))
     if job is None:
