@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 import tailcast
+from tailcast.analyses import get_analysis
 from tailcast.core.specs import explain_invalid
-from  import PredictiveSpec
 from tailcast.data.dataset import Dataset
 from tailcast.data.padding import padding
 from tailcast.errors import InputError
@@ -246,7 +246,7 @@ def test_messages_name_the_real_cause():
     with pytest.raises(InputError, match="only one row"):
         tailcast.run("quantile", {"target": "d.r", "sample": {"start": "2019-12"}}, data)
     with pytest.raises(ValidationError) as invalid:
-        PredictiveSpec(target="d.r", predictors=["d.x"], backtest="2010-01")
+        get_analysis("quantile").spec(target="d.r", predictors=["d.x"], backtest="2010-01")
     message = explain_invalid(invalid.value.errors())
     assert '{"name": "dataset.column"}' in message
     assert '{"start": "2010-01"}' in message

@@ -45,13 +45,22 @@ def _bad_price(values: Floats, is_new: Bools, *, is_known_price: bool) -> tuple[
     return (zeros[0], positive[nearest]) if is_known_price or is_sudden else None
 
 
+def _may_be_bad(column: Floats) -> bool:
+    """A quick look, which passes over returns and over prices that never jump."""
+    latest = column[-50:]
+    if np.count_nonzero(latest < 0) > 0.2 * len(latest):
+        return False
+    values = column[~np.isnan(column)]
+    if 20 * np.count_nonzero(values < 0) > np.count_nonzero(values > 0):
+        return False
+    return bool((values[1:] >= 5 * values[:-1]).any() or (5 * values[1:] <= values[:-1]).any())
+
+
 def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
     """Prices of zero, and jumps such as pence to pounds, that `old` did not hold already."""
     ended = ordinals(new.frame.index)
     table = new.frame.to_numpy()
-    lowest, highest = np.fmin.reduce(table), np.fmax.reduce(table)
-    is_positive = 20 * (table < 0).sum(axis=0) <= (table > 0).sum(axis=0)
-    for position in np.flatnonzero(is_positive & (highest > 5 * lowest)).tolist():
+    for position in [at for at, column in enumerate(table.T) if _may_be_bad(column)]:
         name = str(new.frame.columns[position])
         unit, column = new.unit(name), table[:, position]
         if unit not in (None, "level") or new.note(name).formula or _COUNTED.fullmatch(name):

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 _UNWORKED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 _NUMBER = re.compile(rb'<c r="([A-Z]+)\d+"(?: t="n")?(?: s="(\d+)")?(?: t="n")?><[vf]')
+_NO_CELLS = re.compile(r"xl/(calcChain|media/|charts/|pivotCache/|externalLinks/)")
 _STRETCH = 2**14
 _BUILT_IN_PERCENT = {"9", "10"}
 
@@ -164,6 +165,7 @@ def main(max_cells: int, max_memory: int) -> None:
         parts = {
             member.filename.replace("\\", "/"): archive.open(member).read(member.file_size)
             for member in archive.infolist()
+            if not _NO_CELLS.match(member.filename)
         }
     sheets, cells = [], 0
     for sheet in _zipped_sheets(parts) if parts else _xls_sheets(content):
