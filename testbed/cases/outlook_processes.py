@@ -52,3 +52,26 @@ def driven(
     predictor = autoregression(rng.standard_normal(months + 1), 0.5)
     errors = np.exp(on_volatility * predictor[:-1]) * student(rng, months)
     return monthly(0.005 + 0.04 * (on_mean * predictor[:-1] + errors)), monthly(predictor[1:])
+
+
+def smoothed(rng: np.random.Generator, months: int) -> pd.Series:
+    """Appraised values of a geared market."""
+    return (1.2 * stochastic_volatility(rng, months).returns).ewm(alpha=0.25).mean()
+
+
+def sold_options(rng: np.random.Generator, months: int) -> pd.Series:
+    """Steady gains, and a crash one month in twenty."""
+    crashes = (rng.random(months) < 0.05) * rng.gamma(4, 0.02, months)
+    return monthly(rng.normal(0.01, 0.015, months) - crashes)
+
+
+def fading_edge(rng: np.random.Generator, months: int) -> pd.Series:
+    """A fund with some stale prices, whose edge of 1% a month halves every six years."""
+    market = stochastic_volatility(rng, months).returns.ewm(alpha=0.7).mean()
+    return 0.3 * market + rng.normal(0.01 * 0.5 ** (np.arange(months) / 72), 0.004)
+
+
+def bills(rng: np.random.Generator, months: int) -> pd.Series:
+    """Interest at a rate that wanders and cannot fall below zero."""
+    rate = 0.03 + 0.025 * autoregression(student(rng, months, 4), 0.99)
+    return monthly(np.maximum(rate, 0) / 12 * rng.normal(1, 0.05, months))

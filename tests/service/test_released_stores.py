@@ -11,6 +11,8 @@ from tests.service.stores.write import LAST_INSTANT, MARKET
 
 STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
+CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch"]}
+STEPS = ["method_change", "data_revisions", "new_observation", "reestimation"]
 
 
 def assert_holds(now, then, where):
@@ -23,6 +25,13 @@ def assert_holds(now, then, where):
             assert_holds(*pair, f"{where}[{position}]")
     else:
         assert now == then, where
+
+
+def assert_explained(moves, changed_methods):
+    changed, whole = moves["method"].isin(changed_methods), moves["value"] - moves["previous_value"]
+    assert (moves["method_change"][~changed] == 0).all()
+    assert (moves["method_change"][moves["method"] == "outlook"] != 0).all()
+    assert moves[STEPS].sum(axis=1, skipna=False).tolist() == pytest.approx(whole.tolist())
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -73,11 +82,24 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
         for name, body in requests["models"].items():
             saved = ok(client.put(f"/v1/models/{name}", json=body))
             assert (saved["version"], saved["job"]["status"]) == (1, "succeeded")
+            whole = client.frame(f"/v1/models/{name}/scenario")
+            assert whole["refitted"].equals(whole["method"].isin(CHANGED_SINCE[release]))
             held = client.frame(f"/v1/models/{name}/scenario", method="prevailing")
             served = client.frame(f"/v1/models/{name}/forecast", method="prevailing")
             assert served.empty or held["value"].tolist() == served["value"].tolist()
+        old = ok(client.put("/v1/models/outlook", json=requests["models"]["outlook"]))["job"]["id"]
+        replay = client.wait(ok(client.post(f"/v1/jobs/{old}/replay"))["id"])
+        result = client.read(f"/v1/jobs/{replay}/result")
+        assert not result["summary"]["replay_matches"]
+        assert "outlook" in result["summary"]["changed_methods"]
+        assert "version 1 of the method outlook" in result["findings"][1]
+        service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
         for name in requests["models"]:
             client.wait(ok(client.post(f"/v1/models/{name}/refit"))["id"])
-            assert client.read(f"/v1/models/{name}/changes")
+            moves = client.frame(f"/v1/models/{name}/changes")
+            assert len(moves)
+            # The quarterly model has no new origin.
+            if name != "news":
+                assert_explained(moves, CHANGED_SINCE[release])
             assert client.frame(f"/v1/models/{name}/tables/scores", method="prevailing")["n"].all()

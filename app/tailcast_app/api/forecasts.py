@@ -117,7 +117,10 @@ def _number(name: str, text: str) -> float:
 
 @router.get("/scenario", **TABLE_ROUTE)
 def get_scenario(name: PathName, request: Request) -> Response:
-    """The forecast with predictors set at the origin, as in `?set.dfy=0.03`, without a refit."""
+    """The forecast with predictors set at the origin, as in `?set.dfy=0.03`, without a refit.
+
+    It is of the periods after the shock, and leaves out what the shock itself would cost.
+    """
     given = {key: text for key, text in request.query_params.items() if key.startswith("set.")}
     values = {key.removeprefix("set."): _number(key, text) for key, text in given.items()}
     with database().read() as session:

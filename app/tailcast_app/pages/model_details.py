@@ -144,6 +144,7 @@ def _moves(
         return Sheet([], 0, "This appears once there is an earlier forecast to compare with."), []
     columns = {
         "previous_value": f"At {rows['previous_origin'].iloc[0]}",
+        **({"method_change": "Change of method"} if rows["method_change"].any() else {}),
         "data_revisions": "Data revisions",
         "new_observation": "New observation",
         "reestimation": "Re-estimation",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.tools.markdown import table
 from tailcast.analyses.outlook.comparisons import TAIL_LEVELS
-from tailcast.analyses.outlook.recipe import Prior, Recipe
+from tailcast.analyses.outlook.recipe import Echo, Recipe
 from tailcast.analyses.quantile.model import quantile_model
 from tailcast.analyses.regime.forecaster import RegimeMixture, RegimeModel
 from tailcast.core.specs import Estimation, Sample
@@ -28,7 +28,7 @@ WITHOUT = {
     "Without `gjr`": Recipe(components=("smoothed",)),
     "Without `smoothed`": Recipe(components=("gjr",)),
     "Fixed equal weights": Recipe(weight_shrinkage=1),
-    "Without the last return": Recipe(last_return=Prior(0, 1e-9)),
+    "Without the last return": Recipe(echoes=(Echo(0, 1),)),
     "Without seasons": Recipe(season_deviation=1e-9),
     "Without recalibration": Recipe(shape_prior_rows=1e9),
 }

@@ -1,6 +1,7 @@
 """Compare two results of one spec, cell by cell."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,12 @@ def _column_difference(first: pd.Series, second: pd.Series) -> float:
         return 0.0 if first.tolist() == second.tolist() else np.inf
     differing = first != second
     return float(np.max((first - second)[differing].abs().to_numpy(), initial=0.0))
+
+
+def changed_methods(provenance: Mapping[str, Any], versions: Mapping[str, int]) -> dict[str, int]:
+    """The methods that a result was made with in another version than these, with that version."""
+    then = {method: provenance.get("method_versions", {}).get(method, 1) for method in versions}
+    return {method: version for method, version in then.items() if version != versions[method]}
 
 
 def differences(

@@ -65,8 +65,6 @@ class Forecasting(_Described[AnyForecastSpec]):
     """Its own score tables, which the engine also makes for each subperiod and from a record."""
     sees_whole_book: bool = False
     """Whether `report` and `scores` take all series at once. If not, they get one at a time."""
-    state_version: int = 1
-    """Raised when a stored fit's arrays change their meaning."""
 
 
 Analysis = Study[Any, Any] | Forecasting[Any]

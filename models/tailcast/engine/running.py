@@ -181,7 +181,7 @@ def execute(prepared: Prepared, execution: Execution) -> tuple[Result, Walk | No
             report = replace(report, warnings=[*prepared.warnings, *report.warnings])
         else:
             report, walk = _forecast(analysis, prepared, execution)
-            provenance["state_version"] = analysis.state_version
+            provenance["method_versions"] = walk.plan.roster.versions
             provenance["units"] = {name: s.unit for name, s in walk.plan.roster.series.items()}
     execution.progress(1.0)
     result = Result(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tailcast.errors import FitError
 from tailcast.forecasting.design import Design
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.series import Series
-from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.execution import Execution
 
 
@@ -82,6 +82,9 @@ class Walked:
 class Forecaster(ABC):
     """One method applied to one series. It holds no fitted state, so threads can share it."""
 
+    version: ClassVar[int] = 1
+    """Raised by a release that changes the method's numbers, or what its stored arrays mean."""
+
     method: str
     design: Design
     outputs: tuple[Output, ...]
@@ -113,6 +116,10 @@ class Forecaster(ABC):
         rows = float((steps.stops - steps.starts).mean())
         fitting = len(steps.refits()) * self.fit_seconds(rows)
         return fitting + len(steps) * self.predict_seconds(rows)
+
+    def capped(self, row: int) -> Bools:
+        """Which regressors at that row lie beyond what the method responds to."""
+        return np.zeros(len(self.design.names), dtype=np.bool_)
 
     @abstractmethod
     def fit(self, window: Window) -> Fit:

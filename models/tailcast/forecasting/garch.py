@@ -6,6 +6,7 @@ beta s(t)^2. `garch` has gamma = 0 and normal z; `gjr_garch` has Hansen's skewed
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -53,6 +54,8 @@ class Garch(Forecaster):
 
     One period ahead they are in closed form; further ahead, from a fixed lattice of paths.
     """
+
+    version: ClassVar[int] = 2
 
     asymmetric: bool = False
     """GJR with skewed t errors, in place of GARCH(1,1) with normal errors."""

@@ -1,6 +1,6 @@
 """Answers from stored fits, with no refit: scenarios, and why a forecast moved."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +46,20 @@ def _held(
                 yield forecaster, fit.state, window, rows.item()
 
 
+def refitted(
+    roster: Roster, fits: Sequence[StoredFit], methods: Collection[str]
+) -> list[StoredFit]:
+    """The fits, with those of the named methods made again on their own windows."""
+    by_method = {(each.series.name, each.method): each for each in roster.forecasters}
+    kept = []
+    for fit in fits:
+        if fit.method not in methods:
+            kept.append(fit)
+        elif forecaster := by_method.get((fit.series, fit.method)):
+            kept.append(fit._replace(state=forecaster.fit(_window(forecaster.design, fit)).state))
+    return kept
+
+
 def origins_of(rows: pd.DataFrame) -> dict[str, str]:
     """By series, the newest origin among forecast rows."""
     return {str(name): origin for name, origin in rows.groupby("series")["origin"].max().items()}
@@ -83,13 +97,14 @@ def with_values(spec: Spec, inputs: Inputs, origin: str, values: Mapping[str, fl
 def _extrapolating(
     actual: Roster, supposed: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
 ) -> set[tuple[str, str]]:
-    """Methods given a value outside the range of the rows that they were fitted to."""
-    designs = {(each.series.name, each.method): each.design for each in supposed.forecasters}
+    """Methods given a value outside the range that they were fitted to, or that they respond to."""
+    changed = {(each.series.name, each.method): each for each in supposed.forecasters}
     flagged = set()
     for forecaster, _, window, row in _held(actual, fits, origins):
         name, regressors = forecaster.series.name, forecaster.design.regressors
-        seen, given = regressors[slice(*window)], designs[name, forecaster.method].regressors[row]
-        outside = (given < np.fmin.reduce(seen)) | (given > np.fmax.reduce(seen))
+        own = changed[name, forecaster.method]
+        seen, given = regressors[slice(*window)], own.design.regressors[row]
+        outside = (given < np.fmin.reduce(seen)) | (given > np.fmax.reduce(seen)) | own.capped(row)
         if (outside & (given != regressors[row])).any():
             flagged.add((name, forecaster.method))
             flagged |= {(name, c.method) for c in actual.combinations if forecaster in c.members}
@@ -119,13 +134,18 @@ def scenario_table(
 
 
 def changes_table(
-    previous: pd.DataFrame, revised: pd.DataFrame, moved: pd.DataFrame, current: pd.DataFrame
+    previous: pd.DataFrame,
+    restated: pd.DataFrame,
+    revised: pd.DataFrame,
+    moved: pd.DataFrame,
+    current: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Split each forecast's move into three steps, which are null where those rows lack it.
+    """Split each forecast's move into four steps, which are null where those rows lack it.
 
-    1. `data_revisions`, to the `revised` rows: the old parameters and origin, on the new data.
-    2. `new_observation`, to the `moved` rows: the old parameters at the new origin.
-    3. `reestimation`, to the `current` rows: the new parameters.
+    1. `method_change`, to the `restated` rows: this release's method on the old window and data.
+    2. `data_revisions`, to the `revised` rows: those parameters and origin, on the new data.
+    3. `new_observation`, to the `moved` rows: those parameters at the new origin.
+    4. `reestimation`, to the `current` rows: the new parameters.
     """
     table = current[["series", "method", "origin", "period", "date", "horizon", "measure", "level"]]
 
@@ -133,10 +153,10 @@ def changes_table(
         matched = table.merge(rows[[*_ACROSS_ORIGINS, "value"]], "left", _ACROSS_ORIGINS)
         return matched["value"].set_axis(table.index)
 
-    path = [beside(previous), beside(revised), beside(moved), current["value"]]
-    names = ["data_revisions", "new_observation", "reestimation"]
+    path = [*map(beside, (previous, restated, revised, moved)), current["value"]]
+    names = ["method_change", "data_revisions", "new_observation", "reestimation"]
     steps = pd.DataFrame(np.diff(path, axis=0).T, table.index, names)
-    total = steps["data_revisions"] + steps["new_observation"] + steps["reestimation"]
+    total = sum((steps[name] for name in names[1:]), steps[names[0]])
     table = table.assign(
         previous_origin=table["series"].map(origins_of(previous)),
         previous_value=path[0],

@@ -42,6 +42,17 @@ def outputs_by_horizon(
     return {h: (at, tuple(outputs[i] for i in at)) for h, at in positions.items()}
 
 
+def in_order(found: Floats, levels: Sequence[float], outputs: Sequence[Output]) -> Floats:
+    """The outputs' columns, out of each level's quantile, each level's shortfall, the mean, the
+    volatility and the chance of a loss.
+    """
+    names = [
+        *product(("quantile", "expected_shortfall"), levels),
+        *product(("mean", "volatility", "p_loss"), [None]),
+    ]
+    return found[:, [names.index(output[:2]) for output in outputs]]
+
+
 def empirical_measures(samples: Floats, outputs: Sequence[Output]) -> Floats:
     """Samples by outputs, whatever their horizon. Each row of returns is sorted in place, and its
     missing values are left out.
@@ -49,10 +60,5 @@ def empirical_measures(samples: Floats, outputs: Sequence[Output]) -> Floats:
     from tailcast.numerics.sample_kernels import summarise_sorted
 
     levels = list(dict.fromkeys(output.level for output in outputs if output.level is not None))
-    found = [
-        *product(("quantile", "expected_shortfall"), levels),
-        *product(("mean", "volatility", "p_loss"), [None]),
-    ]
     samples.sort(axis=1)
-    summaries = summarise_sorted(samples, np.array(levels, dtype=np.float64))
-    return summaries[:, [found.index(output[:2]) for output in outputs]]
+    return in_order(summarise_sorted(samples, np.array(levels, dtype=np.float64)), levels, outputs)

@@ -37,6 +37,8 @@ class Methods:
     combinations: tuple[Combination, ...] = ()
     rivals: tuple[Forecaster, ...] = ()
     """Further benchmarks, such as GARCH."""
+    needs_benchmarks: bool = True
+    """Otherwise a short series goes without those, or those horizons, that it cannot have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +54,20 @@ class Roster:
         """Those that are forecast, by name."""
         return {forecaster.series.name: forecaster.series for forecaster in self.forecasters}
 
+    @property
+    def versions(self) -> dict[str, int]:
+        """Each method's, in this release."""
+        return {forecaster.method: forecaster.version for forecaster in self.forecasters}
+
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         """The forecasters of one class, in order."""
         return [forecaster for forecaster in self.forecasters if isinstance(forecaster, kind)]
 
 
 def _with_benchmark(methods: Methods) -> list[Forecaster]:
-    benchmark = prevailing(methods.history, methods.forecasters)
-    return [*methods.forecasters, *([benchmark] if benchmark.outputs else []), *methods.rivals]
+    rows = np.inf if methods.needs_benchmarks else len(methods.history)
+    benchmarks = prevailing(methods.history, methods.forecasters, rows), *methods.rivals
+    return [*methods.forecasters, *(b for b in benchmarks if b.outputs and b.minimum_rows <= rows)]
 
 
 def _require_rows(forecaster: Forecaster, estimation: Estimation) -> None:

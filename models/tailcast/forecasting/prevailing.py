@@ -89,7 +89,8 @@ class Prevailing(Forecaster):
         return Fit({"values": self._values(np.array([window.start]), np.array([window.stop]))[0]})
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
-        return state["values"]
+        # A young series gains its longer horizons as it grows.
+        return np.append(state["values"], np.full(len(self.outputs), np.nan))[: len(self.outputs)]
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
         refits = steps.refits()
@@ -97,11 +98,18 @@ class Prevailing(Forecaster):
         return Walked(values, {"values": values[-1].copy()})
 
 
-def prevailing(history: Design, methods: Sequence[Forecaster]) -> Prevailing:
-    """The benchmark for whichever of the methods' outputs can have one, from as early on."""
+def _rows_needed(output: Output) -> int:
+    return output.horizon + _FEWEST_RUNS if output.horizon > 1 else 0
+
+
+def prevailing(history: Design, methods: Sequence[Forecaster], rows: float = np.inf) -> Prevailing:
+    """The benchmark for those of the methods' outputs that can have one in so many rows."""
     observable = {*RETURN_MEASURES, *FALL_MEASURES, *_OF_THE_SAMPLE, *_STAND_INS}
     observable |= history.series.measured.keys()
-    outputs = tuple(output for output in methods[0].outputs if output.measure in observable)
-    rows = [output.horizon + _FEWEST_RUNS for output in outputs if output.horizon > 1]
-    rows.append(min(method.minimum_rows for method in methods))
-    return Prevailing(design=history, outputs=outputs, minimum_rows=max(rows))
+    outputs = tuple(
+        o for o in methods[0].outputs if o.measure in observable and _rows_needed(o) <= rows
+    )
+    earliest = min(method.minimum_rows for method in methods)
+    return Prevailing(
+        design=history, outputs=outputs, minimum_rows=max([earliest, *map(_rows_needed, outputs)])
+    )

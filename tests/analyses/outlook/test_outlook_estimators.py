@@ -11,6 +11,7 @@ from tailcast.analyses.outlook.memory import (
     shrunk_estimate,
     shrunk_regression,
 )
+from tailcast.analyses.outlook.persistence import models_of, outreach
 from tailcast.analyses.outlook.recipe import Prior, Recipe
 from tailcast.analyses.outlook.signals import read_signals
 from tailcast.analyses.outlook.volatility import learn_volatility
@@ -83,7 +84,7 @@ def gjr_returns(rng, n):
 def test_a_gjr_path_follows_the_gjr_recursion():
     recipe = Recipe(gjr_half_lives=(6,), gjr_reactions=(0.7,), gjr_loss_shares=(0.75,))
     signals = signals_of(gjr_returns(np.random.default_rng(3), 400), recipe)
-    gjr, beta, errors = signals.components["gjr"], 0.5 ** (1 / 6), signals.last_deviation[301:]
+    gjr, beta, errors = signals.components["gjr"], 0.5 ** (1 / 6), signals.errors[300:]
     variance = np.exp(2 * (gjr.offset + gjr.features[:, 0]))[300:]
     constant = 0.3 * np.exp(2 * gjr.offset[300:])
     slopes = 2 * 0.7 * (1 - beta) * np.where(errors < 0, 0.75, 0.25)
@@ -92,16 +93,16 @@ def test_a_gjr_path_follows_the_gjr_recursion():
 
 
 def test_online_scoring_reaches_the_student_t_maximum_likelihood():
-    recipe = Recipe(learning_half_life=np.inf, smoothed=(Prior(0, 1),) * 3, intercept=Prior(0, 1))
+    recipe = Recipe(learning_half_life=np.inf, smoothed=(Prior(0, 1),) * 4, intercept=Prior(0, 1))
     signals = signals_of(gjr_returns(np.random.default_rng(4), 20_000), recipe)
     offset, features, _ = signals.components["smoothed"]
-    errors = (signals.returns - signals.centre[:-1])[12:]
+    errors = signals.errors[12:]
 
     def cost(slopes):
         scale = np.exp(offset + slopes[0] + features @ slopes[1:])[12:-1] * np.sqrt(5 / 7)
         return -stats.t.logpdf(errors, 7, scale=scale).mean()
 
-    best = optimize.minimize(cost, np.zeros(4)).x
+    best = optimize.minimize(cost, np.zeros(5)).x
     # Two passes approximate the optimum; 0.02 is about one standard error of a slope.
     with np.errstate(invalid="ignore"):
         learned = learn_volatility(signals, recipe)
@@ -117,14 +118,43 @@ def test_measures_of_the_cells_match_students_t():
     )
     shortfall = integrate.quad(truth.ppf, 0, 0.025)[0] / 0.025
     expected = [*truth.ppf([0.001, 0.01, 0.5, 0.9]), shortfall, 0.3, 2, truth.cdf(0)]
-    found = shape.measures(shape.skewed_t(6, 1)[None], 0.3 + 2 * shape.EDGES[None], outputs)
+    found = shape.measures(shape.skewed_t(6, 1, 6)[None], 0.3 + 2 * shape.EDGES[None], outputs)
     # The density is flat within a cell, and cells are 5% wide in the tails.
     assert found[0] == pytest.approx(expected, rel=3e-3)
 
 
+def shapes(errors, horizon, recipe):
+    stops = np.arange(len(errors) + 1)
+    tails = np.full((len(stops), len(recipe.tails)), 1 / len(recipe.tails))
+    return shape.learn_shape(errors, tails, horizon, stops, FOREVER, recipe)
+
+
+@pytest.mark.parametrize("size", [None, 7])
+def test_totals_of_a_tables_rows_are_totals_of_the_interpolated_rows(size):
+    rng, memory = np.random.default_rng(6), Memory(5, size)
+    table, positions = rng.random((6, 3)), np.append(np.nan, 5 * rng.random(30))
+    rows = np.column_stack([np.interp(positions, np.arange(6), column) for column in table.T])
+    stops = np.array([0, 4, 4, 20, 31])
+    assert memory.total_of_rows(table, positions, stops) == pytest.approx(memory.total(rows)[stops])
+
+
+def test_each_model_of_the_mean_reaches_out_as_its_simulation_does():
+    models, rng = models_of(Recipe(), 1), np.random.default_rng(7)
+    usual, last, recent, total = 0.5, 2.0, -1.0, 0
+    for shocks in rng.standard_normal((12, 40_000, 1)):
+        level = models.pull * recent + (1 - models.pull) * usual
+        last = models.echo * last + (1 - models.echo) * level + shocks
+        recent, total = recent + models.gain * (last - recent), total + last
+    reach = outreach(models, 12)
+    expected = 0.5 * reach.mean.usual + 2 * reach.mean.last - reach.mean.recent
+    # Four standard errors of each.
+    assert (np.abs(total.mean(axis=0) - expected) < total.std(axis=0) / 50).all()
+    assert reach.all_shocks == pytest.approx(total.var(axis=0), rel=0.03)
+
+
 def test_the_shape_learns_the_smoothed_distribution_of_the_errors():
     errors, recipe = np.random.default_rng(5).normal(0, 1.5, 20_000), Recipe(shape_prior_rows=1)
-    chances = shape.learn_shape(errors, 1, FOREVER, recipe)[-1:]
+    chances = shapes(errors, 1, recipe)[-1:]
     found = shape.measures(chances, shape.centred_edges(chances), (Output("quantile", 0.05),))
     spread = np.hypot(1.5, recipe.bandwidth) / np.hypot(1, recipe.bandwidth)
     # Three standard errors of a 5% quantile of 20,000.
@@ -133,9 +163,9 @@ def test_the_shape_learns_the_smoothed_distribution_of_the_errors():
 
 def test_an_error_changes_the_shape_only_once_its_horizon_has_ended():
     errors = np.zeros(30)
-    before = shape.learn_shape(errors, 12, FOREVER, Recipe())
+    before = shapes(errors, 12, Recipe())
     errors[10] = -4
-    changed = (shape.learn_shape(errors, 12, FOREVER, Recipe()) != before).any(axis=1)
+    changed = (shapes(errors, 12, Recipe()) != before).any(axis=1)
     assert np.flatnonzero(changed)[0] == 22
 
 

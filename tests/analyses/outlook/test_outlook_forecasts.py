@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from scipy import stats
 
 import tailcast
+from tailcast.analyses.outlook.recipe import Recipe
 from tailcast.forecasting.held_fits import forecast_from
 from tailcast.forecasting.tracks import FORECAST_KEY
 from testbed.cases import outlook_processes as processes
@@ -146,7 +147,9 @@ def test_compounded_forecasts_match_a_lognormal_market():
     logs = np.random.default_rng(2).normal(0.008, 0.04, 6000)
     # A forecast can only know the drift of the sample before it.
     returns, drift = np.expm1(logs), pd.Series(logs).expanding(120).mean().mean()
-    track = track_of(planned(BACKTEST, as_data(processes.monthly(returns))))
+    # Without the caution about losses, which a lognormal market does not call for.
+    recipe = Recipe(hidden_losses=0, common_skew_power=0)
+    track = track_of(planned(BACKTEST, as_data(processes.monthly(returns))), recipe=recipe)
     average = dict(zip(track.outputs, track.values.mean(axis=0), strict=True))
     for horizon in (1, 3, 12):
         truth = stats.lognorm(0.04 * np.sqrt(horizon), -1, np.exp(drift * horizon))
@@ -206,7 +209,7 @@ def test_a_month_waits_for_its_daily_returns():
 
 
 def test_a_constant_stretch_fails_its_own_origins_only():
-    returns = MARKET.returns.mask(MARKET.returns.index < "1902-07", 0.0)
+    returns = MARKET.returns.mask(MARKET.returns.index < "1902-07", 0.01)
     result = run(PLAIN | {"backtest": {"start": "1902-01"}}, as_data(returns))
     origins = result["origins"].query("method == 'outlook'")
     assert origins.query("status == 'failed'")["origin"].max() == "1902-06"
@@ -226,8 +229,7 @@ def test_a_constant_stretch_fails_its_own_origins_only():
         ({"predictors": {"daily": "other.x"}}, "a field of its own"),
         ({"predictors": {"flat": "0 * other.x"}}, "flat is constant"),
         ({"benchmarks": ["gjr_garch", "gjr_garch"]}, "listed twice"),
-        ({"sample": {"end": "1901-06"}}, "at least 24"),
-        ({"horizons": [240]}, "at least 252"),
+        ({"sample": {"end": "1900-05"}}, "at least 6"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(fields, message):

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from tailcast.analyses import get_analysis
 from tailcast.core.results import Result
-from tailcast.engine.agreement import REPLAY_TOLERANCE, differences
+from tailcast.engine.agreement import REPLAY_TOLERANCE, changed_methods, differences
 from tailcast.engine.running import Prepared, execute, prepare
 from tailcast.forecasting.plan import Issuing
 from tailcast.forecasting.walk import Walk
@@ -74,11 +74,20 @@ def run_replay(job: Job, execution: Execution) -> Commit:
     by_table = dict(differences(stored.tables, fresh.tables))
     differing = [name for name, gap in by_table.items() if gap > REPLAY_TOLERANCE]
     verdict = f"differs from it in {', '.join(differing)}" if differing else "matches every table"
+    versions = fresh.provenance.get("method_versions", {})
+    changed = changed_methods(stored.provenance, versions)
     summary = {
         **fresh.summary,
+        "changed_methods": list(changed),
         "replay_of": job.replay_of,
         "replay_matches": not differing,
         "max_difference": max(by_table.values()),
     }
-    findings = [f"This replay of {job.replay_of} {verdict}.", *fresh.findings]
+    reasons = (
+        f"The job ran version {version} of the method {method}, and this release has version "
+        f"{versions[method]}, whose numbers differ. The changelog says how."
+        for method, version in changed.items()
+        if differing
+    )
+    findings = [f"This replay of {job.replay_of} {verdict}.", *reasons, *fresh.findings]
     return storing(job, replace(fresh, summary=summary, findings=findings))

@@ -11,28 +11,36 @@ import pandas as pd
 from sqlalchemy.orm import Session
 
 from tailcast.core.results import StoredFit
+from tailcast.engine.agreement import changed_methods
 from tailcast.engine.running import roster_of
 from tailcast.errors import FitError, InputError
 from tailcast.forecasting.held_fits import (
     changes_table,
     forecast_from,
     origins_of,
+    refitted,
     scenario_table,
     with_values,
 )
 from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.tracks import FORECAST_KEY
 from tailcast_store import issues, jobs, record, results, saved_models
-from tailcast_store.errors import ConflictError
 from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.record_views import previous_issues
-from tailcast_workers.operations.stored_specs import evaluated, evaluated_on, model_spec
+from tailcast_workers.operations.stored_specs import evaluated, evaluated_on
 
 
-def _stored_fits(session: Session, job: Job, origins: Mapping[str, str]) -> list[StoredFit]:
-    if results.get(session, job.id).provenance["state_version"] != model_spec(job)[0].state_version:
-        raise ConflictError(f"Another release stored the fit of {job.id}. Refit the model first.")
-    return results.fits(session, job.id, origins)
+def _outdated(session: Session, job: Job, roster: Roster) -> Collection[str]:
+    """The methods whose numbers a release has changed since the run."""
+    return changed_methods(results.get(session, job.id).provenance, roster.versions)
+
+
+def _held_fits(
+    session: Session, job: Job, origins: Mapping[str, str], outdated: Collection[str]
+) -> list[StoredFit]:
+    """The run's fits. An outdated method's is never read: it is made again on the run's data."""
+    fits = results.fits(session, job.id, origins)
+    return refitted(evaluated(session, job).roster, fits, outdated) if outdated else fits
 
 
 def _served(
@@ -62,10 +70,10 @@ def scenario(
     for (job, origin), series in by_run.items():
         analysis, spec, inputs, actual = evaluated(session, job)
         supposed = roster_of(analysis, spec, with_values(spec, inputs, origin, values))
-        origins = dict.fromkeys(series, origin)
-        tables.append(
-            scenario_table(actual, supposed, _stored_fits(session, job, origins), origins)
-        )
+        origins, outdated = dict.fromkeys(series, origin), _outdated(session, job, actual)
+        fits = _held_fits(session, job, origins, outdated)
+        table = scenario_table(actual, supposed, fits, origins)
+        tables.append(table.assign(refitted=table["method"].isin(outdated)))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -79,14 +87,21 @@ def _on_newer_data(session: Session, earlier: Job, latest: Job) -> Roster:
 def _moves(
     session: Session, earlier: Job, previous: pd.DataFrame, latest: Job, current: pd.DataFrame
 ) -> pd.DataFrame:
-    revised = moved = previous.iloc[:0]
-    with suppress(ConflictError, FitError, InputError):
+    restated = revised = moved = previous.iloc[:0]
+    with suppress(FitError, InputError):
         # Without a fit that still answers, the change is known and its steps are not.
-        fits = _stored_fits(session, earlier, origins_of(previous))
-        roster = _on_newer_data(session, earlier, latest)
-        revised, moved = (forecast_from(roster, fits, origins_of(r)) for r in (previous, current))
-        revised = previous if earlier.pins == latest.pins else revised
-    table = changes_table(previous, revised, moved, current)
+        roster, origins = _on_newer_data(session, earlier, latest), origins_of(previous)
+        outdated = _outdated(session, earlier, roster)
+        fits, restated = _held_fits(session, earlier, origins, outdated), previous
+        if outdated:
+            again = forecast_from(evaluated(session, earlier).roster, fits, origins)
+            is_new = again["method"].isin(outdated)
+            restated = pd.concat([previous[~previous["method"].isin(outdated)], again[is_new]])
+        revised = restated if earlier.pins == latest.pins else forecast_from(roster, fits, origins)
+        moved = forecast_from(roster, fits, origins_of(current))
+        # This release cannot split a move that an older one made.
+        moved = moved[~moved["method"].isin(_outdated(session, latest, roster))]
+    table = changes_table(previous, restated, revised, moved, current)
     return table.assign(previous_job=earlier.id, previous_version=earlier.model_version)
 
 
@@ -127,5 +142,5 @@ def changes(
         tables.append(_moves(session, runs[0], previous, runs[1], rows(now)))
     if not tables:
         nothing = rows([])
-        return changes_table(*[nothing] * 4).assign(previous_job=None, previous_version=None)
+        return changes_table(*[nothing] * 5).assign(previous_job=None, previous_version=None)
     return pd.concat(tables, ignore_index=True)

@@ -187,6 +187,17 @@ def _cautions(lineup: Lineup) -> Iterator[str]:
         )
 
 
+def _require_deeper_shortfalls(entrant: Entrant) -> None:
+    for level, shortfall in entrant.shortfalls.items():
+        above = shortfall.values > entrant.forecasts[level].at(shortfall.periods)
+        if above.any():
+            [first] = labels(from_ordinals(shortfall.periods[above][:1], entrant.frequency))
+            raise InputError(
+                f"{entrant.name}'s shortfall at {level_text(level)} is above its quantile in "
+                f"{first}. It is the mean return below the quantile, so losses are negative."
+            )
+
+
 def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
     """Raises `InputError` for whatever cannot be compared."""
     entrants = {entrant.name: entrant for entrant in read_entrants(spec, inputs)}
@@ -236,6 +247,7 @@ def line_up(spec: EncompassingSpec, inputs: Inputs) -> Lineup:
             require_variation("The target", settled.values[np.isfinite(values)])
         if entrants[name].reference is None:
             warnings += check_outside(name, forecasts, settled.values)
+            _require_deeper_shortfalls(entrants[name])
     lineup = Lineup(
         periods=from_ordinals(settled.periods, frequency),
         outcomes=settled.values,

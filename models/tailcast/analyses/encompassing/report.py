@@ -33,6 +33,7 @@ from tailcast.analyses.encompassing.rows import (
     SourceRow,
     WeightRow,
 )
+from tailcast.analyses.encompassing.shortfalls import shortfall_tables
 from tailcast.analyses.encompassing.sources import Level
 from tailcast.analyses.encompassing.spec import EncompassingSpec
 from tailcast.core.inputs import Inputs
@@ -45,6 +46,7 @@ from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import memory_length
 from tailcast.evaluation.losses import loss_of
 from tailcast.evaluation.scores import coverage_of
+from tailcast.evaluation.zones import quantile_zone
 from tailcast.forecasting.design import DesignRow
 from tailcast.numerics.execution import Execution
 
@@ -104,6 +106,7 @@ def _scores(lineup: Lineup, level: Level, seed: int) -> list[ScoreRow]:
             breaches=pair.breached.sum(),
             few_breaches=pair.has_few_breaches,
             coverage=pair.hits / len(pair),
+            zone=quantile_zone(pair),
             kupiec_p=test.kupiec_p,
             christoffersen_p=test.christoffersen_p,
             dq_p=test.dq_p,
@@ -206,6 +209,7 @@ def report(spec: EncompassingSpec, lineup: Lineup, execution: Execution) -> Repo
             "tests": from_rows(EncompassingRow, tests),
             "weights": from_rows(WeightRow, weights),
             "scores": from_rows(ScoreRow, scores),
+            **shortfall_tables(spec, lineup),
             "comparisons": from_rows(ComparisonRow, comparisons),
             "confidence_set": from_rows(ConfidenceRow, [row for rows in sets for row in rows]),
             "fluctuation": from_runs(FluctuationRow, paths),

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from tailcast.evaluation.zones import Zone
+
 Verdict = Literal["candidate", "benchmark", "combine", "cannot_tell"]
 
 
@@ -60,6 +62,7 @@ class ScoreRow(NamedTuple):
     breaches: int | None = None
     few_breaches: bool | None = None
     coverage: float | None = None
+    zone: Zone | None = None
     kupiec_p: float | None = None
     christoffersen_p: float | None = None
     dq_p: float | None = None

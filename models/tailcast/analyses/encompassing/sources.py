@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailcast.analyses.encompassing.spec import EncompassingSpec, Source
 from tailcast.core.inputs import Inputs
-from tailcast.core.needs import Reference
+from tailcast.core.needs import Need, Reference
 from tailcast.core.results import Result
 from tailcast.core.specs import Sample
 from tailcast.data.alignment import require_no_gap, require_one_frequency, values_at
@@ -56,6 +56,7 @@ class Entrant:
     method: str | None
     frequency: Frequency
     forecasts: Mapping[Level, Dated]
+    shortfalls: Mapping[Level, Dated]
     outcomes: Dated | None = None
     predictor: Dated | None = None
     """Dated by the first period that each value can forecast."""
@@ -97,7 +98,7 @@ def dated_series(field: str, series: pd.Series, sample: Sample) -> Dated:
 
 
 class _Record:
-    """A job's or model's quantile and mean forecasts of one series at one horizon."""
+    """A job's or model's quantiles, shortfalls and means, of one series at one horizon."""
 
     def __init__(self, reference: Reference, result: Result, series: str | None, horizon: int):
         self.reference = reference
@@ -108,6 +109,7 @@ class _Record:
         self.levels = rows["level"].to_numpy(np.float64, na_value=np.nan)
         self.values = rows["value"].to_numpy(np.float64, na_value=np.nan)
         self.realized = rows["realized"].to_numpy(np.float64, na_value=np.nan)
+        self.is_shortfall = (rows["measure"] == "expected_shortfall").to_numpy(bool)
         self.is_live = (rows["kind"] == "live").to_numpy(bool) if "kind" in rows else None
         owners, methods = pd.factorize(rows["method"])
         self.rows = {str(name): np.flatnonzero(owners == at) for at, name in enumerate(methods)}
@@ -134,19 +136,28 @@ class _Record:
                 f'{self.title} forecasts the series {listing(names)}. Set "series" to one of them.'
             )
         comparable &= rows["series"] == series
+        is_shortfall = (rows["measure"] == "expected_shortfall") & (rows["series"] == series)
         horizons = sorted(rows["horizon"][comparable].unique())
         if horizon not in horizons:
             raise InputError(
                 f"{self.title} has no forecasts at horizon {horizon}. "
                 f'Set "horizon" to one that it has: {listing(map(str, horizons))}.'
             )
-        return rows[comparable & (rows["horizon"] == horizon)]
+        return rows[(comparable | is_shortfall) & (rows["horizon"] == horizon)]
 
     def _predictor(self, method: str) -> Dated | None:
         if self.design is None or method not in self.predictors or method not in self.design:
             return None
         periods = parse_labels(self.design["period"], self.frequency)
         return Dated.of(periods, self.design[method].to_numpy(np.float64))
+
+    def _by_level(self, rows: Ints, scale: float) -> dict[Level, Dated]:
+        periods, values = self.periods[rows], self.values[rows] * scale
+        levels, places = np.unique(self.levels[rows], return_inverse=True)
+        return {
+            level_key(level): Dated.of(periods[places == at], values[places == at])
+            for at, level in enumerate(levels)
+        }
 
     def entrant(
         self, name: str, method: str | None, scale: float = 1.0, predictor: Dated | None = None
@@ -159,17 +170,14 @@ class _Record:
                 f"Set forecasts.{name}.method to one of them."
             )
         rows = self.rows[method]
-        periods, values = self.periods[rows], self.values[rows] * scale
-        levels, places = np.unique(self.levels[rows], return_inverse=True)
+        periods, is_shortfall = self.periods[rows], self.is_shortfall[rows]
         return Entrant(
             name=name,
             reference=self.reference,
             method=method,
             frequency=self.frequency,
-            forecasts={
-                level_key(level): Dated.of(periods[places == at], values[places == at])
-                for at, level in enumerate(levels)
-            },
+            forecasts=self._by_level(rows[~is_shortfall], scale),
+            shortfalls=self._by_level(rows[is_shortfall], scale),
             outcomes=Dated.of(periods, self.realized[rows] * scale),
             predictor=predictor or self._predictor(method),
             live=None if self.is_live is None else np.unique(periods[self.is_live[rows]]),
@@ -184,16 +192,21 @@ def _given_predictor(name: str, inputs: Inputs) -> Dated | None:
 
 
 def _outside(name: str, source: Source, spec: EncompassingSpec, inputs: Inputs) -> Entrant:
-    fields = {level: need.field for level, need in source.expressions(name).items()}
+    def read(needs: Iterable[tuple[Level, Need]]) -> dict[Level, Dated]:
+        return {
+            level_key(level): dated_series(
+                need.field, inputs.series[need.field] * source.scale, spec.sample
+            )
+            for level, need in needs
+        }
+
     return Entrant(
         name=name,
         reference=None,
         method=None,
         frequency=require_one_frequency(inputs.series),
-        forecasts={
-            level_key(level): dated_series(field, inputs.series[field] * source.scale, spec.sample)
-            for level, field in fields.items()
-        },
+        forecasts=read(source.expressions(name).items()),
+        shortfalls=read(source.shortfall_expressions(name).items()),
         predictor=_given_predictor(name, inputs),
     )
 

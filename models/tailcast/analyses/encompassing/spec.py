@@ -41,6 +41,8 @@ class Source(Fields):
     """Which of the job's or model's series, if not the request's `series`."""
     levels: dict[Level, Expression] = Field({}, max_length=99)
     """Outside quantile forecasts by level, dated by the period forecast. Losses are negative."""
+    shortfalls: dict[Level, Expression] = Field({}, max_length=99)
+    """Outside expected shortfalls, in the same form, each at one of the `levels`."""
     mean: Expression | None = None
     """An outside forecast of the mean, dated by the period forecast."""
     predictor: Expression | None = None
@@ -48,7 +50,7 @@ class Source(Fields):
     scale: float = Field(1.0, ge=1e-6, le=1e6)
     """Multiplies the source's forecasts and outcomes: 0.01 turns percent into decimals."""
 
-    @field_validator("levels", mode="wrap")
+    @field_validator("levels", "shortfalls", mode="wrap")
     @classmethod
     def _each_level_once(cls, given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
         levels = parse(given)
@@ -58,6 +60,8 @@ class Source(Fields):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        for level in sorted(self.shortfalls.keys() - self.levels.keys()):
+            raise ValueError(f'the shortfall at {level} needs its quantile in "levels"')
         is_outside = bool(self.levels) or self.mean is not None
         if (self.job is not None) + (self.model is not None) + is_outside != 1:
             raise ValueError(
@@ -81,6 +85,13 @@ class Source(Fields):
         if self.mean is not None:
             needs[None] = Need(f"forecasts.{name}.mean", self.mean)
         return needs
+
+    def shortfall_expressions(self, name: str) -> dict[float, Need]:
+        """The outside shortfalls by level."""
+        return {
+            level: Need(f"forecasts.{name}.shortfalls.{level}", expression)
+            for level, expression in self.shortfalls.items()
+        }
 
 
 class EncompassingSpec(DataSpec):
@@ -135,6 +146,7 @@ class EncompassingSpec(DataSpec):
             yield Need("target", self.target)
         for name, source in self.forecasts.items():
             yield from source.expressions(name).values()
+            yield from source.shortfall_expressions(name).values()
             if source.predictor is not None:
                 yield Need(f"forecasts.{name}.predictor", source.predictor, Role.PREDICTOR)
 

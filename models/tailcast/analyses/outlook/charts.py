@@ -45,6 +45,7 @@ def _volatility_drivers(view: View, rows: Rows) -> Chart:
 
 
 def charts(view: View) -> Iterator[Chart]:
+    """The forecasts, then what they are made of."""
     yield from forecast_charts(view)
     if view["drivers"]:
         yield _mean_drivers(view, view["drivers"].where(measure="mean"))

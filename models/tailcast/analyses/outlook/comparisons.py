@@ -23,6 +23,8 @@ _POINT_SCORES = {"mean": "squared_error", "p_loss": "brier"}
 
 
 class ComparisonRow(NamedTuple):
+    """The outlook against one benchmark, by one score."""
+
     benchmark: str
     horizon: int
     score: str

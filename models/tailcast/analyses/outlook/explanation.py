@@ -15,11 +15,16 @@ from tailcast.core.tables import from_columns, from_rows, texts
 from tailcast.data.calendars import from_ordinals, ordinals
 from tailcast.forecasting.forecaster import Steps
 from tailcast.forecasting.measures import Output
+from tailcast.forecasting.tracks import Track
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
 
+_EXPLAINED = (Output("mean"), Output("volatility"))
+
 
 class WeightRow(NamedTuple):
+    """One volatility component at one origin."""
+
     origin: pd.Period
     period: pd.Period
     component: str
@@ -29,6 +34,8 @@ class WeightRow(NamedTuple):
 
 
 class DriverRow(NamedTuple):
+    """One term of the current mean or volatility."""
+
     measure: str
     source: str
     term: str
@@ -39,6 +46,7 @@ class DriverRow(NamedTuple):
 
 
 def weights_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
+    """Each component's weight and own forecast, at every step."""
     signals, series = outlook.signals, outlook.series
     with np.errstate(all="ignore"):
         found = volatility_at(signals, outlook.parameters(steps.stops), steps.rows, outlook.recipe)
@@ -54,7 +62,7 @@ def weights_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
     )
 
 
-def _drivers(outlook: Outlook, last: Steps, spread: float) -> Iterator[DriverRow]:
+def _drivers(outlook: Outlook, last: Steps, centre: float, spread: float) -> Iterator[DriverRow]:
     signals, parameters = outlook.signals, outlook.parameters(last.stops)
     with np.errstate(divide="ignore"):
         volatility = volatility_at(signals, parameters, last.rows, outlook.recipe)
@@ -68,19 +76,28 @@ def _drivers(outlook: Outlook, last: Steps, spread: float) -> Iterator[DriverRow
         for row in zip(predictor_names(outlook.design), effects, chances, strict=True):
             yield DriverRow(measure, "predictor", *row)
 
-    for term, effect in zip(("long_run", "last_return", "season"), mean, strict=False):
+    for term, effect in zip(("long_run", "last_return", "drift", "season"), mean, strict=False):
         yield DriverRow("mean", "returns", term, effect[0], None)
     yield from predictors("mean", mean.predictors[0])
+    explained = sum(part.sum() for part in mean)
+    yield DriverRow("mean", "returns", "tails", centre - explained, None)
     yield DriverRow("volatility", "returns", "long_run", level[0], None)
     pulls = np.nan_to_num(volatility.components[0] / level, nan=1) ** volatility.weights[0]
     for name, pull in zip(signals.components, pulls, strict=True):
         yield DriverRow("volatility", "component", name, pull, None)
     yield from predictors("volatility", np.exp(volatility.predictor_effects[0]))
+    if signals.weekdays is not None:
+        yield DriverRow("volatility", "returns", "weekday", volatility.weekday[0], None)
     yield DriverRow("volatility", "returns", "recalibration", spread / volatility.total[0], None)
 
 
-def drivers_table(outlook: Outlook, steps: Steps) -> pd.DataFrame:
-    """The terms of the current mean and volatility, one period ahead."""
+def drivers_table(outlook: Outlook, steps: Steps, track: Track | None) -> pd.DataFrame:
+    """The terms of the current mean and volatility, one period ahead. `track` is its forecast."""
     last = steps[-1:]
-    spread = replace(outlook, outputs=(Output("volatility"),)).walk(last, Execution()).values[0, 0]
-    return from_rows(DriverRow, _drivers(outlook, last, spread) if np.isfinite(spread) else ())
+    if track is None:
+        return from_rows(DriverRow, ())
+    if Output("mean") in track.outputs:
+        centre, spread = (track.newest(output) for output in _EXPLAINED)
+    else:
+        [[centre, spread]] = replace(outlook, outputs=_EXPLAINED).walk(last, Execution()).values
+    return from_rows(DriverRow, _drivers(outlook, last, centre, spread))

@@ -6,6 +6,7 @@ import pandas as pd
 
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.walk import Walk
@@ -13,9 +14,11 @@ from tailcast.presentation.wording import chance_text, coverage_verdict, level_n
 
 # Expected outcomes beyond a level, among those that do not overlap.
 _FEW_OUTCOMES = 0.25
+_YOUNG = 24
 
 
 def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
+    """The current forecast at the first and last horizon."""
     if (track := walk.newest("outlook")) is None:
         return
     values = {output: track.newest(output) for output in track.outputs}
@@ -36,6 +39,7 @@ def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
 
 
 def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """What moves the volatility, and which predictors have helped."""
     drivers, weights = tables["drivers"], tables["weights"]
     if drivers.empty:
         return
@@ -53,11 +57,14 @@ def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         yield "No single predictor has clearly helped so far."
 
 
+def _failing(scores: pd.DataFrame) -> pd.DataFrame:
+    is_own_loss = (scores["method"] == "outlook") & (scores["level"] < 0.5)
+    return scores[is_own_loss & scores["zone"].isin(["amber", "red"])]
+
+
 def backtest_findings(spec: OutlookSpec, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    compared, scores = (
-        table[table["horizon"] == spec.horizons[0]]
-        for table in (tables["comparisons"], tables["scores"])
-    )
+    """The loss against each benchmark at the first horizon, and the verdicts at every horizon."""
+    compared = tables["comparisons"][tables["comparisons"]["horizon"] == spec.horizons[0]]
     tails = compared["score"] == "tail_tick"
     what = "tick loss at 5, 10, 90 and 95%" if tails.any() else "tick loss"
     for row in compared[tails if tails.any() else compared["score"] == "mean_tick"].to_dict(
@@ -68,14 +75,29 @@ def backtest_findings(spec: OutlookSpec, tables: Mapping[str, pd.DataFrame]) -> 
             f"{'below' if row['saved'] > 0 else 'above'} that of {row['benchmark']} over "
             f"{row['n']} forecasts, {chance_text(row['p_value'])}."
         )
-    if len(own := scores[scores["method"] == "outlook"]):
+    scores = tables["scores"][tables["scores"]["method"] == "outlook"]
+    for horizon, own in scores.groupby("horizon"):
         # Bonferroni's size, since any of the levels could fail by chance.
-        yield coverage_verdict(own, SIZE / len(spec.levels))
+        verdict = coverage_verdict(own, SIZE / len(spec.levels))
+        yield f"At horizon {horizon!s}: {verdict}"
+    failed = [
+        f"the {level_name(row['level'])} {name} at horizon {row['horizon']} ({row['zone']})"
+        for table, name in (("scores", "quantile"), ("shortfall_scores", "shortfall"))
+        if table in tables
+        for row in _failing(tables[table]).to_dict("records")
+    ]
+    if failed:
+        yield f"Taken one at a time, these showed too little risk: {listing(failed, len(failed))}."
 
 
 def outlook_warnings(spec: OutlookSpec, outlook: Outlook) -> Iterator[str]:
-    """Name the horizons whose far tails the data say little about."""
+    """Say if the series is young, and name the horizons whose far tails the data hardly reach."""
     rows = min(len(outlook.design), spec.estimation.size or len(outlook.design))
+    if rows < _YOUNG:
+        yield (
+            f"With only {rows} rows the forecast is mostly the prior, widened for what is unknown, "
+            "and it has only those benchmarks that so few rows allow."
+        )
     tail = min(spec.levels[0], 1 - spec.levels[-1])
     if thin := [str(h) for h in spec.horizons if rows / h * tail < _FEW_OUTCOMES]:
         yield (

@@ -1,27 +1,39 @@
 """The outlook as a forecasting method: return = mean + volatility x a learned shape."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from tailcast.analyses.outlook import shape
-from tailcast.analyses.outlook.location import learn_mean, log_growth, mean_at
-from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, MINIMUM_ROWS, Recipe
-from tailcast.analyses.outlook.signals import Signals, read_signals
-from tailcast.analyses.outlook.volatility import Parameters, learn_volatility, volatility_at
+from tailcast.analyses.outlook.growth import Growth
+from tailcast.analyses.outlook.location import learn_mean, sum_ahead
+from tailcast.analyses.outlook.prudence import hidden_losses, interest_share, with_doubt
+from tailcast.analyses.outlook.recipe import (
+    FIRST_LEARNED_ROW,
+    MINIMUM_ROWS,
+    MOST_DEVIATIONS,
+    Recipe,
+)
+from tailcast.analyses.outlook.signals import Signals, predictor_names, read_signals
+from tailcast.analyses.outlook.volatility import (
+    Parameters,
+    Volatility,
+    learn_volatility,
+    volatility_at,
+)
 from tailcast.core.results import State
 from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.measures import outputs_by_horizon
-from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.execution import Execution
 
 _CONSTANT = "The target is constant in this window."
-# A t tail has no mean once exponentiated, so growth is linear beyond this many deviations.
-_LAST_COMPOUNDED_GAIN = 3
+_STEPS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +45,8 @@ class Outlook(Forecaster):
     Regressors may be missing at first.
     """
 
+    version: ClassVar[int] = 2
+
     method: str = "outlook"
     daily: pd.Series | None = None
     size: int | None = None
@@ -43,59 +57,67 @@ class Outlook(Forecaster):
 
     @cached_property
     def signals(self) -> Signals:
+        """What the data say at every origin."""
         with np.errstate(all="ignore"):
             return read_signals(self.design, self.daily, self.size, self.recipe)
 
     @cached_property
-    def _history(self) -> Parameters:
-        """The parameters of the mean and volatility at every row."""
+    def _history(self) -> tuple[Parameters, Volatility]:
+        """The parameters of the mean and volatility at every row, and the volatility."""
         signals, rows = self.signals, np.arange(len(self.design) + 1)
         with np.errstate(all="ignore"):
             learned = learn_volatility(signals, self.recipe)
-            volatility = volatility_at(signals, learned, rows, self.recipe).total
-            return learned | learn_mean(signals, volatility, self.recipe)
+            volatility = volatility_at(signals, learned, rows, self.recipe)
+            return learned | learn_mean(signals, volatility.total, self.recipe), volatility
 
     def parameters(self, stops: Ints) -> dict[str, Floats]:
         """Those of the mean and volatility, for windows that end before each of `stops`."""
-        return {name: values[stops] for name, values in self._history.items()}
+        return {name: values[stops] for name, values in self._history[0].items()}
 
-    def _centre_and_scale(
-        self, parameters: Parameters, rows: Ints, horizon: int
-    ) -> tuple[Floats, Floats]:
-        """Of the return one period ahead, and of log growth further ahead."""
-        volatility = volatility_at(self.signals, parameters, rows, self.recipe).total
-        if horizon == 1:
-            centre, scale = mean_at(self.signals, parameters, rows, volatility).total, volatility
-        else:
-            centre, scale = log_growth(
-                self.signals, parameters, rows, volatility, horizon, self.series.scale, self.recipe
-            )
-        # The components measure whole returns, of which the last return explains a part.
-        return centre, scale * np.sqrt(1 - parameters["autocorrelation"] ** 2)
+    def _errors(self, horizon: int) -> Floats:
+        """Standardised, of the forecast from each row."""
+        (parameters, volatility), rows = self._history, np.arange(len(self.design) + 1)
+        moments = sum_ahead(self.signals, parameters, rows, volatility, horizon, self.recipe)
+        growth = Growth.of(moments, horizon, self.series.scale)
+        outcomes = self.series.outcomes(ordinals(self.design.origins), "mean", horizon)
+        return np.where(rows >= FIRST_LEARNED_ROW, growth.errors(outcomes), np.nan)[:-1]
 
-    def _shapes(self, horizon: int) -> Floats:
-        recipe, rows = self.recipe, np.arange(len(self.design))
-        centre, scale = self._centre_and_scale(self.parameters(rows), rows, horizon)
-        outcomes = self.series.outcomes(ordinals(self.design.origins)[rows], "mean", horizon)
-        if horizon > 1:
-            outcomes = np.log(np.maximum(1 + outcomes / self.series.scale, 1e-12))
-        errors = np.where(rows >= FIRST_LEARNED_ROW, (outcomes - centre) / scale, np.nan)
+    def _fits(self, stops: Ints) -> dict[str, Floats]:
+        """Every parameter, for windows that end before each of the ascending `stops`."""
+        recipe, errors = self.recipe, cache(self._errors)
         memory = self.signals.clock.long(recipe.shape_half_life)
-        return shape.learn_shape(errors, horizon, memory, recipe)
+        tails = shape.learn_tails(errors(1), stops, memory, recipe)
+        shapes = {
+            f"shape_{h}": shape.learn_shape(errors(h), tails, h, stops, memory, recipe)
+            for h in outputs_by_horizon(self.outputs)
+        }
+        seen = np.minimum(stops, self.size or np.inf)
+        return self.parameters(stops) | shapes | {"tails": tails, "rows": seen}
 
-    def _forecast(
-        self, parameters: Parameters, chances: Floats, rows: Ints, horizon: int
-    ) -> Floats:
-        """Rows by the horizon's outputs."""
-        centre, scale = (v[:, None] for v in self._centre_and_scale(parameters, rows, horizon))
-        errors = shape.centred_edges(chances)
-        if horizon == 1:
-            edges = centre + scale * errors
-        else:
-            compounded = np.minimum(errors, _LAST_COMPOUNDED_GAIN)
-            growth = np.exp(centre + scale * compounded) * (1 + scale * (errors - compounded))
-            edges = (growth - 1) * self.series.scale
-        return shape.measures(chances, edges, outputs_by_horizon(self.outputs)[horizon][1])
+    def _forecasts(self, fits: Parameters, rows: Ints) -> Floats:
+        """Rows by outputs."""
+        signals, recipe = self.signals, self.recipe
+        volatility = volatility_at(signals, fits, rows, recipe)
+        values = np.empty((len(rows), len(self.outputs)))
+        for horizon, (positions, outputs) in outputs_by_horizon(self.outputs).items():
+            moments = sum_ahead(signals, fits, rows, volatility, horizon, recipe)
+            chances, growth = (
+                fits[f"shape_{horizon}"],
+                Growth.of(moments, horizon, self.series.scale),
+            )
+            errors = with_doubt(shape.centred_edges(chances), fits, recipe)
+            stretch = hidden_losses(signals, fits, rows, volatility.total, horizon, recipe)
+            errors = np.where(errors < 0, errors * stretch[:, None], errors)
+            edges = growth.returns(errors, interest_share(signals, fits, rows), signals.worst[rows])
+            values[:, positions] = shape.measures(chances, edges, outputs)
+        return values
+
+    def capped(self, row: int) -> Bools:
+        """Predictors that are so far from their recent mean that going further changes nothing."""
+        scores = dict(zip(predictor_names(self.design), self.signals.predictors[row], strict=True))
+        return np.array(
+            [abs(scores.get(name, 0)) >= MOST_DEVIATIONS for name in self.design.names], bool
+        )
 
     def walk_seconds(self, steps: Steps) -> float:
         horizons = outputs_by_horizon(self.outputs)
@@ -111,25 +133,20 @@ class Outlook(Forecaster):
         return Fit(walked.state)
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
-        values, rows = np.empty(len(self.outputs)), np.array([row])
         with np.errstate(all="ignore"):
-            for horizon, (positions, _) in outputs_by_horizon(self.outputs).items():
-                values[positions] = self._forecast(state, state[f"shape_{horizon}"], rows, horizon)
-        return values
+            return self._forecasts(state, np.array([row])).ravel()
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
-        parameters, horizons = self.parameters(steps.stops), outputs_by_horizon(self.outputs)
+        with np.errstate(all="ignore"):
+            fits = self._fits(steps.stops)
 
-        def forecast(horizon: int) -> tuple[Floats, Floats]:
+        def forecast(first: int) -> Floats:
+            part = slice(first, first + _STEPS_AT_ONCE)
             with np.errstate(all="ignore"):
-                chances = self._shapes(horizon)[steps.stops]
-                return self._forecast(parameters, chances, steps.rows, horizon), chances[-1:].copy()
+                return self._forecasts({n: fit[part] for n, fit in fits.items()}, steps.rows[part])
 
-        values = np.empty((len(steps), len(self.outputs)))
-        state = {name: learned[-1:] for name, learned in parameters.items()}
-        forecasts = execution.map(forecast, list(horizons))
-        for horizon, (own, chances) in zip(horizons, forecasts, strict=True):
-            values[:, horizons[horizon][0]], state[f"shape_{horizon}"] = own, chances
+        values = np.concatenate(execution.map(forecast, range(0, len(steps), _STEPS_AT_ONCE)))
+        state = {name: learned[-1:].copy() for name, learned in fits.items()}
         constant = np.isnan(self.signals.level[steps.stops] + self.signals.level[steps.rows])
         troubles = dict.fromkeys(np.flatnonzero(constant).tolist(), Trouble("failed", _CONSTANT))
         return Walked(values, None if constant[-1] else state, troubles)

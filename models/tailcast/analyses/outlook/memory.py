@@ -9,35 +9,99 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailcast.analyses.outlook.recipe import Prior
-from tailcast.numerics.arrays import Floats
+from tailcast.analyses.outlook.recipe import DEGREES, DEVIATIONS, Prior
+from tailcast.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Memory:
+    """How fast the past is forgotten."""
+
     half_life: float
     """In rows; infinite for no discount."""
     size: int | None = None
     """Rows older than this are forgotten altogether."""
 
-    def total(self, outcomes: Floats) -> Floats:
-        from scipy.signal import lfilter
+    @property
+    def _terms(self) -> tuple[float, int]:
+        return 0.5 ** (1 / self.half_life), self.size or 0
 
-        decay = 0.5 ** (1 / self.half_life)
-        known = np.zeros((len(outcomes) + 1, *outcomes.shape[1:]))
-        np.copyto(known[1:], outcomes, where=np.isfinite(outcomes))
-        totals: Floats = np.ascontiguousarray(lfilter([1.0], [1.0, -decay], known, axis=0))
-        if self.size:
-            totals[self.size :] -= decay**self.size * totals[: -self.size]
-        return totals
+    def total(self, outcomes: Floats, counting: bool = False) -> Floats:
+        """The discounted sum of the outcomes, or their discounted number."""
+        from tailcast.analyses.outlook.kernels import discounted_totals
+
+        totals = discounted_totals(_as_table(outcomes), *self._terms, counting)
+        return totals.reshape(len(totals), *outcomes.shape[1:])
 
     def mean(self, outcomes: Floats) -> Floats:
         """NaN where nothing is remembered."""
-        weights = self.total(np.isfinite(outcomes).astype(np.float64))
-        return self.total(outcomes) / np.where(weights > 1e-9, weights, np.nan)
+        from tailcast.analyses.outlook.kernels import discounted_means
+
+        means = discounted_means(_as_table(outcomes), *self._terms)
+        return means.reshape(len(means), *outcomes.shape[1:])
+
+    def total_of_rows(self, table: Floats, positions: Floats, stops: Ints) -> Floats:
+        """`total` at the ascending `stops`, for outcomes that lie between two rows of a table."""
+        from tailcast.analyses.outlook.kernels import discounted_lookups
+
+        return discounted_lookups(table, positions, *self._terms, np.array(stops))
+
+
+def _as_table(outcomes: Floats) -> Floats:
+    """One kind of array, so that a kernel is compiled once."""
+    return np.array(outcomes, dtype=np.float64, order="C").reshape(len(outcomes), -1)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Turns half-lives in months into rows of the target."""
+
+    rows_per_month: float
+    size: int | None
+
+    def long(self, months: float) -> Memory:
+        """For what is learned, which a rolling window limits."""
+        return Memory(months * self.rows_per_month, self.size)
+
+    def short(self, months: float) -> Memory:
+        """A volatility filter's best length grows with the root of the sampling rate (Nelson and
+        Foster 1994).
+        """
+        return Memory(months * self.rows_per_month**0.5)
+
+
+def student_log_density(errors: Floats, logs: Floats) -> Floats:
+    """Up to a constant, for errors whose standard deviations have these logs."""
+    squares = (errors * np.exp(-logs)) ** 2
+    return -logs - (DEGREES + 1) / 2 * np.log1p(squares / (DEGREES - 2))
+
+
+def after_warm_up(values: Floats, rows: int) -> Floats:
+    """Blank until `rows` values have been seen."""
+    return np.where(np.cumsum(np.isfinite(values), axis=0) > rows, values, np.nan)
+
+
+def log_relative(recent: Floats, usual: Floats) -> Floats:
+    """The floor keeps a run of stale prices from forecasting no risk at all."""
+    return np.log(0.1 + 0.9 * recent / usual)
+
+
+def typical_size(errors: Floats, returns: Floats, memory: Memory) -> Floats:
+    """A robust standard deviation of the errors; NaN while the returns have not varied."""
+    size = DEVIATIONS * memory.mean(np.abs(errors))
+    return np.where(size > 1e-6 * Memory(np.inf).mean(np.abs(returns)), size, np.nan)
+
+
+def group_effects(
+    outcomes: Floats, groups: Ints, count: int, prior_rows: float, memory: Memory
+) -> Floats:
+    """Each group's mean outcome, shrunk toward zero by so many rows."""
+    by_group = np.where(groups[:-1, None] == np.arange(count), outcomes[:, None], np.nan)
+    return memory.total(by_group) / (memory.total(by_group, counting=True) + prior_rows)
 
 
 def softmax(scores: Floats) -> Floats:
+    """Each row of log odds as probabilities."""
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     shares: Floats = odds / odds.sum(axis=1, keepdims=True)
     return shares
@@ -45,7 +109,7 @@ def softmax(scores: Floats) -> Floats:
 
 def combined(features: Floats, coefficients: Floats) -> Floats:
     """Each row's inner product. A matrix product's last bits would depend on the rows around it."""
-    products: Floats = np.ascontiguousarray(features * coefficients).sum(axis=-1)
+    products: Floats = np.multiply(features, coefficients, order="C").sum(axis=-1)
     return products
 
 
@@ -82,10 +146,12 @@ def averaged_slopes(
     """Each feature's slope, averaged over the models that have one feature or none, and the
     posterior probability of its model. Having none starts at even odds.
     """
+    if not features.size:
+        return features, features
     known = np.where(np.isfinite(outcomes)[:, None], features[:-1], np.nan)
     information = precision * memory.total(known**2) + deviation**-2.0
     evidence = precision * memory.total(known * outcomes[:, None])
     log_odds = (evidence**2 / information - np.log(information * deviation**2)) / 2
-    log_odds -= np.log(max(features.shape[1], 1))
+    log_odds -= np.log(features.shape[1])
     chances = softmax(np.column_stack([log_odds, np.zeros(len(features))]))[:, :-1]
     return chances * evidence / information, chances

@@ -31,4 +31,5 @@ def build_methods(spec: OutlookSpec, inputs: Inputs, series: Series) -> Methods:
         size=spec.estimation.size,
     )
     gjr = Garch(method="gjr_garch", design=alone, outputs=outputs, asymmetric=True)
-    return Methods((outlook,), alone, rivals=(gjr,) if gjr.method in spec.benchmarks else ())
+    rivals = (gjr,) if gjr.method in spec.benchmarks else ()
+    return Methods((outlook,), alone, rivals=rivals, needs_benchmarks=False)

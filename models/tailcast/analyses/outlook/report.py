@@ -25,7 +25,7 @@ def build_report(
     steps = walk.plan.steps[outlook]
     tables = {
         "weights": weights_table(outlook, steps),
-        "drivers": drivers_table(outlook, steps),
+        "drivers": drivers_table(outlook, steps, walk.newest(outlook.method)),
         "design": design_table([outlook.design], outlook.design.names),
     }
     return Report(

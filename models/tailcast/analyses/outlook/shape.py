@@ -1,18 +1,19 @@
 """The distribution of standardised forecast errors, as the probabilities of fixed cells.
 
-It starts as a skewed t and takes in each past error, smoothed by a normal kernel, once that error
-is known. Errors that were too wide, too narrow or lopsided therefore correct later forecasts.
+It starts as a mixture of skewed t's, weighted by how well each has fitted, and takes in each past
+error, smoothed by a normal kernel, once that error is known. Errors that were too wide, too narrow
+or lopsided therefore correct later forecasts.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from tailcast.analyses.outlook.memory import Memory, combined
-from tailcast.analyses.outlook.recipe import Recipe
-from tailcast.forecasting.measures import Output
-from tailcast.numerics.arrays import Floats
+from tailcast.analyses.outlook.memory import Memory, combined, softmax
+from tailcast.analyses.outlook.recipe import Prior, Recipe
+from tailcast.forecasting.measures import Output, in_order
+from tailcast.numerics.arrays import Floats, Ints
 
 EDGES = np.sinh(np.linspace(-3.7, 3.7, 149))
 """0.05 standard deviations apart in the middle, and reaching 20."""
@@ -29,16 +30,41 @@ def _cell_chances(below: Floats) -> Floats:
 
 
 @cache
-def skewed_t(degrees: float, skew: float) -> Floats:
-    """Fernandez and Steel's (1998) skewed t with mean 0 and variance 1."""
+def skewed_t(degrees: float, skew: float, gain_degrees: float) -> Floats:
+    """Fernandez and Steel's (1998) skewed t, standardised, with a tail for each side."""
 
     def chances(edges: Floats) -> Floats:
         losses, gains = np.minimum(edges, 0) / skew, np.maximum(edges, 0) * skew
-        return _cell_chances(skew * stdtr(degrees, losses) + stdtr(degrees, gains) / skew)
+        return _cell_chances(skew * stdtr(degrees, losses) + stdtr(gain_degrees, gains) / skew)
 
     raw = chances(EDGES)
     mean = combined(raw, _MIDDLES)
     return chances(mean + EDGES * np.sqrt(combined(raw, (_MIDDLES - mean) ** 2)))
+
+
+def _with_crashes(quiet: Floats, chance: float, horizon: int, crash: Prior) -> Floats:
+    """The quiet periods earn what crashes cost, and are narrower than the volatility, which counts
+    both. In a sum a crash is more likely and, beside the sum's spread, smaller.
+    """
+    struck, (size, spread) = 1 - (1 - chance) ** horizon, np.divide(crash, np.sqrt(horizon))
+    edges, width = EDGES + struck * size, 1 + 1.3 * chance * crash.mean
+    below = np.interp(edges / width, EDGES, np.append(0, np.cumsum(quiet)))
+    crashed = ndtr((edges - size) / np.hypot(spread, width))
+    # No cell is impossible, so that no one error can rule these tails out.
+    chances: Floats = 0.99 * _cell_chances((1 - struck) * below + struck * crashed) + 0.01 * quiet
+    return chances
+
+
+@lru_cache(maxsize=256)
+def _priors(recipe: Recipe, horizon: int) -> Floats:
+    """The recipe's tails by cells."""
+    own, common = horizon**recipe.own_skew_power, horizon**recipe.common_skew_power
+    thinning = horizon**recipe.gain_degrees_power
+    priors = []
+    for degrees, skew, _, crashes in recipe.tails:
+        quiet = skewed_t(degrees, skew**own * common, degrees * thinning)
+        priors.append(_with_crashes(quiet, crashes, horizon, recipe.crash) if crashes else quiet)
+    return np.array(priors)
 
 
 @cache
@@ -47,20 +73,33 @@ def _kernels(bandwidth: float) -> Floats:
     return _cell_chances(ndtr((EDGES * np.hypot(1, bandwidth) - _MIDDLES[:, None]) / bandwidth))
 
 
-def learn_shape(errors: Floats, horizon: int, memory: Memory, recipe: Recipe) -> Floats:
-    """Cell chances for every row. `errors[t]` is that of the forecast made for row t onward.
+def _positions(errors: Floats) -> Floats:
+    """Among the cells' middles; NaN for a missing error."""
+    clipped = np.clip(errors, -_LARGEST_ERROR, _LARGEST_ERROR)
+    return np.interp(clipped, _MIDDLES, np.arange(len(_MIDDLES)))
+
+
+def learn_tails(errors: Floats, stops: Ints, memory: Memory, recipe: Recipe) -> Floats:
+    """The chance of each of the recipe's tails, from the one-period errors before each stop."""
+    logs = np.ascontiguousarray(np.log(_priors(recipe, 1)).T)
+    evidence = memory.total_of_rows(logs, _positions(errors), stops)
+    odds = [tails.odds for tails in recipe.tails]
+    return softmax(np.log(odds) + recipe.tails_learning_rate * evidence)
+
+
+def learn_shape(
+    errors: Floats, tails: Floats, horizon: int, stops: Ints, memory: Memory, recipe: Recipe
+) -> Floats:
+    """Stops by cells. `errors[t]` is that of the forecast made for row t onward.
 
     Overlapping errors count for 1 / `horizon` each.
     """
     by_last_row = np.concatenate([np.full(horizon - 1, np.nan), errors])[: len(errors)]
-    known = np.isfinite(by_last_row)
-    clipped = np.clip(np.where(known, by_last_row, 0), -_LARGEST_ERROR, _LARGEST_ERROR)
-    position = np.interp(clipped, _MIDDLES, np.arange(len(_MIDDLES)))
-    cell, kernels = position.astype(np.int64), _kernels(recipe.bandwidth)
-    beyond = (position - cell)[:, None]
-    seen = (kernels[cell] * (1 - beyond) + kernels[cell + 1] * beyond) * known[:, None]
-    prior = recipe.shape_prior_rows * skewed_t(recipe.degrees_of_freedom, recipe.skew)
-    masses = prior + np.maximum(memory.total(seen), 0) / horizon
+    seen = memory.total_of_rows(_kernels(recipe.bandwidth), _positions(by_last_row), stops)
+    masses = np.maximum(seen, 0) / horizon
+    rows = recipe.shape_prior_rows if horizon == 1 else recipe.horizon_prior_rows
+    for weights, prior in zip(rows * tails.T, _priors(recipe, horizon), strict=True):
+        masses += weights[:, None] * prior
     chances: Floats = masses / masses.sum(axis=1, keepdims=True)
     return chances
 
@@ -72,25 +111,21 @@ def centred_edges(chances: Floats) -> Floats:
 
 def measures(chances: Floats, edges: Floats, outputs: tuple[Output, ...]) -> Floats:
     """Rows by outputs, for distributions that are uniform between ascending `edges`."""
-    rows, widths = np.arange(len(chances)), np.diff(edges, axis=1)
+    widths = np.diff(edges, axis=1)
     middles = edges[:, :-1] + widths / 2
-    through = np.cumsum(chances, axis=1)
-    partial_means = np.cumsum(chances * middles, axis=1)
+    through, partial_means = np.cumsum(chances, axis=1), np.cumsum(chances * middles, axis=1)
+
+    levels = np.array(sorted({output.level for output in outputs if output.level is not None}))
+    cells = np.count_nonzero(through[:, None, :-1] < levels[:, None], axis=2)
+    at = np.arange(len(chances))[:, None], cells
+    inside = np.clip(levels - (through[at] - chances[at]), 0, chances[at])
+    quantiles = edges[at] + widths[at] * inside / chances[at]
+    before = partial_means[at] - chances[at] * middles[at]
+    shortfalls = (before + inside * (edges[at] + quantiles) / 2) / levels
+
     mean = partial_means[:, -1]
-    values = np.empty((len(rows), len(outputs)))
-    for column, (measure, level, _) in enumerate(outputs):
-        if level is not None:
-            at = rows, np.count_nonzero(through[:, :-1] < level, axis=1)
-            inside = np.clip(level - (through[at] - chances[at]), 0, chances[at])
-            quantile = edges[at] + widths[at] * inside / chances[at]
-            before = partial_means[at] - chances[at] * middles[at]
-            shortfall = (before + inside * (edges[at] + quantile) / 2) / level
-            values[:, column] = quantile if measure == "quantile" else shortfall
-        elif measure == "mean":
-            values[:, column] = mean
-        elif measure == "volatility":
-            squares = (middles - mean[:, None]) ** 2 + widths**2 / 12
-            values[:, column] = np.sqrt(combined(chances, squares))
-        else:
-            values[:, column] = combined(chances, np.clip(-edges[:, :-1] / widths, 0, 1))
-    return values
+    volatility = np.sqrt(combined(chances, (middles - mean[:, None]) ** 2 + widths**2 / 12))
+    # A cell can have no width, at a bound.
+    losing = np.where(edges[:, :-1] < 0, np.minimum(-edges[:, :-1] / widths, 1), 0)
+    found = np.column_stack([quantiles, shortfalls, mean, volatility, combined(chances, losing)])
+    return in_order(found, levels.tolist(), outputs)

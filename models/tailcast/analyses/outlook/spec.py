@@ -29,8 +29,8 @@ class OutlookSpec(BookSpec):
         "prevailing",
         "gjr_garch",
     )
-    """The window's own distribution, and arch's GJR-GARCH with skewed t errors. Leaving out
-    `gjr_garch` makes a backtest many times faster and does not change the outlook."""
+    """The window's own distribution, and GJR-GARCH with skewed t errors. Leaving out
+    `gjr_garch` does not change the outlook."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:

@@ -1,6 +1,5 @@
 """Next period's volatility: the components, their weights, and the predictors' effect.
 
-Everything is judged by the likelihood of Student's t, so that one crash cannot rewrite a fit.
 `learn_*` functions give parameters for every row, each from the outcomes before it.
 """
 
@@ -13,39 +12,45 @@ from tailcast.analyses.outlook.memory import (
     Memory,
     averaged_slopes,
     combined,
+    group_effects,
     shrunk_regression,
     softmax,
+    student_log_density,
 )
-from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, Recipe
+from tailcast.analyses.outlook.recipe import DEGREES, FIRST_LEARNED_ROW, Recipe
 from tailcast.analyses.outlook.signals import Component, Signals
 from tailcast.numerics.arrays import Floats, Ints
 
 Parameters = Mapping[str, Floats]
 """Arrays whose first axis is the forecasts being made."""
 
-_DEGREES = 7
-_INFORMATION = 2 * _DEGREES / (_DEGREES + 3)
+_INFORMATION = 2 * DEGREES / (DEGREES + 3)
 _INFORMED = ("realized", "implied")
 
 
 class Volatility(NamedTuple):
+    """Forecasts for some rows, with their parts."""
+
     components: Floats
     """Forecasts by components; NaN where one is unavailable."""
     weights: Floats
     predictor_effects: Floats
     """What each predictor adds to the log."""
-    total: Floats
+    lasting: Floats
+    """What they make together."""
+    weekday: Floats
+    """A factor for the next day alone."""
 
-
-def _log_likelihood(errors: Floats, logs: Floats) -> Floats:
-    squares = (errors * np.exp(-logs)) ** 2
-    return -logs - (_DEGREES + 1) / 2 * np.log1p(squares / (_DEGREES - 2))
+    @property
+    def total(self) -> Floats:
+        """Next period's."""
+        return self.lasting * self.weekday
 
 
 def _scoring_step(errors: Floats, logs: Floats) -> Floats:
     """How far each error asks log volatility to move: its score over the information."""
     squares = (errors * np.exp(-logs)) ** 2
-    return ((_DEGREES + 1) * squares / (_DEGREES - 2 + squares) - 1) / _INFORMATION
+    return ((DEGREES + 1) * squares / (DEGREES - 2 + squares) - 1) / _INFORMATION
 
 
 def _log_volatility(component: Component, coefficients: Floats, rows: Ints | slice) -> Floats:
@@ -60,7 +65,7 @@ def _learn_component(
     offset, features, priors = component
     if not priors:
         paths = (offset[:, None] + features)[:-1]
-        shares = softmax(memory.total(_log_likelihood(errors[:, None], paths)))
+        shares = softmax(memory.total(student_log_density(errors[:, None], paths)))
         offset, features = offset + combined(features, shares), features[:, :0]
     terms = np.column_stack([np.ones(len(features)), features])
     every_prior = (recipe.intercept, *priors)
@@ -84,31 +89,36 @@ def _weights(signals: Signals, logs: Floats, evidence: Floats, recipe: Recipe) -
     odds = [recipe.informed_odds if name in _INFORMED else 1.0 for name in signals.components]
     starting = np.where(np.isfinite(logs), odds, 0.0)
     starting /= starting.sum(axis=1, keepdims=True)
-    learned = softmax(np.log(starting) + recipe.weight_learning_rate * evidence)
+    learned = softmax(np.log(starting) + evidence)
     weights: Floats = recipe.weight_shrinkage * starting + (1 - recipe.weight_shrinkage) * learned
     return weights
 
 
 def learn_volatility(signals: Signals, recipe: Recipe) -> dict[str, Floats]:
+    """Each component's coefficients and record, then what they all leave unexplained."""
     memory = signals.clock.long(recipe.learning_half_life)
-    errors = signals.returns - signals.centre[:-1]
+    errors = signals.errors.copy()
     errors[:FIRST_LEARNED_ROW] = np.nan
     learned = {
         name: _learn_component(component, errors, memory, recipe)
         for name, component in signals.components.items()
     }
     logs = _component_logs(signals, learned, slice(None))
-    likelihoods = _log_likelihood(errors[:, None], logs[:-1])
+    likelihoods = student_log_density(errors[:, None], logs[:-1])
     # Measured against the first component, so that one which starts late starts level with it.
     evidence = memory.total(likelihoods - likelihoods[:, :1])
     blend = combined(np.nan_to_num(logs), _weights(signals, logs, evidence, recipe))
+    steps = _scoring_step(errors, blend[:-1])
     slopes, chances = averaged_slopes(
         signals.predictors,
-        _scoring_step(errors, blend[:-1]),
+        steps,
         _INFORMATION,
         recipe.predictor_volatility_deviation,
         memory,
     )
+    if signals.weekdays is not None:
+        prior_rows = recipe.weekday_deviation**-2 / _INFORMATION
+        learned["weekdays"] = group_effects(steps, signals.weekdays, 7, prior_rows, memory)
     return learned | {
         "evidence": evidence,
         "volatility_slopes": slopes,
@@ -119,9 +129,13 @@ def learn_volatility(signals: Signals, recipe: Recipe) -> dict[str, Floats]:
 def volatility_at(
     signals: Signals, parameters: Parameters, rows: Ints, recipe: Recipe
 ) -> Volatility:
+    """`parameters` has one row for each of `rows`."""
     logs = _component_logs(signals, parameters, rows)
     weights = _weights(signals, logs, parameters["evidence"], recipe)
     predictors = np.nan_to_num(signals.predictors[rows])
     slopes = parameters["volatility_slopes"]
     total = np.exp(combined(np.nan_to_num(logs), weights) + combined(predictors, slopes))
-    return Volatility(np.exp(logs), weights, predictors * slopes, total)
+    weekday = np.ones(len(rows))
+    if signals.weekdays is not None:
+        weekday = np.exp(parameters["weekdays"][np.arange(len(rows)), signals.weekdays[rows]])
+    return Volatility(np.exp(logs), weights, predictors * slopes, total, weekday)

@@ -175,6 +175,7 @@ def what_moved(changes: Rows, units: Units) -> Chart:
     row = changes.frame.iloc[0]
     units = units.for_measure(row["measure"])
     steps = {
+        **({"Change of method": row["method_change"]} if row["method_change"] else {}),
         "Data revisions": row["data_revisions"],
         "New observation": row["new_observation"],
         "Re-estimation": row["reestimation"],
