@@ -1,37 +1,43 @@
-"""The append-only record of forecasts: reading its rows, and adding a run's."""
+"""Read the append-only record of forecasts, whole or a page at a time."""
 
 import datetime as dt
-import math
+from collections import namedtuple
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sqlalchemy import ColumnElement, Row, Subquery, and_, func, insert, null, select, type_coerce
+import pyarrow.compute as pc
+from sqlalchemy import ColumnElement, Row, Select, and_, null, select, type_coerce
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
-from tailcast.data.calendars import last_day, parse_period
-from tailcast.forecasting.series import Series
 from tailcast.forecasting.tracks import FORECAST_KEY
-from tailcast_store import issues
+from tailcast_store import backfills, issues
 from tailcast_store.issues import View
-from tailcast_store.schema import Forecast, Issue, Job, SavedModel
+from tailcast_store.schema import Forecast, Issue, SavedModel
 
-_INSTANT = pa.timestamp("us", "UTC")
+_TEXT, _INSTANT = pa.large_string(), pa.timestamp("us", "UTC")
 _OF_THE_ROW = {
-    **dict.fromkeys(["series", "method", "origin", "period", "date", "measure"], pa.string()),
-    **dict.fromkeys(["job_id", "kind"], pa.string()),
+    **dict.fromkeys(["method", "period", "date", "measure", "kind"], _TEXT),
     **dict.fromkeys(["level", "value", "raw_value"], pa.float64()),
-    **dict.fromkeys(["horizon", "members", "version", "revision"], pa.int64()),
-    "issued_at": _INSTANT,
-    "late": pa.bool_(),
+    **dict.fromkeys(["horizon", "members", "revision"], pa.int64()),
 }
-_TYPES = _OF_THE_ROW | {"unit": pa.string(), "withdrawn_at": _INSTANT}
-# Another processor may round differently; that is no restatement.
-_SAME_VALUE = 1e-9
+_OF_THE_ISSUE = {
+    **dict.fromkeys(["series", "origin", "job_id", "unit"], _TEXT),
+    "version": pa.int64(),
+    **dict.fromkeys(["issued_at", "withdrawn_at"], _INSTANT),
+}
+_TYPES = _OF_THE_ROW | _OF_THE_ISSUE | {"late": pa.bool_()}
+_ISSUES = _OF_THE_ISSUE | {"id": pa.int64(), "served": pa.bool_()}
+_CELLS = _OF_THE_ROW | {"place": pa.int64(), "issue": pa.int64()}
+_PAGE_ROWS = 120_000
+_IDS_AT_A_TIME = 10_000
+_Backfilled = namedtuple("_Backfilled", list(_TYPES))  # type: ignore[misc]
 _key = attrgetter(*FORECAST_KEY)
 
 
@@ -52,145 +58,163 @@ class Wanted:
     to_day: str | None = None
 
 
-def _conditions(wanted: Wanted) -> Iterator[ColumnElement[bool]]:
-    for column, values in wanted.among.items():
-        yield getattr(Forecast, column).in_(values)
+def _conditions(wanted: Wanted, column: Any, is_in: Any) -> Iterator[Any]:
+    """On what differs within an issue, for SQL or for Arrow."""
+    for name, values in wanted.among.items():
+        if name in _OF_THE_ROW:
+            yield is_in(column(name), list(values))
     if wanted.without_levels:
-        yield Forecast.level.not_in(wanted.without_levels)
+        yield ~is_in(column("level"), list(wanted.without_levels))
     if wanted.highest_level:
-        yield Forecast.level <= wanted.highest_level
+        yield column("level") <= wanted.highest_level
     if wanted.from_day:
-        yield Forecast.date >= wanted.from_day
+        yield column("date") >= wanted.from_day
     if wanted.to_day:
-        yield Forecast.date <= wanted.to_day
+        yield column("date") <= wanted.to_day
     if wanted.view == "first":
-        yield Forecast.revision == 0
+        yield column("revision") == 0
 
 
-def _belongs_to(issue: Any) -> ColumnElement[bool]:
-    """In the order of the record's index."""
+def _with_issues(*columns: Any) -> Select[Any]:
+    """Joined in the order of the record's index."""
     shared = ("model_id", "origin", "version", "series", "job_id")
-    return and_(*(getattr(Forecast, name) == getattr(issue, name) for name in shared))
+    same = and_(*(getattr(Forecast, name) == getattr(Issue, name) for name in shared))
+    return select(*columns).join_from(Issue, Forecast, same)
+
+
+def _untyped(columns: Iterable[Any]) -> list[ColumnElement[Any]]:
+    """Converting whole columns is many times quicker than converting each cell."""
+    return [type_coerce(column, NullType()) for column in columns]
+
+
+def _table(found: Sequence[Sequence[Any]], types: Mapping[str, pa.DataType]) -> pa.Table:
+    cells = list(zip(*found, strict=True)) or [()] * len(types)
+    arrays = dict(zip(types, map(pa.array, cells), strict=True))
+    for name in arrays.keys() & {"issued_at", "withdrawn_at"}:
+        arrays[name] = arrays[name].cast(pa.timestamp("us"))
+    return pa.table(arrays).cast(pa.schema(types))
+
+
+def _frame(model: SavedModel, table: pa.Table) -> pd.DataFrame:
+    table = table.append_column("model", pa.repeat(pa.scalar(model.name, _TEXT), len(table)))
+    frame: pd.DataFrame = table.rename_columns({"job_id": "job"}).to_pandas(use_threads=False)
+    return frame.assign(level=frame["level"].where(frame["level"] > 0))
 
 
 def as_frame(model: SavedModel, issued: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """Rows of the record as a table."""
-    cells = list(zip(*issued, strict=True)) or [()] * len(_TYPES)
-    arrays = dict(zip(_TYPES, map(pa.array, cells), strict=True))
-    for name in ("issued_at", "withdrawn_at"):
-        arrays[name] = arrays[name].cast(pa.timestamp("us"))
-    frame: pd.DataFrame = pa.table(arrays).cast(pa.schema(_TYPES)).to_pandas()
-    frame = frame.rename(columns={"job_id": "job"})
-    return frame.assign(
-        level=frame["level"].where(frame["level"] > 0),
-        model=pd.Series(model.name, frame.index, "str"),
-    )
+    """What `rows_of` gave, as a table."""
+    return _frame(model, _table(issued, _TYPES))
 
 
-def _issues_wanted(model: SavedModel, wanted: Wanted, as_of: dt.datetime | None) -> Subquery:
+def issues_wanted(
+    session: Session, model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
+) -> pa.Table:
+    """By origin and then in the order of issue. Their rows never change, so can be read later."""
     given = {"version": wanted.versions} | {c: wanted.among.get(c) for c in ("series", "origin")}
     narrowed = [getattr(Issue, c).in_(values) for c, values in given.items() if values is not None]
     if wanted.from_origin:
         narrowed.append(Issue.origin_date >= wanted.from_origin)
-    return issues.in_view(model, wanted.view, as_of, *narrowed)
+    if wanted.to_day:
+        narrowed.append(Issue.origin_date <= wanted.to_day)
+    issue = issues.in_view(model, wanted.view, as_of, *narrowed)
+    found = session.connection().execute(select(*_untyped(issue.c[name] for name in _ISSUES)))
+    return _table(found.all(), _ISSUES).sort_by([("origin", "ascending"), ("id", "ascending")])
+
+
+def _in_blocks(session: Session, model_id: int, issued: pa.Table) -> pa.Table | None:
+    """The issues' cells that are in blocks. `issue` is a position in `issued`."""
+    at = np.flatnonzero(~issued["served"].to_numpy())
+    if not len(at):
+        return None
+    keys = [issued[name].take(at).to_pylist() for name in ("job_id", "series", "origin")]
+    positions, parts, owners = dict(zip(zip(*keys, strict=True), at, strict=True)), [], []
+    for job, series, block in backfills.blocks(session, model_id, *map(set, keys)):
+        runs = pc.run_end_encode(block["origin"].chunk(0))
+        own = np.array([positions.get((job, series, o), -1) for o in runs.values.to_pylist()])
+        owner = own.repeat(np.diff(runs.run_ends.to_numpy(), prepend=0))
+        parts.append(block if own.min() >= 0 else block.filter(owner >= 0))
+        owners.append(owner[owner >= 0])
+    if not parts:
+        return None
+    cells = pa.concat_tables(parts).append_column("issue", pa.array(np.concatenate(owners)))
+    kinds = pa.repeat(pa.scalar("backfill", _TEXT), len(cells))
+    return cells.append_column("kind", kinds).select(list(_CELLS))
+
+
+def _cells(session: Session, model_id: int, issued: pa.Table, wanted: Wanted) -> pa.Table:
+    ids, parts = issued["id"].to_numpy(), []
+    if (bulk := _in_blocks(session, model_id, issued)) is not None:
+        ids = np.delete(ids, bulk["issue"].to_numpy())
+        for condition in _conditions(wanted, pc.field, pc.Expression.isin):
+            bulk = bulk.filter(condition)
+        parts.append(bulk)
+    columns = [*(getattr(Forecast, name) for name in _OF_THE_ROW), Forecast.id, Issue.id]
+    conditions = _conditions(wanted, lambda name: getattr(Forecast, name), lambda c, v: c.in_(v))
+    query = _with_issues(*_untyped(columns)).where(*conditions)
+    for some in np.split(ids, range(_IDS_AT_A_TIME, len(ids), _IDS_AT_A_TIME)):
+        found = session.connection().execute(query.where(Issue.id.in_(some.tolist())))
+        single = _table(found.all(), _CELLS)
+        positions = pc.index_in(single["issue"], issued["id"]).cast(pa.int64())
+        parts.append(single.drop_columns("issue").append_column("issue", positions))
+    return pa.concat_tables(parts)
+
+
+def _rows(session: Session, model_id: int, issued: pa.Table, wanted: Wanted) -> pa.Table:
+    """With each one's issue in `id`, and `served`."""
+    cells = _cells(session, model_id, issued, wanted)
+    origins, jobs = (issued[name].to_numpy() for name in ("origin", "job_id"))
+    written = np.cumsum(np.append(0, (origins[1:] != origins[:-1]) | (jobs[1:] != jobs[:-1])))
+    order = np.lexsort((cells["place"].to_numpy(), written[cells["issue"].to_numpy()]))
+    if (np.diff(order) < 0).any():
+        cells = cells.take(order)
+    of_issues = issued.take(cells["issue"])
+    issued_on = issued["issued_at"].cast(pa.date32()).cast(_TEXT).take(cells["issue"])
+    return pa.table(
+        {name: cells[name] for name in _OF_THE_ROW}
+        | {name: of_issues[name] for name in _ISSUES}
+        | {"late": pc.greater(issued_on, cells["date"])}
+    )
+
+
+def read(session: Session, model: SavedModel, issued: pa.Table, wanted: Wanted) -> pd.DataFrame:
+    """The rows of `issues_wanted`, or of one of their `pages`."""
+    found = _frame(model, _rows(session, model.id, issued, wanted))
+    if wanted.view == "standing" and found["revision"].any():
+        place = found.groupby(FORECAST_KEY, sort=False, dropna=False).ngroup()
+        found = found.loc[place.drop_duplicates(keep="last").sort_values().index]
+    return found.reset_index(drop=True)
 
 
 def rows(
     session: Session, model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
 ) -> pd.DataFrame:
     """The model's rows by origin, and within one in the order in which they were first written."""
-    issue = _issues_wanted(model, wanted, as_of)
-    columns = [*(getattr(Forecast, name) for name in _OF_THE_ROW), issue.c.unit]
-    # Untyped, because converting whole columns is many times quicker than converting each cell.
-    query = select(*(type_coerce(c, NullType()) for c in [*columns, issue.c.withdrawn_at]))
-    query = query.join_from(issue, Forecast, _belongs_to(issue.c)).where(*_conditions(wanted))
-    found = as_frame(model, session.connection().execute(query.order_by(Forecast.id)).all())
-    if wanted.view == "standing" and found["revision"].any():
-        place = found.groupby(FORECAST_KEY, sort=False, dropna=False).ngroup()
-        found = found.loc[place.drop_duplicates(keep="last").sort_values().index]
-    return found.sort_values("origin", kind="stable", ignore_index=True)
+    return read(session, model, issues_wanted(session, model, wanted, as_of), wanted)
+
+
+def pages(session: Session, model: SavedModel, issued: pa.Table) -> list[pa.Table]:
+    """`issues_wanted` cut between origins, into one or more parts whose rows fit in memory."""
+    firsts = np.unique(issued["version"].to_numpy(), return_index=True)[1]
+    sample = _cells(session, model.id, issued.take(firsts), Wanted(view="all"))["issue"]
+    issues_a_page = max(_PAGE_ROWS // np.bincount(sample.to_numpy(), minlength=1).max(initial=1), 1)
+    starts = np.flatnonzero(np.diff(pd.factorize(issued["origin"].to_numpy())[0], prepend=-1))
+    cuts = starts[np.flatnonzero(np.diff(starts // issues_a_page)) + 1].tolist()
+    return [issued[a:b] for a, b in zip([0, *cuts], [*cuts, len(issued)], strict=True)]
 
 
 def rows_of(session: Session, issued: Iterable[Issue]) -> list[Row[Any]]:
     """The rows of a few issues, each as last restated. It avoids pandas, as lists call it often."""
-    columns = [*(getattr(Forecast, name) for name in _OF_THE_ROW), Issue.unit, null()]
-    query = select(*columns).join_from(Issue, Forecast, _belongs_to(Issue))
-    query = query.where(Issue.id.in_([issue.id for issue in issued])).order_by(Forecast.id)
-    return list({_key(row): row for row in session.execute(query)}.values())
-
-
-def _unforecast(session: Session, job: Job, forecasts: pd.DataFrame) -> pd.Series:
-    """Which rows are of a method and origin that the job's version has nothing standing for."""
-    by_method = ["origin", "series", "method"]
-    assert job.model_id is not None
-    query = issues.valid(job.model_id).filter_by(version=job.model_version)
-    query = query.where(Issue.origin >= forecasts["origin"].min()).join(
-        Forecast, _belongs_to(Issue)
-    )
-    covered = query.with_only_columns(*(getattr(Forecast, name) for name in by_method)).distinct()
-    keys = [tuple(row) for row in session.execute(covered)]
-    return pd.Series(~pd.MultiIndex.from_frame(forecasts[by_method]).isin(keys), forecasts.index)
-
-
-def _last_revisions(session: Session, job: Job, since: str) -> dict[tuple[Any, ...], int]:
-    key = [getattr(Forecast, name) for name in FORECAST_KEY]
-    query = select(*key, func.max(Forecast.revision)).where(Forecast.origin >= since)
-    query = query.where(Forecast.model_id == job.model_id, Forecast.version == job.model_version)
-    return {tuple(row[:-1]): row[-1] for row in session.execute(query.group_by(*key))}
-
-
-def _issue_for(row: Mapping[str, Any], series: Series) -> dict[str, Any]:
-    shared = ("model_id", "version", "job_id", "series", "origin", "issued_at")
-    return {name: row[name] for name in shared} | {
-        "origin_date": last_day(parse_period(row["origin"], series.frequency, "end")),
-        "frequency": series.frequency,
-        "unit": series.unit,
-        "served": row["kind"] != "backfill",
-    }
-
-
-def append(
-    session: Session,
-    job: Job,
-    forecasts: pd.DataFrame,
-    series: Mapping[str, Series],
-    *,
-    standing: Sequence[Row[Any]],
-    closed: Collection[str],
-    issued_at: dt.datetime,
-) -> list[dict[str, Any]]:
-    """Write what a run adds, and return those rows. The caller holds the model's lock.
-
-    The rows that `forecasts` marks as `current` are live, or restate a `standing` row whose value
-    they change, unless their series is `closed`. The others are backfill, which is written once.
-    """
-    candidates = forecasts[forecasts["current"] | _unforecast(session, job, forecasts)]
-    revisions = _last_revisions(session, job, candidates["origin"].min())
-    served = {_key(row): row for row in standing}
-    today, added = issued_at.date().isoformat(), []
-    columns = [name for name in candidates if name not in ("realized", "unit")]
-    for values in zip(*(candidates[name].tolist() for name in columns), strict=True):
-        row: dict[str, Any] = dict(zip(map(str, columns), values, strict=True))
-        row["level"] = None if math.isnan(row["level"]) else row["level"]
-        key, is_current = tuple(row[column] for column in FORECAST_KEY), row.pop("current")
-        if earlier := served.get(key):
-            same = math.isclose(earlier.value, row["value"], rel_tol=_SAME_VALUE)
-            if row["series"] in closed or (same and earlier.unit == series[row["series"]].unit):
-                continue
-        row |= {
-            "model_id": job.model_id,
-            "version": job.model_version,
-            "job_id": job.id,
-            "issued_at": issued_at,
-            "late": today > row["date"],
-            "kind": "restated" if earlier else "live" if is_current else "backfill",
-            "revision": revisions.get(key, -1) + 1,
-        }
-        added.append(row)
-    if added:
-        firsts = {(row["series"], row["origin"]): row for row in added}.values()
-        session.connection().execute(insert(Forecast), added)
-        session.connection().execute(
-            insert(Issue), [_issue_for(row, series[row["series"]]) for row in firsts]
-        )
-    return added
+    found: list[Any] = []
+    for is_served, group in groupby(sorted(issued, key=attrgetter("id")), attrgetter("served")):
+        alike = list(group)
+        if is_served:
+            of_issue = {"unit": Issue.unit, "withdrawn_at": null()}
+            columns = [of_issue[c] if c in of_issue else getattr(Forecast, c) for c in _TYPES]
+            query = _with_issues(*columns).where(Issue.id.in_([issue.id for issue in alike]))
+            found += session.execute(query.order_by(Forecast.id))
+            continue
+        listed = _table([[getattr(i, c, None) for c in _ISSUES] for i in alike], _ISSUES)
+        table = _rows(session, alike[0].model_id, listed, Wanted(view="all"))
+        for row in table.select(list(_TYPES)).to_pylist():
+            found.append(_Backfilled(**row | {"level": row["level"] or None}))
+    return list({_key(row): row for row in found}.values())

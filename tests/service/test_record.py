@@ -24,9 +24,10 @@ def values(rows, column="value"):
 
 def test_the_database_refuses_to_change_the_record(service, client, name):
     client.upload(name, MARKET)
-    client.save_model(name, small_spec(name))
+    client.save_model(name, small_spec(name, backtest={"start": "2019-06"}))
     wipe = "TRUNCATE {0} CASCADE" if service.postgres else "REPLACE INTO {0} SELECT * FROM {0}"
-    for table, column in (("forecasts", "method"), ("issues", "unit"), ("audit", "actor")):
+    kept = {"forecasts": "method", "backfills": "series", "issues": "unit", "audit": "actor"}
+    for table, column in kept.items():
         for statement in ("UPDATE {0} SET {1} = 'other'", "DELETE FROM {0}", wipe):
             with pytest.raises(DBAPIError, match="append-only"):
                 service.sql(statement.format(table, column))

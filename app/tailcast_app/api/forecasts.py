@@ -12,7 +12,7 @@ from tailcast.errors import InputError
 from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.moments import parse_as_of, parse_moment
 from tailcast_app.api.snapshots import remembered
-from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
+from tailcast_app.api.table_replies import TABLE_ROUTE, paged_reply, table_reply
 from tailcast_store import saved_models
 from tailcast_store.database import database
 from tailcast_store.issues import View
@@ -66,9 +66,10 @@ def get_record(
         kinds.add("restated")
     with database().read() as session:
         model, wanted = saved_models.get(session, name), _narrowed(request.query_params, view)
-        rows = record_views.issued_forecasts(session, model, wanted, parse_as_of(as_of))
-    rows = rows[rows["kind"].isin(kinds)] if kinds and "all" not in kind else rows
-    return table_reply(rows, request.query_params, {"as_of", "kind"})
+    pages = record_views.issued_pages(model, wanted, parse_as_of(as_of))
+    if kinds and "all" not in kind:
+        pages = (rows[rows["kind"].isin(kinds)] for rows in pages)
+    return paged_reply(pages, request.query_params, {"as_of", "kind"})
 
 
 @router.get("/track-record", **TABLE_ROUTE)
@@ -132,8 +133,8 @@ def get_scenario(name: PathName, request: Request) -> Response:
 def _read_table(name: str, table: str, as_of: str | None, request: Request) -> Response:
     with database().read() as session:
         model, wanted = saved_models.get(session, name), _narrowed(request.query_params)
-        rows = record_views.model_table(session, model, table, wanted, parse_as_of(as_of))
-    return table_reply(rows, request.query_params, {"as_of"})
+        pages = record_views.model_table(session, model, table, wanted, parse_as_of(as_of))
+    return paged_reply(pages, request.query_params, {"as_of"})
 
 
 @router.get("/tables/{table}", **TABLE_ROUTE)

@@ -9,6 +9,7 @@ from typing import Any
 from cachetools import LRUCache
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
 from tailcast_store import clock, keys
 from tailcast_store.database import database
@@ -35,7 +36,7 @@ async def remembered(request: Request, read: Callable[..., Response], *arguments
     key = (request.scope["path"], request.scope["query_string"], clock.now().date())
     if (reply := snapshot.replies.get(key)) is None:
         reply = await run_in_threadpool(read, *arguments)
-        if len(reply.body) < _REPLY_BYTES / 4:
+        if not isinstance(reply, StreamingResponse):
             snapshot.replies[key] = reply
     return reply
 

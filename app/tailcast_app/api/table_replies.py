@@ -1,20 +1,23 @@
 """Every table route's reply: filtered, long or wide, JSON or CSV."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 from starlette.datastructures import QueryParams
 
 from tailcast.data.calendars import parse_period
 from tailcast.errors import InputError
-from tailcast.presentation.table_text import arrow_table, csv_text, json_bytes
+from tailcast.presentation.table_text import arrow_table, csv_parts, json_parts
 from tailcast.presentation.wide import widen
 from tailcast_app.api.moments import parse_moment
 
+_LARGEST_WHOLE_REPLY = 8 * 2**20
 _OPTIONS = {
     "format": ({"enum": ["json", "csv"]}, "JSON by default."),
     "shape": ({"enum": ["long", "wide"]}, "`wide` puts forecast levels in columns."),
@@ -86,15 +89,35 @@ def _filtered(table: pa.Table, query: QueryParams, own_options: Collection[str])
     return table
 
 
+def _reply(parts: Iterator[bytes], media_type: str) -> Response:
+    """Whole if it is small, so that it can be remembered and any error is still an error reply."""
+    first, size = [], 0
+    for part in parts:
+        first.append(part)
+        if (size := size + len(part)) > _LARGEST_WHOLE_REPLY:
+            return StreamingResponse(chain(first, parts), media_type=media_type)
+    return Response(b"".join(first), media_type=media_type)
+
+
+def paged_reply(
+    pages: Iterable[pa.Table | pd.DataFrame], query: QueryParams, own_options: Collection[str] = ()
+) -> Response:
+    """`table_reply` for a table in one or more parts, each read as the one before is sent."""
+    tables: Iterable[pa.Table] = (
+        _filtered(arrow_table(page) if isinstance(page, pd.DataFrame) else page, query, own_options)
+        for page in pages
+    )
+    if _choice(query, "shape") == "wide":
+        # Every row needs the columns of all the pages.
+        wide = [arrow_table(widen(table.to_pandas())) for table in tables]
+        tables = [pa.concat_tables(wide, promote_options="default")]
+    if _choice(query, "format") == "csv":
+        return _reply(csv_parts(tables), "text/csv")
+    return _reply(json_parts(tables), "application/json")
+
+
 def table_reply(
     table: pa.Table | pd.DataFrame, query: QueryParams, own_options: Collection[str] = ()
 ) -> Response:
     """`own_options` are query names that the route has dealt with; the rest filter columns."""
-    rows = _filtered(
-        arrow_table(table) if isinstance(table, pd.DataFrame) else table, query, own_options
-    )
-    if _choice(query, "shape") == "wide":
-        rows = arrow_table(widen(rows.to_pandas()))
-    if _choice(query, "format") == "csv":
-        return Response(csv_text(rows), media_type="text/csv")
-    return Response(json_bytes(rows), media_type="application/json")
+    return paged_reply([table], query, own_options)

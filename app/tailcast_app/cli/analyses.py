@@ -94,7 +94,7 @@ def run(
     import tailcast
     from tailcast.analyses import get_analysis
     from tailcast.core.inputs import datasets_used
-    from tailcast.presentation.table_text import arrow_table, csv_text
+    from tailcast.presentation.table_text import arrow_table, csv_parts
     from tailcast_app.cli.setups import JobEntry, read_document
 
     document = read_document(spec)
@@ -115,11 +115,11 @@ def run(
     if out:
         out.mkdir(parents=True, exist_ok=True)
         for name, rows in result.tables.items():
-            (out / f"{name}.csv").write_bytes(csv_text(arrow_table(rows)).encode())
+            (out / f"{name}.csv").write_bytes(b"".join(csv_parts([arrow_table(rows)])))
     if report:
         report.write_text(tailcast.report(result), encoding="utf-8")
     print(result, file=sys.stderr if table else sys.stdout)
     if table:
         if table not in result.tables:
             raise tailcast.InputError(f"There is no table {table!r}; the list is above.")
-        sys.stdout.buffer.write(csv_text(arrow_table(result[table])).encode())
+        sys.stdout.buffer.writelines(csv_parts([arrow_table(result[table])]))

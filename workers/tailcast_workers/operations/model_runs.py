@@ -12,7 +12,8 @@ from tailcast.data.calendars import frequency_of, label
 from tailcast.forecasting.tracks import forecast_rows
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast_store import clock, events, issues, record, saved_models
+from tailcast_store import additions, clock, events, issues, saved_models
+from tailcast_store.additions import Additions
 from tailcast_store.database import database, outdate_replies
 from tailcast_store.schema import Job, SavedModel, SeriesState
 from tailcast_store.settings import settings
@@ -39,27 +40,35 @@ def _states(result: Result, served: Served) -> dict[str, SeriesState]:
     }
 
 
-def _put_on_record(
+def _additions(
     session: Session, model: SavedModel, job: Job, walk: Walk, corrections: Corrections
-) -> Served:
-    now, forecasts = clock.now(), forecast_rows(walk.tracks)
-    issues.withdraw(session, corrections.withdrawn, job, now)
-    issues.reinstate(session, corrections.reinstated, now)
+) -> Additions:
+    forecasts = forecast_rows(walk.tracks)
     origins = {name: label(origin) for name, origin in walk.plan.origins.items()}
-    added = record.append(
+    return additions.prepare(
         session,
+        model,
         job,
         forecasts.assign(current=forecasts["origin"] == forecasts["series"].map(origins)),
         walk.plan.roster.series,
-        standing=record.rows_of(session, chain(*issues.served(session, model).values())),
+        withdrawn=corrections.withdrawn,
+        reinstated=corrections.reinstated,
         closed=corrections.closed,
-        issued_at=now,
     )
+
+
+def _put_on_record(
+    session: Session, model: SavedModel, job: Job, added: Additions, corrections: Corrections
+) -> Served:
+    now = clock.now()
+    issues.withdraw(session, corrections.withdrawn, job, now)
+    issues.reinstate(session, corrections.reinstated, now)
+    additions.write(session, job, added, now)
     served = issues.served(session, model)
     news = chain(
         run_findings.issues_corrected(model, job, "forecast.withdrawn", corrections.withdrawn),
         run_findings.issues_corrected(model, job, "forecast.reinstated", corrections.reinstated),
-        run_findings.issues_made(session, model, job, added, served),
+        run_findings.issues_made(session, model, job, added.served, served),
     )
     alerts.report(session, model, job, news)
     return served
@@ -115,6 +124,7 @@ def run_refit(job: Job, execution: Execution) -> Commit:
     running = {name: origin for name, origin in walk.plan.origins.items() if name not in ended}
     with database().read() as session:
         corrections = RecordOnData(session, before, job).corrections(issuing, walk.plan.origins)
+        added = _additions(session, before, job, walk, corrections)
         inputs = coverage(session, job.pins, prepared, running)
         last = saved_models.last_success(session, before)
         revisions = list(run_findings.revisions(session, last, prepared)) if last else []
@@ -126,7 +136,7 @@ def run_refit(job: Job, execution: Execution) -> Commit:
         model = saved_models.lock(session, before.id)
         if model.archived_at or model.version != job.model_version:
             return
-        served = _put_on_record(session, model, job, walk, corrections)
+        served = _put_on_record(session, model, job, added, corrections)
         model.series = _states(result, served)
         model.health = {
             "frequency": frequency_of(walk.plan.origin),

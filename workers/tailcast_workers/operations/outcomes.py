@@ -13,6 +13,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from tailcast.core.inputs import evaluate_need
+from tailcast.core.tables import texts
 from tailcast.data.calendars import from_ordinals, labels, ordinals, parse_labels
 from tailcast.errors import InputError
 from tailcast.forecasting.series import Series, read_series
@@ -28,6 +29,7 @@ _COLUMNS = [
     *("realized", "raw_value", "members", "unit", "model", "version", "job", "issued_at", "late"),
     *("kind", "withdrawn_at", "outcome_error"),
 ]
+_NEEDED = ["version", "series", "unit", "origin", "period", "measure", "horizon"]
 
 
 @cached(
@@ -101,13 +103,25 @@ def _outcomes_for(
 
 
 def with_outcomes(
-    session: Session, model: SavedModel, rows: pd.DataFrame, as_of: dt.datetime | None = None
+    session: Session,
+    model: SavedModel,
+    rows: pd.DataFrame,
+    as_of: dt.datetime | None = None,
+    found: dict[Any, tuple[Series, str | None]] | None = None,
 ) -> pd.DataFrame:
-    """Join `realized`, each row from the target of the version that issued it, and in its unit."""
-    rows = rows.reset_index(drop=True)
-    realized, faults = np.full(len(rows), np.nan), pd.Series(index=rows.index, dtype="str")
-    for _, issued in rows.groupby(["version", "series", "unit"]):
-        series, faults[issued.index] = _outcomes_for(session, model, issued, as_of)
+    """Join `realized`, each row from the target of the version that issued it, and in its unit.
+
+    The pages of one read share `found`, and so a series' data even if an upload comes meanwhile.
+    """
+    rows, found = rows.reset_index(drop=True), {} if found is None else found
+    realized, faults = np.full(len(rows), np.nan), pd.Series(texts([], np.full(len(rows), -1)))
+    dated, days = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
+    for key, issued in rows[_NEEDED].groupby(["version", "series", "unit"]):
+        if key not in found:
+            found[key] = _outcomes_for(session, model, issued, as_of)
+        series, fault = found[key]
+        if fault:
+            faults[issued.index] = fault
         origins = parse_labels(issued["origin"], series.frequency)
         outputs: Mapping[Any, Any] = issued.groupby(["measure", "horizon"]).indices
         for (measure, horizon), at in outputs.items():
@@ -118,9 +132,14 @@ def with_outcomes(
             known = (periods <= ordinals(series.calendar)[-1]) & (
                 origins >= ordinals(series.calendar)[0]
             )
-            days = pd.array(labels(from_ordinals(periods[known], "daily")), dtype="str")
-            dated = issued[known]
-            rows.loc[dated.index, "period"] = rows.loc[dated.index, "date"] = days
-            issued_on = dated["issued_at"].dt.strftime("%Y-%m-%d")
-            rows.loc[dated.index, "late"] = issued_on > rows.loc[dated.index, "date"]
+            dated[issued.index[known]], days[issued.index[known]] = True, periods[known]
+    if dated.any():
+        positions, distinct = pd.factorize(days)
+        named = texts(labels(from_ordinals(distinct, "daily")), positions)
+        issued_on = rows["issued_at"].to_numpy("datetime64[us]").astype("datetime64[D]")
+        rows = rows.assign(
+            period=rows["period"].mask(dated, named),
+            date=rows["date"].mask(dated, named),
+            late=rows["late"].mask(dated, issued_on.astype(np.int64) > days),
+        )
     return rows.assign(realized=realized, outcome_error=faults)[_COLUMNS]

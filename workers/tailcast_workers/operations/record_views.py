@@ -1,9 +1,10 @@
 """A saved model's forecasts beside their outcomes, and the tables that are scored from them."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -15,14 +16,15 @@ from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.track_record import track_record_table
 from tailcast_store import clock, issues, record, results, saved_models
-from tailcast_store.database import Session
+from tailcast_store.database import Session, database
 from tailcast_store.errors import NotFoundError
 from tailcast_store.record import Wanted
-from tailcast_store.schema import Issue, ModelVersion, SavedModel
+from tailcast_store.schema import Issue, Job, ModelVersion, SavedModel
 from tailcast_workers.operations.outcomes import in_one_unit, with_outcomes
 from tailcast_workers.operations.stored_specs import evaluated, version_spec
 
 _TRACKED_APART = ["version", "kind", "late", "unit", "series"]
+_UNSCORED = ["model", "job", "issued_at", "withdrawn_at", "date"]
 
 
 def issued_forecasts(
@@ -30,6 +32,20 @@ def issued_forecasts(
 ) -> pd.DataFrame:
     """Part of the record in time order, with its outcomes."""
     return with_outcomes(session, model, record.rows(session, model, wanted, as_of), as_of)
+
+
+def issued_pages(
+    model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
+) -> Iterator[pd.DataFrame]:
+    """`issued_forecasts` in parts. It holds no connection while the caller sends one."""
+    with database().read() as session:
+        pages = record.pages(session, model, record.issues_wanted(session, model, wanted, as_of))
+    found: dict[Any, Any] = {}
+    for page in pages:
+        with database().read() as session:
+            rows = record.read(session, model, page, wanted)
+            rows = with_outcomes(session, model, rows, as_of, found)
+        yield rows
 
 
 def current_through(issue: Issue) -> str:
@@ -95,14 +111,15 @@ def track_record(rows: pd.DataFrame) -> pd.DataFrame:
     return track_record_table(rows).merge(about.reset_index(), "left")
 
 
-def version_record(
-    session: Session, model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
-) -> pd.DataFrame:
-    """The current version's standing rows that a backtest of it would hold today."""
-    run = saved_models.require_success(session, model, as_of)
+def _of_its_version(run: Job, wanted: Wanted) -> Wanted:
     assert run.model_version is not None
+    return replace(wanted, versions=[run.model_version])
+
+
+def _as_backtest(
+    session: Session, model: SavedModel, run: Job, rows: pd.DataFrame, as_of: dt.datetime | None
+) -> pd.DataFrame:
     _, spec, _, roster = evaluated(session, run)
-    rows = issued_forecasts(session, model, replace(wanted, versions=[run.model_version]), as_of)
     newest = {name: own[-1] for name, own in issues.served(session, model, as_of).items()}
     start, parts = spec.backtest.start if spec.backtest else None, [rows.iloc[:0]]
     for name, issued in rows.groupby("series"):
@@ -118,22 +135,41 @@ def version_record(
     return pd.concat(parts).sort_index()
 
 
+def version_record(
+    session: Session, model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
+) -> pd.DataFrame:
+    """The current version's standing rows that a backtest of it would hold today."""
+    run = saved_models.require_success(session, model, as_of)
+    rows = issued_forecasts(session, model, _of_its_version(run, wanted), as_of)
+    return _as_backtest(session, model, run, rows, as_of)
+
+
+def _backtest_pages(
+    model: SavedModel, run: Job, wanted: Wanted, as_of: dt.datetime | None
+) -> Iterator[pd.DataFrame]:
+    for rows in issued_pages(model, _of_its_version(run, wanted), as_of):
+        with database().read() as session:
+            page = _as_backtest(session, model, run, rows, as_of)
+        yield page
+
+
 def model_table(
     session: Session, model: SavedModel, name: str, wanted: Wanted, as_of: dt.datetime | None
-) -> pd.DataFrame | pa.Table:
-    """A table of the current version. Only the backtest is narrowed to the `wanted` rows."""
+) -> Iterable[pd.DataFrame | pa.Table]:
+    """A table of the current version, in pages. Only the backtest is narrowed to `wanted`."""
     run = saved_models.require_success(session, model, as_of)
     analysis, spec, inputs, roster = evaluated(session, run)
     scored = scorers(analysis, spec, inputs, roster) if spec.backtest else {}
     if name in scored:
-        rows = version_record(session, model, Wanted(), as_of)
-        return scored[name](Scorebook(pair_rows(rows), Draws(spec.seed)))
+        pages = _backtest_pages(model, run, Wanted(), as_of)
+        rows = pd.concat((page.drop(columns=_UNSCORED) for page in pages), ignore_index=True)
+        return [scored[name](Scorebook(pair_rows(rows), Draws(spec.seed)))]
     if name == "backtest" and spec.backtest:
-        return version_record(session, model, wanted, as_of)
+        return _backtest_pages(model, run, wanted, as_of)
     if name == "forecast":
-        return current_forecast(session, model, as_of)
+        return [current_forecast(session, model, as_of)]
     names = [*results.get(session, run.id).table_names, *scored, *["backtest"] * bool(scored)]
     if name not in names:
         choices = ", ".join(dict.fromkeys(names))
         raise NotFoundError(f"The model {model.name} has no table {name!r}. It has {choices}.")
-    return results.table(session, run.id, name)
+    return [results.table(session, run.id, name)]
