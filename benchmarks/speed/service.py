@@ -27,10 +27,16 @@ store holds 1,000 models and 5 million forecast rows.
 MARKET = simulated_market(516, "1977-01")
 SPEC = {"target": "market.r", "predictors": {"x": "market.x"}}
 FORECAST = "/v1/models/read/forecast"
-_FORECAST_COLUMNS = (
-    "version, job_id, kind, revision, issued_at, late, series, method, origin, period, date, "
-    "horizon, measure, level, value, raw_value, members"
-)
+_RECORD_COLUMNS = {
+    "forecasts": "version, kind, revision, issued_at, late, series, method, origin, period, date, "
+    "horizon, measure, level, value, raw_value, members",
+    "backfills": "series, first_origin, last_origin, content",
+    "issues": "version, series, origin, origin_date, frequency, unit, served, issued_at",
+}
+
+
+def _of(table: str, columns: str) -> str:
+    return ", ".join(f"{table}.{column}" for column in columns.split(", "))
 
 
 def _fill(service: Deployment) -> None:
@@ -40,15 +46,19 @@ def _fill(service: Deployment) -> None:
         "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 999) "
         f"INSERT INTO models (name, {columns}) SELECT 'copy' || n, {columns} FROM models, copies"
     )
-    if service.postgres:
-        # Checking two foreign keys row by row would take minutes.
-        service.sql("ALTER TABLE forecasts DISABLE TRIGGER ALL")
-    copied = ", ".join(f"f.{column}" for column in _FORECAST_COLUMNS.split(", "))
+    # Each copy's issues need a job of their own.
+    job = "kind, analysis, spec, pins, status, progress, attempt, lost_workers, times_sent, "
+    job += "send_after, created_at"
     service.sql(
-        f"INSERT INTO forecasts (model_id, {_FORECAST_COLUMNS}) SELECT m.id, {copied} "
-        "FROM models m CROSS JOIN forecasts f WHERE m.name <> 'read' AND f.model_id = 1"
+        f"INSERT INTO jobs (id, model_id, trigger, {job}) SELECT m.name, m.id, j.trigger, "
+        f"{_of('j', job)} FROM models m CROSS JOIN jobs j WHERE m.id > 1 AND j.model_id = 1"
     )
-    assert service.sql("SELECT count(*) FROM forecasts")[0][0] >= 5_000_000
+    for table, kept in _RECORD_COLUMNS.items():
+        service.sql(
+            f"INSERT INTO {table} (model_id, job_id, {kept}) SELECT m.id, m.name, {_of('r', kept)} "
+            f"FROM models m CROSS JOIN {table} r WHERE m.id > 1 AND r.model_id = 1"
+        )
+    assert service.sql("SELECT count(*) FROM backfills")[0][0] >= 1_000
 
 
 def _rate(port: int, key: str = "", connections: int = 16) -> float:

@@ -65,7 +65,8 @@ def _news(
     is_same &= (standing["unit"] == rows["series"].map(units)).to_numpy()
     revisions = (last(earlier)["revision"].fillna(-1) + 1).astype(int)
     rows = rows.assign(restates=restates, revision=revisions)
-    return rows[~restates | ~(is_same | rows["series"].isin(closed))]
+    news: pd.DataFrame = rows[~restates | ~(is_same | rows["series"].isin(closed))]
+    return news
 
 
 def _issues(rows: pd.DataFrame, series: Mapping[str, Series]) -> list[dict[str, Any]]:

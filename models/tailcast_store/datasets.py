@@ -1,19 +1,20 @@
 """Datasets and their immutable vintages."""
 
 import datetime as dt
+import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cached
-from sqlalchemy import delete, func, select
+from sqlalchemy import Text, delete, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from tailcast.data.calendars import from_ordinals, label, ordinals
 from tailcast.data.dataset import ColumnNote, Dataset
-from tailcast_store import audit
+from tailcast_store import audit, patches
 from tailcast_store.blobs import pack_table, unpack_table
 from tailcast_store.database import insert_if_absent
 from tailcast_store.errors import ConflictError, NotFoundError
@@ -21,6 +22,7 @@ from tailcast_store.schema import Job, JobVintage, StoredDataset, Vintage
 
 # No cleaned column name starts with an underscore.
 _ORDINAL = "_ordinal"
+_SMALLEST_BASE_BYTES = 1_000
 
 
 def get(session: Session, name: str) -> StoredDataset:
@@ -69,15 +71,18 @@ def publications(
 
 def original(session: Session, name: str, vintage_id: str) -> bytes:
     """The file that a vintage was read from."""
-    content = session.scalar(select(Vintage.original).filter_by(dataset=name, id=vintage_id))
-    if content is None:
+    query = select(Vintage.original, Vintage.original_base).filter_by(dataset=name, id=vintage_id)
+    if (stored := session.execute(query).first()) is None:
         raise NotFoundError(f"The dataset {name} has no vintage {vintage_id[:63]!r}.")
-    return content
+    content, base = stored
+    return patches.apply(original(session, name, base), content) if base else content
 
 
 def read_from(session: Session, name: str, content: bytes) -> Sequence[str]:
     """The ids of the dataset's vintages that came from this very file."""
-    return session.scalars(select(Vintage.id).filter_by(dataset=name, original=content)).all()
+    has_digest = type_coerce(Vintage.upload, Text).contains(hashlib.sha256(content).hexdigest())
+    is_same = has_digest | (Vintage.original == content)
+    return session.scalars(select(Vintage.id).filter_by(dataset=name).where(is_same)).all()
 
 
 def count_vintages(session: Session, name: str) -> int:
@@ -93,7 +98,14 @@ def count_vintages(session: Session, name: str) -> int:
 def load(session: Session, vintage_id: str) -> Dataset:
     """A vintage's table, without the user's lags and units. One too large to cache is read anew."""
     vintage = session.get_one(Vintage, vintage_id)
-    table = unpack_table(vintage.content)
+    if vintage.content_base:
+        cells = patches.apply(_cells(load(session, vintage.content_base)), vintage.content)
+        columns = np.frombuffer(cells, "<f8").reshape(-1, vintage.row_count)
+        table = pa.table(
+            [*columns[:-1], columns[-1].view("<i8")], [*vintage.column_names, _ORDINAL]
+        )
+    else:
+        table = unpack_table(vintage.content)
     frame = table.drop_columns(_ORDINAL).to_pandas()
     frame.index = from_ordinals(table[_ORDINAL].to_numpy(), vintage.frequency)  # type: ignore[arg-type]
     notes = {column: ColumnNote(**note) for column, note in vintage.notes.items()}
@@ -101,9 +113,37 @@ def load(session: Session, vintage_id: str) -> Dataset:
     return Dataset(frame, notes, complete_through=vintage.complete_through, as_of=as_of)
 
 
-def new_vintage(name: str, table: Dataset, original: bytes) -> Vintage:
+def _cells(table: Dataset) -> bytes:
+    """Column after column, then the periods. Stored patches rely on this very layout."""
+    values = np.asarray(table.frame.to_numpy(), "<f8").tobytes("F")
+    return values + ordinals(table.frame.index).astype("<i8").tobytes()
+
+
+def _patch(
+    session: Session, name: str, column: str, new: bytes, read: Callable[[str], bytes]
+) -> dict[str, Any]:
+    """The column as a patch to the dataset's last whole one, so that any read applies only one.
+
+    Patches grow as the data move on. Once they add up to a whole copy, it is time for another.
+    """
+    size, base_of = func.length(getattr(Vintage, column)), getattr(Vintage, f"{column}_base")
+    whole = select(Vintage.id, size).filter_by(dataset=name).where(base_of.is_(None))
+    base, room = session.execute(whole.order_by(Vintage.number.desc()).limit(1)).first() or ("", 0)
+    if room < _SMALLEST_BASE_BYTES:
+        return {}
+    used = select(func.sum(size)).where(Vintage.dataset == name, base_of == base)
+    patch = patches.make(read(base), new)
+    fits = len(patch) + (session.scalar(used) or 0) < room and len(patch) < len(new)
+    return {column: patch, f"{column}_base": base} if fits else {}
+
+
+def new_vintage(session: Session, name: str, table: Dataset, file: bytes) -> Vintage:
     """A vintage that is not yet numbered or stored. Packing is slow, so do it before locking."""
     frame = table.frame
+    kept = _patch(session, name, "original", file, lambda base: original(session, name, base))
+    cells = _patch(
+        session, name, "content", _cells(table), lambda base: _cells(load(session, base))
+    )
     return Vintage(
         dataset=name,
         frequency=table.frequency,
@@ -113,8 +153,8 @@ def new_vintage(name: str, table: Dataset, original: bytes) -> Vintage:
         column_names=list(frame.columns),
         notes={column: vars(note) for column, note in table.notes.items()},
         complete_through=table.complete_through,
-        original=original,
-        content=_pack(table),
+        **(kept or {"original": file}),
+        **(cells or {"content": _pack(table)}),
     )
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from tailcast_store import audit, clock
 from tailcast_store.errors import ConflictError, NotFoundError, QueueFullError
-from tailcast_store.schema import Job, JobStatus, JobVintage, Lane
+from tailcast_store.schema import Job, JobStatus, JobVintage, Lane, PinnedRecord
 from tailcast_store.settings import settings
 
 UNFINISHED = ("queued", "running")
@@ -114,3 +114,11 @@ def cancel(session: Session, job_id: str) -> Job:
     if job.status != "cancelled":
         raise ConflictError(f"The job {job_id} has already {job.status}.")
     return job
+
+
+def remove(session: Session, job: Job) -> None:
+    """Deletes a job that has no result, and lets go of what it pinned."""
+    for pinned in (JobVintage, PinnedRecord):
+        session.execute(delete(pinned).filter_by(job_id=job.id))
+    session.delete(job)
+    audit.record(session, "job.delete", job.id, kind=job.kind, analysis=job.analysis)

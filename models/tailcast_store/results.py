@@ -1,12 +1,12 @@
 """Stored results: the report, its tables and its fitted models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from sqlalchemy import insert, select
+from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from tailcast.core.results import Result, StoredFit
@@ -70,9 +70,37 @@ def get(session: Session, job_id: str) -> StoredResult:
     )
 
 
+def pruning_notice(head: StoredResult) -> str:
+    """Which tables a pruned result lacks, and how to get them."""
+    return (
+        f"These tables of {head.job_id} were pruned: {', '.join(head.pruned_tables)}. POST "
+        f"/v1/jobs/{head.job_id}/replay makes them again, in a new job."
+    )
+
+
+def prune(session: Session, head: StoredResult, kept: Collection[str]) -> int:
+    """Drops all of a result's tables but those, and returns the bytes that they took."""
+    dropping = (
+        delete(ResultTable).filter_by(job_id=head.job_id).where(ResultTable.name.not_in(kept))
+    )
+    sizes = session.connection().scalars(dropping.returning(func.length(ResultTable.content))).all()
+    head.pruned_tables = [*head.pruned_tables, *(n for n in head.table_names if n not in kept)]
+    head.table_names = [name for name in head.table_names if name in kept]
+    return sum(sizes)
+
+
+def remove(session: Session, job_id: str) -> None:
+    """Deletes whatever the job stored."""
+    for part in (ResultTable, FittedModel, StoredResult):
+        session.execute(delete(part).filter_by(job_id=job_id))
+
+
 def table(session: Session, job_id: str, name: str) -> pa.Table:
     """One table, unpacked. `NotFoundError` lists those that the result has."""
-    names = get(session, job_id).table_names
+    head = get(session, job_id)
+    names = head.table_names
+    if name in head.pruned_tables:
+        raise ConflictError(pruning_notice(head))
     if name not in names:
         raise NotFoundError(f"The job {job_id} has no table {name!r}. It has {', '.join(names)}.")
     return unpack_table(session.get_one(ResultTable, (job_id, name)).content)
@@ -126,7 +154,7 @@ def load(session: Session, job_id: str, *only: str) -> Result:
         analysis=jobs.get(session, job_id).analysis,
         summary=head.summary,
         findings=head.findings,
-        warnings=head.warnings,
+        warnings=[*head.warnings, *([pruning_notice(head)] if head.pruned_tables else [])],
         tables=PackedTables({name: contents[name] for name in names}),
         provenance=head.provenance,
     )

@@ -34,6 +34,8 @@ class Settings(Limits):
     compile_at_start: bool = True
 
     max_request_bytes: PositiveInt = 2**20
+    body_timeout_seconds: PositiveFloat = 30
+    max_job_bytes: PositiveInt = 4 * 2**30
     max_queued_jobs: PositiveInt = 1_000
     max_job_seconds: PositiveFloat = 3_600
     job_deadline_seconds: PositiveFloat = 4 * 3_600

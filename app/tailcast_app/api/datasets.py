@@ -1,13 +1,18 @@
 """Upload, describe, fetch and delete datasets."""
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Annotated, Any
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
+from typing import Annotated, Any, BinaryIO, cast
 from urllib.parse import quote
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
+from starlette.datastructures import UploadFile
 
 from tailcast.core.specs import Fields
 from tailcast.data.reading.options import DecimalMark
@@ -31,6 +36,7 @@ router = APIRouter(prefix="/v1/datasets", tags=["data"])
 
 # Reading takes several times a file's size in memory, so further uploads wait their turn.
 _READERS = CapacityLimiter(4)
+_BYTES_IN_MEMORY = 2**20
 _BYTES = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}
 _FILE_BODY: dict[str, Any] = {
@@ -77,16 +83,22 @@ class UploadQuery(Fields):
         return UploadOptions(**fields)
 
 
-async def _file(request: Request) -> tuple[str | None, bytes]:
+@asynccontextmanager
+async def _file(request: Request) -> AsyncIterator[UploadFile]:
+    """On disk unless it is small, so that uploads which stall or wait their turn hold no memory."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return None, await request.body()
+        with SpooledTemporaryFile(_BYTES_IN_MEMORY) as spool:
+            body = UploadFile(cast(BinaryIO, spool))
+            async for chunk in request.stream():
+                await body.write(chunk)
+            await body.seek(0)
+            yield body
+        return
     async with request.form(max_files=1, max_part_size=settings().max_upload_bytes) as form:
         if [field for field, _ in form.multi_items()] != ["file"]:
             raise InputError("Send one form field, named file. Options go in the query.")
         file = form["file"]
-        if isinstance(file, str):
-            return None, file.encode()
-        return file.filename, await file.read()
+        yield UploadFile(BytesIO(file.encode())) if isinstance(file, str) else file
 
 
 def _base_name(path: str | None) -> str | None:
@@ -110,11 +122,12 @@ async def upload_vintage(
     service: Service,
 ) -> UploadReply:
     """Store a file, as its publisher or a spreadsheet saved it, as the dataset's next vintage."""
-    options, (filename, content) = query.options(), await _file(request)
-    options = replace(options, filename=_base_name(options.filename or filename))
-    reply = await to_thread.run_sync(
-        lambda: UploadReply.of(store_upload(name, content, options)), limiter=_READERS
-    )
+    options = query.options()
+    async with _file(request) as sent:
+        options = replace(options, filename=_base_name(options.filename or sent.filename))
+        reply = await to_thread.run_sync(
+            lambda: UploadReply.of(store_upload(name, sent.file.read(), options)), limiter=_READERS
+        )
     if reply.stored:
         service.work_arrived()
     else:

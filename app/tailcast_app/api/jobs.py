@@ -17,6 +17,7 @@ from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store import jobs, results
 from tailcast_store.database import database
 from tailcast_store.schema import Job, JobKind, JobStatus, Trigger
+from tailcast_workers.operations import housekeeping
 from tailcast_workers.operations.submission import submit_analysis, submit_replay
 from tailcast_workers.runtime.background import Background
 
@@ -54,7 +55,15 @@ class ResultReply(BaseModel):
     findings: list[str]
     warnings: list[str]
     tables: list[str]
+    pruned_tables: list[str]
     provenance: dict[str, Any]
+
+
+class PruningReply(BaseModel, from_attributes=True):
+    """How many runs lost tables, and the bytes that those took."""
+
+    runs: int
+    freed_bytes: int
 
 
 class AnalysisReply(BaseModel):
@@ -157,6 +166,7 @@ def get_result(job_id: str) -> ResultReply:
         findings=result.findings,
         warnings=result.warnings,
         tables=result.table_names,
+        pruned_tables=result.pruned_tables,
         provenance=result.provenance,
     )
 
@@ -182,3 +192,18 @@ def cancel_job(job_id: str, service: Service) -> JobReply:
 def replay_job(job_id: str, response: Response, service: Service) -> JobReply:
     """Run the job again on its pinned inputs. The new summary says whether the two match."""
     return accepted(submit_replay(job_id), response, service)
+
+
+@router.delete("/jobs/{job_id}", status_code=204)
+def delete_job(job_id: str) -> None:
+    """Free a one-off job's storage. It is 409 while something that is kept depends on it."""
+    housekeeping.delete_job(job_id)
+
+
+@router.post("/jobs/prune")
+def prune_jobs(
+    keep: Annotated[int, Query(ge=1, le=10**6, description="Newest runs to leave whole.")] = 3,
+    model: Annotated[str | None, Query(description="By default every model.")] = None,
+) -> PruningReply:
+    """Drop the tables of models' old runs that a replay can make again. The record stays."""
+    return PruningReply.model_validate(housekeeping.prune_runs(keep, model))

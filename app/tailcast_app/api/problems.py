@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
 from tailcast.core.specs import explain_invalid
@@ -74,6 +75,8 @@ def problem_for(error: Exception) -> Response:
             return problem(422, _invalid_request(error))
         case HTTPException():
             return problem(error.status_code, str(error.detail), error.headers)
+        case ClientDisconnect():
+            return problem(400, "The connection closed before the whole request had come.")
         case InputError():
             return problem(422, str(error))
         case ForbiddenError():
@@ -107,6 +110,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     expected = (
         RequestValidationError,
         HTTPException,
+        ClientDisconnect,
         InputError,
         ForbiddenError,
         NotFoundError,

@@ -16,4 +16,5 @@ def job_contents(session: Session, job: Job) -> Contents:
     if job.kind == "refresh":
         return contents_of(view, "", (), sources)
     analysis = get_analysis(job.analysis)
-    return contents_of(view, analysis.question, charts_of(analysis, view), sources)
+    charts = () if results.get(session, job.id).pruned_tables else charts_of(analysis, view)
+    return contents_of(view, analysis.question, charts, sources)

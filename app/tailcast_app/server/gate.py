@@ -15,6 +15,7 @@ from tailcast_app.api.metrics import observe_request
 from tailcast_app.api.problems import problem, problem_for
 from tailcast_app.api.snapshots import Snapshots
 from tailcast_app.pages import login
+from tailcast_app.server.bodies import impatient
 from tailcast_store.settings import settings
 from tailcast_workers.logs import log
 
@@ -59,6 +60,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        receive = impatient(receive)
         started, request, status = time.perf_counter(), Request(scope, receive), 0
         given = request.headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else f"req_{secrets.token_hex(10)}"

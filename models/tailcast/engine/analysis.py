@@ -59,6 +59,8 @@ class Forecasting(_Described[AnyForecastSpec]):
     """About how long `report` takes on one core. No numba."""
     report: Callable[[AnyForecastSpec, Inputs, Walk, Tables, Execution], Report]
     """It is given the score tables, of which there are none without a backtest."""
+    report_rows: Callable[[Plan], int] = lambda plan: 0
+    """About how many rows `report` makes, if they can run to millions."""
     scores: Mapping[str, Callable[[AnyForecastSpec, Inputs, Scorebook], pd.DataFrame]] = field(
         default_factory=dict
     )

@@ -38,6 +38,9 @@ from tailcast.forecasting.tracks import forecast_rows
 from tailcast.forecasting.walk import Walk, walk_forward
 from tailcast.numerics.execution import Execution
 
+# Measured, with the copies that are made to score and to store them.
+_BYTES_A_FORECAST, _BYTES_A_REPORT_ROW = 400, 250
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -59,6 +62,16 @@ class Prepared:
     def estimated_seconds(self) -> float:
         """For the whole run, on one core."""
         return sum(self.stage_seconds)
+
+    @property
+    def estimated_bytes(self) -> int:
+        """The memory that its tables take at the peak. A study's are bounded by its spec."""
+        if self.plan is None:
+            return 0
+        assert isinstance(self.analysis, Forecasting)
+        forecasts = sum(len(steps) * len(each.outputs) for each, steps in self.plan.steps.items())
+        reported = self.analysis.report_rows(self.plan)
+        return forecasts * _BYTES_A_FORECAST + reported * _BYTES_A_REPORT_ROW
 
 
 @cache

@@ -168,7 +168,8 @@ def model_table(
         return _backtest_pages(model, run, wanted, as_of)
     if name == "forecast":
         return [current_forecast(session, model, as_of)]
-    names = [*results.get(session, run.id).table_names, *scored, *["backtest"] * bool(scored)]
+    stored = results.get(session, run.id)
+    names = [*stored.table_names, *stored.pruned_tables, *scored, *["backtest"] * bool(scored)]
     if name not in names:
         choices = ", ".join(dict.fromkeys(names))
         raise NotFoundError(f"The model {model.name} has no table {name!r}. It has {choices}.")

@@ -23,7 +23,7 @@ def restore_vintage(name: str, vintage_id: str) -> tuple[Vintage, bool]:
             return current, False
         old, table = (datasets.load(session, each.id) for each in (current, restored))
         # Its notes keep a row that was month-to-date then from becoming final by being restored.
-        vintage = datasets.new_vintage(name, table.described(), original)
+        vintage = datasets.new_vintage(session, name, table.described(), original)
         vintage.number = datasets.count_vintages(session, name) + 1
         vintage.published_at = max(clock.now(), current.published_at)
         vintage.changes, vintage.warnings = asdict(revisions.compare(old, table)), []

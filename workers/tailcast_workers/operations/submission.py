@@ -33,10 +33,25 @@ def _snapshot(session: Session, name: str) -> PinnedRecord:
     return PinnedRecord(model=name, analysis=version.analysis, spec=version.spec, content=content)
 
 
+def _require_whole(session: Session, job_id: str) -> None:
+    if (head := results.get(session, job_id)).pruned_tables:
+        raise ConflictError(results.pruning_notice(head))
+
+
+def _whole(session: Session, job_id: str) -> Result:
+    _require_whole(session, job_id)
+    return results.load(session, job_id)
+
+
+def _hold(session: Session, job_id: str) -> None:
+    """Keep a job from being deleted or pruned before the one that reads it is in the queue."""
+    session.execute(select(Job.id).filter_by(id=job_id).with_for_update(read=True))
+
+
 def referenced_results(
     session: Session, spec: Spec, records: list[PinnedRecord]
 ) -> dict[Reference, Result]:
-    jobs_read = {r: results.load(session, r.name) for r in spec.references() if r.kind == "job"}
+    jobs_read = {r: _whole(session, r.name) for r in spec.references() if r.kind == "job"}
     return jobs_read | {
         Reference("model", record.model): Result(
             analysis=record.analysis,
@@ -59,6 +74,12 @@ def require_affordable(prepared: Prepared) -> None:
             f"This job would take about {prepared.estimated_seconds:,.0f} seconds of one core; "
             f"the limit is {limit:,.0f} (TAILCAST_MAX_JOB_SECONDS). Ask for fewer origins, "
             "predictors or draws, raise estimation.refit_every, or raise the limit."
+        )
+    if prepared.estimated_bytes > (limit := settings().max_job_bytes):
+        raise LimitError(
+            f"This job would take about {prepared.estimated_bytes:,} bytes of memory; the limit is "
+            f"{limit:,} (TAILCAST_MAX_JOB_BYTES). Ask for fewer series, predictors, levels or "
+            "periods, or raise the limit."
         )
 
 
@@ -118,6 +139,9 @@ def submit_analysis(analysis: Analysis, spec: Spec, idempotency_key: str | None 
     )
     try:
         with database().write() as session:
+            for read in sorted({ref.name for ref in spec.references() if ref.kind == "job"}):
+                _hold(session, read)
+                _require_whole(session, read)
             return _enqueue(session, job, records)
     except CLASH:
         if simultaneous := _submitted_before(idempotency_key, analysis, spec):
@@ -138,6 +162,7 @@ def submit_once(analysis: Analysis, spec: Spec) -> Job:
 
 def submit_replay(job_id: str) -> Job:
     with database().write() as session:
+        _hold(session, job_id)
         results.get(session, job_id)
         original = jobs.get(session, job_id)
         if original.kind == "refresh":

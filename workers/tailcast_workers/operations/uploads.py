@@ -233,13 +233,13 @@ def propose(session: Session, upload: Upload) -> Proposal:
     if not proposal.is_new:
         proposal.vintage = previous
     elif not options.dry_run and not proposal.objection:
-        proposal.vintage = _vintage(proposal, published_at)
+        proposal.vintage = _vintage(session, proposal, published_at)
     return proposal
 
 
-def _vintage(proposal: Proposal, published_at: dt.datetime) -> Vintage:
+def _vintage(session: Session, proposal: Proposal, published_at: dt.datetime) -> Vintage:
     upload = proposal.upload
-    vintage = datasets.new_vintage(upload.name, proposal.table, upload.original)
+    vintage = datasets.new_vintage(session, upload.name, proposal.table, upload.original)
     vintage.number, vintage.published_at = proposal.vintages_seen + 1, published_at
     vintage.changes, vintage.warnings = asdict(proposal.changes), proposal.warnings
     vintage.upload = {

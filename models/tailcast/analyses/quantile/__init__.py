@@ -1,7 +1,7 @@
 """Dynamic quantile forecasts of returns, after Cenesizoglu and Timmermann (2007)."""
 
 from tailcast.analyses.quantile.charts import charts
-from tailcast.analyses.quantile.methods import build_methods, report_seconds
+from tailcast.analyses.quantile.methods import build_methods, report_rows, report_seconds
 from tailcast.analyses.quantile.report import build_report
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.engine.analysis import Forecasting
@@ -20,6 +20,7 @@ ANALYSIS = Forecasting(
     },
     methods=build_methods,
     report_seconds=report_seconds,
+    report_rows=report_rows,
     report=build_report,
     charts=charts,
 )

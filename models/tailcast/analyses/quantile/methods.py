@@ -52,6 +52,11 @@ def build_methods(spec: QuantileSpec, inputs: Inputs, series: Series) -> Methods
     return Methods((*models, base), alone, combinations, rivals)
 
 
+def report_rows(plan: Plan) -> int:
+    """Those of `fitted`: one for each method, period and level."""
+    return sum(len(forecaster.design) * len(forecaster.outputs) for forecaster in plan.steps)
+
+
 def report_seconds(spec: QuantileSpec, inputs: Inputs, plan: Plan) -> float:
     """For each method's whole-sample fit, its tables and its tests."""
     seconds, levels = 0.02, len(spec.levels)
