@@ -162,7 +162,7 @@ def test_an_outlier_is_named_and_runs_once_the_unit_is_stated():
     assert outlook(dataset(spiked), sample={"start": "2013-01"}).warnings == []
 
 
-@pytest.mark.parametrize("analysis", ["regime"])
+@pytest.mark.parametrize("analysis", ["outlook", "regime"])
 def test_amounts_add_up_over_a_horizon(analysis):
     profit = 1e6 * RETURNS
     spec = {"target": "d.r", "horizons": [1, 6], "backtest": {"start": "2019-01"}}

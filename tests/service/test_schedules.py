@@ -76,9 +76,11 @@ def test_a_due_run_waits_for_late_data_and_catches_up_after_downtime(backend, tm
         assert (state["waiting_for"], state["next_run_at"]) == ([], "2019-09-01T06:00:00Z")
         assert client.read("/v1/events", model="patient", type="data.late") == []
 
-        client.upload("market", MARKET.loc["2019-08":"2019-11"], mode="append")
         kill_group(service.api)
         service.set_clock("2019-12-10T00:00")
+        MARKET.loc[:"2019-11"].to_csv(tmp_path / "market.csv", index_label="date")
+        (tmp_path / "arrival.toml").write_text('datasets.market.file = "market.csv"')
+        service.cli("apply", tmp_path / "arrival.toml")
         service.start_api()
         service.wait_until_ready()
         eventually(lambda: client.read(model)["origin"] == "2019-11")
