@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency, from_ordinals, labels
 from tailcast.data.names import identifier, listing
@@ -99,7 +100,7 @@ class _Reader:
         cells = self.grid.column(column, self.rows)
         is_fred_md = identifier(self.headings[column]) == "sasdate"
         if is_fred_md and not date_format and matches(cells, r"\d\d?/0?1/\d{4}").all():
-            date_format = "%m/%d/%Y"
+            cells = pc.replace_substring_regex(cells, r"(\d+)/\d+/(\d+)", r"\2-\1-01")
         dates = read_dates(cells, self.place, date_format, self.options.habits)
         self.warnings += dates.warnings
         return dates
