@@ -85,6 +85,8 @@ def test_a_forecast_is_the_same_from_any_backtest_start_and_live(name):
 
     sample = {**get_analysis(name).example.get("sample", {}), "end": origin}
     live = result_of(prepared(name, backtest=None, sample=sample))["forecast"]
+    # A portfolio's holdings are forecast, but only the portfolio has a backtest.
+    live = live[live["series"].isin(baseline(name)["backtest"]["series"])]
     assert live.set_index(FORECAST_KEY)["value"].equals(select(whole, lambda o: o == origin))
 
 

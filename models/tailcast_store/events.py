@@ -15,6 +15,7 @@ from tailcast_store.schema import Event
 News = Literal["forecast.issued", "forecast.restated", "forecast.withdrawn", "forecast.reinstated"]
 AlertType = Literal[
     "forecast.breached",
+    "limit.breached",
     "fit.failed",
     "fit.degraded",
     "data.late",

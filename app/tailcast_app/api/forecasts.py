@@ -120,13 +120,19 @@ def _number(name: str, text: str) -> float:
 def get_scenario(name: PathName, request: Request) -> Response:
     """The forecast with predictors set at the origin, as in `?set.dfy=0.03`, without a refit.
 
-    It is of the periods after the shock, and leaves out what the shock itself would cost.
+    It is of the periods after the shock, and leaves out what the shock itself would cost. A
+    portfolio takes `weight.NAME=0.1`, and `shock.NAME=-0.2` for a return in the next period.
     """
-    given = {key: text for key, text in request.query_params.items() if key.startswith("set.")}
-    values = {key.removeprefix("set."): _number(key, text) for key, text in given.items()}
+    given = {
+        key: _number(key, text)
+        for key, text in request.query_params.items()
+        if key.startswith(("set.", "weight.", "shock."))
+    }
+    values = {key.removeprefix("set."): v for key, v in given.items() if key.startswith("set.")}
+    positions = {key: value for key, value in given.items() if not key.startswith("set.")}
     with database().read() as session:
         model, names = saved_models.get(session, name), request.query_params.getlist("series")
-        rows = explanations.scenario(session, model, values, names)
+        rows = explanations.scenario(session, model, values, names, positions)
     return table_reply(rows, request.query_params, given)
 
 

@@ -147,6 +147,7 @@ def _moves(
         **({"method_change": "Change of method"} if rows["method_change"].any() else {}),
         "data_revisions": "Data revisions",
         "new_observation": "New observation",
+        **({"weights": "Weights"} if rows["weights"].fillna(0).any() else {}),
         "reestimation": "Re-estimation",
         "change": "Change",
         "value": "Now",

@@ -84,6 +84,8 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
             drop_padding=need.role is Role.MODELLED,
             sample=data_spec.sample.bounds,
         )
+        if need.is_optional and series.empty:
+            raise InputError("It has no value yet.")
         if series.attrs.get("unit") == "mixed":
             raise InputError(
                 "This combines series in different units, such as percent and decimals. Divide "
@@ -111,7 +113,7 @@ def evaluate_inputs(
         try:
             series[need.field] = evaluate_need(spec, need, datasets)
         except InputError as error:
-            if need.field not in unshared:
+            if need.field not in unshared and not need.is_optional:
                 raise
             faults[need.field] = error
     for reference in spec.references():
@@ -124,7 +126,7 @@ def evaluate_inputs(
 def require_sound_expressions(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> None:
     """A target that would fail on any data is a slip in the request, not a fault of its data."""
     faulty = [n for n in spec.needs() if n.field in inputs.faults and n.field == n.written_as]
-    for need in faulty:
+    for need in (need for need in faulty if not need.is_optional):
         harmless = {}
         for name, columns in groupby(sorted(columns_used(need.expression)), itemgetter(0)):
             if name in datasets:

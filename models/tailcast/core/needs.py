@@ -19,13 +19,15 @@ class Role(Enum):
     """Final before its period ends. A scenario can set it."""
     SURVEY_DATED_AHEAD = auto()
     """A survey that the user says is dated by the period that it forecasts."""
+    POSITION = auto()
+    """A weight, which is final before its period ends and holds until the next. Zeros count."""
     COMPANION = auto()
     """Read as it is dated, and results are only set beside it."""
 
 
 LAGGED = frozenset({Role.PREDICTOR, Role.PUBLISHED})
 SURVEYS = frozenset({Role.SURVEY, Role.SURVEY_DATED_AHEAD})
-KNOWN_AHEAD = SURVEYS
+KNOWN_AHEAD = SURVEYS | {Role.POSITION}
 """The only roles that read a period which has not ended."""
 SETTABLE = SURVEYS | {Role.PREDICTOR}
 AWAITED = SETTABLE | {Role.MODELLED}
@@ -37,6 +39,8 @@ class Need(NamedTuple):
     field: str
     expression: str
     role: Role = Role.MODELLED
+    is_optional: bool = False
+    """If the data lack it, the analysis decides whether that matters."""
 
     @property
     def name(self) -> str:
@@ -55,6 +59,17 @@ def named_needs(field: str, named: Mapping[str, str], role: Role) -> Iterator[Ne
         yield Need(f"{field}.{name}", expression, role)
 
 
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """Holdings and their weights, which are either fixed or dated. Each mapping is by holding."""
+
+    names: tuple[str, ...]
+    fields: Mapping[str, str]
+    proxy_fields: Mapping[str, str]
+    weights: Mapping[str, float]
+    weight_fields: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Target:
     """The fields that a forecast series' outcomes are read from."""
@@ -68,10 +83,16 @@ class Target:
     """Periods whose return is neither fitted nor scored."""
     is_return: bool = True
     """If not, as with growth or a covariance, it is not checked for being one."""
+    mix: Mix | None = None
+    """For a series that is a weighted sum of others, and has no field of its own."""
+    is_part: bool = False
+    """Whether it is forecast only beside another series, as one of its `Methods.parts`."""
 
     @property
     def fields(self) -> set[str]:
         """Every field that it names."""
+        if mix := self.mix:
+            return {*mix.fields.values(), *mix.proxy_fields.values(), *mix.weight_fields.values()}
         return {self.field, self.less or self.field, *(field for _, field in self.measured_by)}
 
 

@@ -1,16 +1,16 @@
 """The contract between an analysis and everything that runs, stores or serves it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
 from tailcast.core.inputs import Inputs
-from tailcast.core.results import Report, Tables
+from tailcast.core.results import Report, StoredFit, Tables
 from tailcast.core.specs import ForecastSpec, Spec
 from tailcast.evaluation.scorebook import Scorebook
-from tailcast.forecasting.methods import Methods
+from tailcast.forecasting.methods import Methods, Roster
 from tailcast.forecasting.plan import Plan
 from tailcast.forecasting.series import Series
 from tailcast.forecasting.walk import Walk
@@ -21,6 +21,7 @@ from tailcast.presentation.charts.view import View
 AnySpec = TypeVar("AnySpec", bound=Spec)
 AnyForecastSpec = TypeVar("AnyForecastSpec", bound=ForecastSpec)
 Work = TypeVar("Work")
+Supposition = Callable[[Inputs, Roster, Sequence[StoredFit], Mapping[str, float]], list[StoredFit]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,8 @@ class Forecasting(_Described[AnyForecastSpec]):
         default_factory=dict
     )
     """Its own score tables, which the engine also makes for each subperiod and from a record."""
+    suppose: Supposition | None = None
+    """Puts a scenario's `weight.NAME` and `shock.NAME` into stored fits, or raises `InputError`."""
     sees_whole_book: bool = False
     """Whether `report` and `scores` take all series at once. If not, they get one at a time."""
 

@@ -1,6 +1,6 @@
 """Where each series stands: its span, its origin, and what it waits for."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -35,17 +35,18 @@ class SeriesRow(NamedTuple):
     detail: str | None = None
 
 
-def awaited_needs(spec: ForecastSpec, inputs: Inputs, names: Collection[str]) -> list[Need]:
-    """The inputs that the named series' next forecasts wait for: their own and the shared ones."""
-    needs = dict.fromkeys(need for name in names for need in spec.needs_of(name))
+def awaited_needs(spec: ForecastSpec, inputs: Inputs, series: Iterable[Series]) -> list[Need]:
+    """The inputs that those series' next forecasts wait for: their own and the shared ones."""
+    needs = dict.fromkeys(
+        need for one in series for need in spec.needs_of(one.name) if need.field not in one.idle
+    )
     return [need for need in needs if need.role in AWAITED and need.field in inputs.series]
 
 
 def _held_back(spec: ForecastSpec, inputs: Inputs, series: Series, origin: pd.Period) -> str:
     last = series.calendar[-1]
     ends = {
-        n.field: inputs.series[n.field].index[-1]
-        for n in awaited_needs(spec, inputs, [series.name])
+        n.field: inputs.series[n.field].index[-1] for n in awaited_needs(spec, inputs, [series])
     }
     # Failing an input that stops at the origin, it is a daily one that stops in mid-period.
     short = {field: end for field, end in ends.items() if last_day(end) <= last_day(origin)} or {
@@ -63,8 +64,10 @@ def series_rows(spec: ForecastSpec, inputs: Inputs, walk: Walk) -> Iterator[Seri
     """Every series of the spec, in its order."""
     plan, forecast = walk.plan, walk.plan.roster.series
     newest = max(series.calendar[-1] for series in forecast.values())
-    for name in spec.series():
+    for name, target in spec.series().items():
         if (series := forecast.get(name)) is None:
+            if target.is_part:
+                continue
             detail = f"{name} is left out. {plan.roster.refused[name]}"
             yield SeriesRow(name, None, None, None, "refused", detail)
             continue
@@ -76,9 +79,9 @@ def series_rows(spec: ForecastSpec, inputs: Inputs, walk: Walk) -> Iterator[Seri
             cause = f"Only benchmarks forecast {name} from {label(origin)}. {walk.unfitted[name]}"
         elif origin < last:
             status, cause = "waiting", _held_back(spec, inputs, series, origin)
-        elif last < newest:
+        elif last < (plan.origin if target.is_part else newest):
             has_ended = newest.ordinal - last.ordinal > _LATEST[series.frequency]
-            status = "ended" if has_ended else "waiting"
+            status = "ended" if has_ended or target.field in series.idle else "waiting"
             cause = (
                 f"{name} stops in {label(last)} while other series run to {label(newest)}, so its "
                 "forecast is an old one."

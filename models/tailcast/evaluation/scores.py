@@ -104,9 +104,9 @@ def coverage_of(quantiles: Sequence[Paired], seed: int, execution: Execution) ->
     return [tested[each] for each in apart]
 
 
-def quantile_scores(book: Scorebook) -> pd.DataFrame:
-    """Tick loss, skill and coverage of every quantile."""
-    quantiles = book.scored("quantile")
+def quantile_scores(book: Scorebook, measure: str = "quantile") -> pd.DataFrame:
+    """Tick loss, skill and coverage of every quantile of the return, or of another outcome."""
+    quantiles = book.scored(measure)
     tests = coverage_of(quantiles, book.draws.seed, book.execution)
     rows = (
         (

@@ -13,6 +13,7 @@ from tailcast.evaluation.pairing import Forecasts, pair_rows
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.shortfall import shortfall_test
 from tailcast.evaluation.zones import Zone, quantile_zone
+from tailcast.forecasting.measures import DRAWDOWN
 
 
 class TrackRecordRow(NamedTuple):
@@ -50,7 +51,7 @@ def _score(
         row = row._replace(loss=known.losses.mean())
     if len(shared := known.shared()):
         row = row._replace(benchmark_loss=shared.benchmark_losses.mean(), skill=shared.skill)
-    if len(known) and measure == "quantile" and level is not None:
+    if len(known) and measure in ("quantile", DRAWDOWN) and level is not None:
         apart = known.apart()
         row = row._replace(
             breaches=known.breached.sum(),
@@ -58,7 +59,7 @@ def _score(
             coverage_p=kupiec_p_values(len(apart), level)[apart.hits],
             few_breaches=known.has_few_breaches,
         )
-    if measure == "quantile":
+    if measure in ("quantile", DRAWDOWN):
         return row._replace(zone=quantile_zone(known))
     if measure == "expected_shortfall":
         return row._replace(zone=shortfall_test(*book.with_quantile(issued)).zone)

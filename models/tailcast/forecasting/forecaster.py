@@ -125,6 +125,10 @@ class Forecaster(ABC):
     def fit(self, window: Window) -> Fit:
         """Estimate from the window's rows alone. Raises `FitError` if no sound fit exists."""
 
+    def fit_for(self, window: Window, row: int) -> Fit:
+        """The fit behind a row's forecast, for a method that keeps that origin's weights in it."""
+        return self.fit(window)
+
     @abstractmethod
     def predict(self, state: State, window: Window, row: int) -> Floats:
         """One value per output for design row `row`, which is `window.stop` or later.

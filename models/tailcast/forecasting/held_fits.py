@@ -23,6 +23,9 @@ from tailcast.forecasting.tracks import (
     with_combinations,
 )
 
+WEIGHT = "weight."
+"""The prefix of a state's entries that are positions, and not parameters."""
+
 _ACROSS_ORIGINS = [column for column in FORECAST_KEY if column != "origin"]
 
 
@@ -58,6 +61,17 @@ def refitted(
         elif forecaster := by_method.get((fit.series, fit.method)):
             kept.append(fit._replace(state=forecaster.fit(_window(forecaster.design, fit)).state))
     return kept
+
+
+def reweighted(fits: Sequence[StoredFit], newer: Sequence[StoredFit]) -> list[StoredFit]:
+    """Those of the fits that hold weights, with the weights of the newer ones."""
+    states, found = {(fit.series, fit.method): fit.state for fit in newer}, []
+    for fit in fits:
+        new = states.get((fit.series, fit.method), {})
+        if weights := {key: value for key, value in new.items() if key.startswith(WEIGHT)}:
+            kept = {key: value for key, value in fit.state.items() if not key.startswith(WEIGHT)}
+            found.append(fit._replace(state=kept | weights))
+    return found
 
 
 def origins_of(rows: pd.DataFrame) -> dict[str, str]:
@@ -112,13 +126,17 @@ def _extrapolating(
 
 
 def scenario_table(
-    actual: Roster, supposed: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
+    actual: Roster,
+    supposed: Roster,
+    fits: Sequence[StoredFit],
+    origins: Mapping[str, str],
+    supposed_fits: Sequence[StoredFit] | None = None,
 ) -> pd.DataFrame:
     """Forecast rows under `supposed`, beside the `baseline` from the actual data."""
     for name in sorted(origins.keys() & supposed.refused.keys()):
         raise InputError(f"The stored fit cannot answer this scenario: {supposed.refused[name]}")
     try:
-        table = forecast_from(supposed, fits, origins)
+        table = forecast_from(supposed, supposed_fits or fits, origins)
     except FitError as error:
         raise InputError(f"The stored fit cannot answer this scenario: {error}") from None
     if not np.isfinite(table["value"]).all():
@@ -138,14 +156,16 @@ def changes_table(
     restated: pd.DataFrame,
     revised: pd.DataFrame,
     moved: pd.DataFrame,
+    rebalanced: pd.DataFrame,
     current: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Split each forecast's move into four steps, which are null where those rows lack it.
+    """Split each forecast's move into five steps, which are null where those rows lack it.
 
     1. `method_change`, to the `restated` rows: this release's method on the old window and data.
     2. `data_revisions`, to the `revised` rows: those parameters and origin, on the new data.
     3. `new_observation`, to the `moved` rows: those parameters at the new origin.
-    4. `reestimation`, to the `current` rows: the new parameters.
+    4. `weights`, to the `rebalanced` rows: those parameters with the new weights, if there are any.
+    5. `reestimation`, to the `current` rows: the new parameters.
     """
     table = current[["series", "method", "origin", "period", "date", "horizon", "measure", "level"]]
 
@@ -153,8 +173,8 @@ def changes_table(
         matched = table.merge(rows[[*_ACROSS_ORIGINS, "value"]], "left", _ACROSS_ORIGINS)
         return matched["value"].set_axis(table.index)
 
-    path = [*map(beside, (previous, restated, revised, moved)), current["value"]]
-    names = ["method_change", "data_revisions", "new_observation", "reestimation"]
+    path = [*map(beside, (previous, restated, revised, moved, rebalanced)), current["value"]]
+    names = ["method_change", "data_revisions", "new_observation", "weights", "reestimation"]
     steps = pd.DataFrame(np.diff(path, axis=0).T, table.index, names)
     total = sum((steps[name] for name in names[1:]), steps[names[0]])
     table = table.assign(

@@ -12,6 +12,8 @@ RETURN_MEASURES = frozenset({"quantile", "expected_shortfall", "mean"})
 """Their outcome is the return."""
 FALL_MEASURES = frozenset({"p_loss", "p_decline"})
 """Their outcome is 1 if the return is negative, and otherwise 0."""
+DRAWDOWN = "drawdown"
+"""A quantile of the worst fall from a peak within the horizon, which is its outcome."""
 
 
 class Output(NamedTuple):

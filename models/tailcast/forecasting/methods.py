@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -39,6 +40,8 @@ class Methods:
     """Further benchmarks, such as GARCH."""
     needs_benchmarks: bool = True
     """Otherwise a short series goes without those, or those horizons, that it cannot have."""
+    parts: tuple["Methods", ...] = ()
+    """Those of the series that are forecast only beside this one, and get no backtest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,8 @@ class Roster:
 def _with_benchmark(methods: Methods) -> list[Forecaster]:
     rows = np.inf if methods.needs_benchmarks else len(methods.history)
     benchmarks = prevailing(methods.history, methods.forecasters, rows), *methods.rivals
-    return [*methods.forecasters, *(b for b in benchmarks if b.outputs and b.minimum_rows <= rows)]
+    possible = (each for each in benchmarks if each.outputs and each.minimum_rows <= rows)
+    return [*methods.forecasters, *possible, *chain(*map(_with_benchmark, methods.parts))]
 
 
 def _require_rows(forecaster: Forecaster, estimation: Estimation) -> None:
@@ -96,10 +100,10 @@ def build_roster(
     combinations: list[Combination] = []
     refusals: dict[str, InputError] = {}
     for name, target in spec.series().items():
+        if target.is_part:
+            continue
         try:
-            for faulty in sorted(target.fields & inputs.faults.keys()):
-                raise inputs.faults[faulty]
-            series = read_series(spec, name, inputs.series)
+            series = read_series(spec, name, inputs.series, inputs.faults)
             if target.is_return:
                 _require_returns(spec, series)
             methods = methods_for(series)

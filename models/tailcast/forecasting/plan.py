@@ -132,7 +132,8 @@ def plan_walk(roster: Roster, spec: ForecastSpec, issuing: Issuing | None = None
     current, on_record = _current_origins(roster, issuing), issuing or Issuing()
     backtests = {}
     if spec.backtest:
-        backtests = dict.fromkeys(current.keys() - on_record.backfilled, spec.backtest.start)
+        wholes = {name for name in current if not spec.target_of(name).is_part}
+        backtests = dict.fromkeys(wholes - set(on_record.backfilled), spec.backtest.start)
         if not on_record.backfilled:
             _check_backtest(spec.backtest, [f for f in roster.forecasters if not f.is_benchmark])
 

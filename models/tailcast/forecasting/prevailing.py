@@ -13,6 +13,7 @@ from tailcast.data.calendars import ordinals
 from tailcast.forecasting.design import Design
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Walked, Window
 from tailcast.forecasting.measures import (
+    DRAWDOWN,
     FALL_MEASURES,
     RETURN_MEASURES,
     Output,
@@ -22,7 +23,7 @@ from tailcast.forecasting.measures import (
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
 
-_OF_THE_SAMPLE = frozenset({"quantile", "expected_shortfall", "volatility"})
+_OF_THE_SAMPLE = frozenset({"quantile", "expected_shortfall", "volatility", DRAWDOWN})
 # Recessions are dated in hindsight, so their benchmark is the share of falls.
 _STAND_INS = {"p_recession": "p_loss"}
 _FEWEST_RUNS = 12
@@ -76,10 +77,14 @@ class Prevailing(Forecaster):
             if output not in self._sampled:
                 values[:, column] = self._average(output, starts, stops)
         for horizon, (_, outputs) in outputs_by_horizon(self._sampled).items():
-            columns = [self.outputs.index(output) for output in outputs]
-            values[:, columns] = _of_runs(
-                self._outcomes("mean", horizon), starts, stops - horizon + 1, outputs
-            )
+            falls = [output for output in outputs if output.measure == DRAWDOWN]
+            of_returns = [output for output in outputs if output.measure != DRAWDOWN]
+            quantiles = [output._replace(measure="quantile") for output in falls]
+            for own, read_as in ((of_returns, of_returns), (falls, quantiles)):
+                if own:
+                    outcomes = self._outcomes(DRAWDOWN if own is falls else "mean", horizon)
+                    columns = [self.outputs.index(output) for output in own]
+                    values[:, columns] = _of_runs(outcomes, starts, stops - horizon + 1, read_as)
         return values
 
     def fit_seconds(self, rows: float) -> float:

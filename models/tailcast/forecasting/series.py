@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailcast.core.needs import Target
+from tailcast.core.needs import Mix, Target
 from tailcast.core.specs import ForecastSpec, Sample
 from tailcast.data.alignment import aligned, no_common_row, values_at
 from tailcast.data.calendars import (
@@ -18,11 +19,14 @@ from tailcast.data.calendars import (
     periods_of,
     step_ahead,
 )
+from tailcast.data.names import listing
 from tailcast.data.returns import Verdict, judge
 from tailcast.data.units import UNIT_SCALES, Unit
-from tailcast.forecasting.measures import FALL_MEASURES, RETURN_MEASURES
+from tailcast.errors import InputError
+from tailcast.forecasting.holdings import Holdings, read_holdings
+from tailcast.forecasting.measures import DRAWDOWN, FALL_MEASURES, RETURN_MEASURES
 from tailcast.numerics.arrays import Bools, Floats, Ints
-from tailcast.numerics.compounding import trailing_returns
+from tailcast.numerics.compounding import trailing_falls, trailing_returns
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,10 @@ class Series:
     """The spec's field, for messages."""
     verdict: Verdict = field(default_factory=Verdict)
     """What stands against `unit`."""
+    holdings: Holdings | None = None
+    """What it is the weighted sum of."""
+    idle: frozenset[str] = frozenset()
+    """Fields that it does not wait for, such as those of a holding that has been sold."""
 
     @property
     def calendar(self) -> pd.PeriodIndex:
@@ -63,12 +71,17 @@ class Series:
         periods, rows = self.periods(origins, horizon), ordinals(self.calendar)
         if measure in self.measured:
             return aligned(self.measured[measure], periods)
-        if measure not in RETURN_MEASURES | FALL_MEASURES:
+        if measure not in RETURN_MEASURES | FALL_MEASURES | {DRAWDOWN}:
             return np.full(len(origins), np.nan)
-        runs = trailing_returns(self.returns.to_numpy(np.float64), horizon, self.scale)
+        of_runs = trailing_falls if measure == DRAWDOWN else trailing_returns
+        trailing = partial(of_runs, horizon=horizon, scale=self.scale)
+        if self.holdings:
+            found = self.holdings.outcomes(origins, periods, horizon, trailing)
+        else:
+            found = values_at(rows, trailing(self.returns.to_numpy(np.float64)), periods)
         # Rows cannot be counted from a day before the data begin.
-        returns = np.where(origins + 1 < rows[0], np.nan, values_at(rows, runs, periods))
-        return returns if measure in RETURN_MEASURES else np.heaviside(-returns, 0.0)
+        returns = np.where(origins + 1 < rows[0], np.nan, found)
+        return np.heaviside(-returns, 0.0) if measure in FALL_MEASURES else returns
 
     def in_backtest(self, origins: Ints, start: str | None, current: int) -> Bools:
         """Which forecasts a backtest from `start` holds, if the `current` origin is the newest."""
@@ -87,11 +100,54 @@ def _judged(spec: ForecastSpec, target: Target, returns: pd.Series, units: set[A
     return judge(returns[used], known, spec.unit)
 
 
+def _shared_verdict(spec: ForecastSpec, parts: Mapping[str, pd.Series]) -> Verdict:
+    """Returns can be added only in one unit, so a wrong guess at any one's must not pass."""
+    by_unit: dict[Unit, list[str]] = {}
+    remark = None
+    for source, returns in parts.items():
+        verdict = _judged(spec, Target(source), returns, {returns.attrs.get("unit")})
+        verdict.require(source, relied_on=True)
+        by_unit.setdefault(verdict.unit, []).append(source)
+        remark = remark or (verdict.remark and f"holds {source}, which {verdict.remark}")
+    if len(by_unit) > 1:
+        each = "; ".join(f"{listing(sources, 3)} in {unit}" for unit, sources in by_unit.items())
+        raise InputError(
+            f"The holdings seem to be in different units: {each}. If they share one, state the "
+            'spec\'s "unit". Otherwise rescale some in their expressions.'
+        )
+    return Verdict(next(iter(by_unit)), remark=remark)
+
+
+def _read_mix(
+    spec: ForecastSpec,
+    name: str,
+    mix: Mix,
+    inputs: Mapping[str, pd.Series],
+    faults: Mapping[str, InputError],
+    past_sample: bool,
+) -> Series:
+    sample = Sample(start=spec.sample.start) if past_sample else spec.sample
+    holdings, parts = read_holdings(mix, inputs, sample, faults)
+    verdict = _shared_verdict(spec, parts)
+    if (returns := holdings.returns()).empty:
+        raise no_common_row(dict(list(parts.items())[:3]))
+    return Series(returns, name, verdict.unit, {}, name, verdict, holdings)
+
+
 def read_series(
-    spec: ForecastSpec, name: str, inputs: Mapping[str, pd.Series], *, past_sample: bool = False
+    spec: ForecastSpec,
+    name: str,
+    inputs: Mapping[str, pd.Series],
+    faults: Mapping[str, InputError] | None = None,
+    *,
+    past_sample: bool = False,
 ) -> Series:
     """One of the spec's series from its evaluated fields, by default up to the sample's end."""
-    target = spec.target_of(name)
+    target, faults = spec.target_of(name), faults or {}
+    if target.mix:
+        return _read_mix(spec, name, target.mix, inputs, faults, past_sample)
+    for faulty in sorted(target.fields & faults.keys()):
+        raise faults[faulty]
     frequency = frequency_of(inputs[target.field].index)
     _, last = Sample(end=None if past_sample else spec.sample.end).bounds(frequency)
 

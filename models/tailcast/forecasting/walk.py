@@ -105,7 +105,8 @@ class Walk:
             if len(steps := self.plan.steps[forecaster][:-1]):
                 with suppress(FitError, np.linalg.LinAlgError):
                     window = Window(int(steps.starts[-1]), int(steps.stops[-1]))
-                    yield _last_fit(forecaster, steps, *forecaster.fit(window))
+                    fit = forecaster.fit_for(window, int(steps.rows[-1]))
+                    yield _last_fit(forecaster, steps, *fit)
 
     def origins_table(self) -> pd.DataFrame:
         """The window and status of every method at every origin."""

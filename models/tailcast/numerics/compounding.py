@@ -22,3 +22,21 @@ def trailing_returns(returns: Floats, horizon: int, scale: float) -> Floats:
         return returns
     padded = np.append(np.full(horizon - 1, np.nan), returns)
     return compound(sliding_window_view(padded, horizon), scale)
+
+
+def worst_falls(returns: Floats, scale: float) -> Floats:
+    """The worst fall from a peak or the start, over the periods on the last axis; at most 0."""
+    if np.isinf(scale):
+        totals = returns.cumsum(axis=-1)
+        falls: Floats = totals - np.maximum.accumulate(np.maximum(totals, 0), axis=-1)
+    else:
+        values = (1 + returns / scale).cumprod(axis=-1)
+        falls = (values / np.maximum.accumulate(np.maximum(values, 1), axis=-1) - 1) * scale
+    worst: Floats = falls.min(axis=-1)
+    return worst
+
+
+def trailing_falls(returns: Floats, horizon: int, scale: float) -> Floats:
+    """As `trailing_returns`, for the worst fall."""
+    padded = np.append(np.full(horizon - 1, np.nan), returns)
+    return worst_falls(sliding_window_view(padded, horizon), scale)

@@ -15,10 +15,12 @@ from tailcast.engine.agreement import changed_methods
 from tailcast.engine.running import roster_of
 from tailcast.errors import FitError, InputError
 from tailcast.forecasting.held_fits import (
+    WEIGHT,
     changes_table,
     forecast_from,
     origins_of,
     refitted,
+    reweighted,
     scenario_table,
     with_values,
 )
@@ -61,18 +63,32 @@ def answering_run(session: Session, model: SavedModel, issue: Issue) -> Job:
 
 
 def scenario(
-    session: Session, model: SavedModel, values: Mapping[str, float], names: Collection[str] = ()
+    session: Session,
+    model: SavedModel,
+    values: Mapping[str, float],
+    names: Collection[str] = (),
+    positions: Mapping[str, float] | None = None,
 ) -> pd.DataFrame:
-    """The current forecasts, with predictors set at each series' origin and no refit."""
+    """The current forecasts, with predictors set at each series' origin and no refit.
+
+    `positions` has keys such as `weight.NAME` and `shock.NAME`.
+    """
     by_run, tables = defaultdict(list), []
     for own in _served(session, model, names, None):
         by_run[answering_run(session, model, own[-1]), own[-1].origin].append(own[-1].series)
     for (job, origin), series in by_run.items():
         analysis, spec, inputs, actual = evaluated(session, job)
-        supposed = roster_of(analysis, spec, with_values(spec, inputs, origin, values))
+        supposed = actual
+        if values:
+            supposed = roster_of(analysis, spec, with_values(spec, inputs, origin, values))
         origins, outdated = dict.fromkeys(series, origin), _outdated(session, job, actual)
         fits = _held_fits(session, job, origins, outdated)
-        table = scenario_table(actual, supposed, fits, origins)
+        supposed_fits = None
+        if positions:
+            if analysis.suppose is None:
+                raise InputError(f"{model.name} has no holdings to weigh or shock. Use set.NAME.")
+            supposed_fits = analysis.suppose(inputs, actual, fits, positions)
+        table = scenario_table(actual, supposed, fits, origins, supposed_fits)
         tables.append(table.assign(refitted=table["method"].isin(outdated)))
     return pd.concat(tables, ignore_index=True)
 
@@ -87,7 +103,7 @@ def _on_newer_data(session: Session, earlier: Job, latest: Job) -> Roster:
 def _moves(
     session: Session, earlier: Job, previous: pd.DataFrame, latest: Job, current: pd.DataFrame
 ) -> pd.DataFrame:
-    restated = revised = moved = previous.iloc[:0]
+    restated = revised = moved = rebalanced = previous.iloc[:0]
     with suppress(FitError, InputError):
         # Without a fit that still answers, the change is known and its steps are not.
         roster, origins = _on_newer_data(session, earlier, latest), origins_of(previous)
@@ -101,7 +117,12 @@ def _moves(
         moved = forecast_from(roster, fits, origins_of(current))
         # This release cannot split a move that an older one made.
         moved = moved[~moved["method"].isin(_outdated(session, latest, roster))]
-    table = changes_table(previous, restated, revised, moved, current)
+        rebalanced = moved
+        if any(key.startswith(WEIGHT) for fit in fits for key in fit.state):
+            newer = reweighted(fits, results.fits(session, latest.id, origins_of(current)))
+            anew = forecast_from(evaluated(session, latest).roster, newer, origins_of(current))
+            rebalanced = pd.concat([moved, anew]).drop_duplicates(FORECAST_KEY, keep="last")
+    table = changes_table(previous, restated, revised, moved, rebalanced, current)
     return table.assign(previous_job=earlier.id, previous_version=earlier.model_version)
 
 
@@ -142,5 +163,5 @@ def changes(
         tables.append(_moves(session, runs[0], previous, runs[1], rows(now)))
     if not tables:
         nothing = rows([])
-        return changes_table(*[nothing] * 5).assign(previous_job=None, previous_version=None)
+        return changes_table(*[nothing] * 6).assign(previous_job=None, previous_version=None)
     return pd.concat(tables, ignore_index=True)

@@ -109,10 +109,11 @@ def coverage(
     session: Session, pins: Mapping[str, Pin], prepared: Prepared, origins: Mapping[str, pd.Period]
 ) -> list[dict[str, Any]]:
     """How far each input reaches, and the columns that keep it short of the next origin."""
-    assert isinstance(prepared.spec, ForecastSpec)
+    assert isinstance(prepared.spec, ForecastSpec) and prepared.plan
     datasets, origin, entries = load_pinned(session, pins), min(origins.values()), []
     histories = {name: stored.publications(session, name, _VINTAGES_READ) for name in pins}
-    for need in awaited_needs(prepared.spec, prepared.inputs, origins):
+    running = (prepared.plan.roster.series[name] for name in origins)
+    for need in awaited_needs(prepared.spec, prepared.inputs, running):
         usable = periods_of(prepared.inputs.series[need.field])[-1]
         through, newest = (
             parse_period(last_day(period), frequency_of(origin), "end")

@@ -45,9 +45,17 @@ def series_on(
     """A version's series in those data, from its own fields alone and past the sample's end."""
     spec = version_spec(version).expanded_for(name)
     target, datasets = spec.target_of(name), load_pinned(session, pins)
-    needs = [need for need in spec.needs_of(name) if need.field in target.fields]
-    fields = {need.field: evaluate_need(spec, need, datasets) for need in needs}
-    return read_series(spec, name, fields, past_sample=True)
+    if target.mix:
+        spec = spec.expanded(datasets)
+    wanted, fields, faults = spec.target_of(name).fields, {}, {}
+    for need in (need for need in spec.needs_of(name) if need.field in wanted):
+        try:
+            fields[need.field] = evaluate_need(spec, need, datasets)
+        except InputError as error:
+            if not need.is_optional:
+                raise
+            faults[need.field] = error
+    return read_series(spec, name, fields, faults, past_sample=True)
 
 
 def _factor(then: Series, now: Series) -> float:
@@ -61,7 +69,9 @@ def _in_the_unit_of(then: Series, now: Series) -> Series:
     if now is then or (factor := _factor(then, now)) == 1:
         return now
     measured = {m: v if m.startswith("p_") else v * factor for m, v in now.measured.items()}
-    return replace(now, returns=now.returns * factor, measured=measured, unit=then.unit)
+    holdings = now.holdings and now.holdings.scaled(factor)
+    returns = now.returns * factor
+    return replace(now, returns=returns, measured=measured, unit=then.unit, holdings=holdings)
 
 
 def _as_issued(

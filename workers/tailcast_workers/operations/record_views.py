@@ -77,7 +77,7 @@ def _target(version: ModelVersion, name: str) -> list[str]:
     spec = version_spec(version).expanded_for(name)
     expressions = {need.field: "".join(need.expression.split()) for need in spec.needs_of(name)}
     target = spec.target_of(name)
-    return [expressions[field] for field in (target.field, target.less) if field]
+    return [expressions[field] for field in (target.field, target.less) if field in expressions]
 
 
 def comparable_versions(session: Session, issue: Issue) -> list[int]:

@@ -1,10 +1,13 @@
 """What a model's run should tell its owner."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
 from sqlalchemy import Row
 
+from tailcast.core.results import Result
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import label
 from tailcast.data.names import listing
@@ -44,6 +47,16 @@ def degraded(model: SavedModel, walk: Walk) -> Iterator[Alert]:
                 f"{forecaster.title} is degraded at {origin}: {caveat}",
                 {"origin": origin, "series": series, "method": method},
             )
+
+
+def limits_breached(result: Result) -> Iterator[Alert]:
+    """From the table `limits`, if the analysis has one. A changed value is reported anew."""
+    limits = result.tables.get("limits")
+    for row in () if limits is None else limits[limits["breached"]].to_dict("records"):
+        details = {str(name): None if pd.isna(value) else value for name, value in row.items()}
+        message = plainly(f"A limit is breached at {row['origin']}. {details.pop('detail')}")
+        occasion = hashlib.sha256(message.encode()).hexdigest()[:32]
+        yield Alert("limit.breached", occasion, message, details)
 
 
 def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tuple[float, Alert]]:

@@ -17,6 +17,7 @@ from tailcast_workers.operations.record_views import current_through, previous_i
 
 ALERT_LABELS = {
     "forecast.breached": "Quantile breached",
+    "limit.breached": "Limit breached",
     "fit.failed": "Fit failed",
     "fit.degraded": "Degraded fit",
     "data.late": "Data late",

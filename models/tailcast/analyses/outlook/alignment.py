@@ -6,7 +6,7 @@ import pandas as pd
 from tailcast.analyses.outlook.spec import DAILY, IMPLIED, OutlookSpec
 from tailcast.core.inputs import Inputs
 from tailcast.data.alignment import aligned, coverage_text, no_common_row
-from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
+from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, label, ordinals
 from tailcast.data.checks import require_variation
 from tailcast.data.expressions.conversion import convert
 from tailcast.data.expressions.values import Dated
@@ -26,13 +26,13 @@ def daily_returns(inputs: Inputs, alone: Design) -> pd.Series | None:
     return daily[ordinals(daily.index) >= alone.periods[0].asfreq("D", how="start").ordinal]
 
 
-def _period_sums(daily: pd.Series, alone: Design) -> pd.Series:
+def period_sums(daily: pd.Series, frequency: Frequency) -> pd.Series:
     """The sums of the periods that the daily returns cover whole."""
     days = ordinals(daily.index)
     through = daily.attrs.get("known_through", days[-1])
     dated = Dated("daily", days, daily.to_numpy(np.float64), through)
-    sums = convert(alone.frequency, dated, "sum")
-    return pd.Series(sums.values, from_ordinals(sums.periods, alone.frequency))
+    sums = convert(frequency, dated, "sum")
+    return pd.Series(sums.values, from_ordinals(sums.periods, frequency))
 
 
 def _optional_series(spec: OutlookSpec, inputs: Inputs, alone: Design) -> dict[str, pd.Series]:
@@ -47,7 +47,7 @@ def _optional_series(spec: OutlookSpec, inputs: Inputs, alone: Design) -> dict[s
                 f"{coverage_text({DAILY: inputs.series[DAILY]})}, which is outside the sample."
             )
         require_returns("daily", used)
-        named[DAILY] = _period_sums(inputs.series["daily"], alone)
+        named[DAILY] = period_sums(inputs.series["daily"], alone.frequency)
     for field, series in named.items():
         own = build_design(alone.series, {field: series}, spec.sample)
         if len(own) > 1:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.analyses.outlook.spec import AsksOutlook
 from tailcast.core.inputs import Inputs
 from tailcast.core.tables import from_rows
 from tailcast.evaluation.breaches import expected_breaches
 from tailcast.evaluation.losses import fissler_ziegel_loss, share_saved
 from tailcast.evaluation.pairing import Paired
 from tailcast.evaluation.scorebook import Scorebook
+from tailcast.forecasting.measures import DRAWDOWN
 from tailcast.numerics.arrays import Floats
 
 TAIL_LEVELS = (0.05, 0.1, 0.9, 0.95)
@@ -86,7 +87,7 @@ def _contests(pairs: Sequence[Paired]) -> Iterator[_Contest]:
 def compare(book: Scorebook, benchmark: str) -> Iterator[ComparisonRow]:
     """The outlook against one benchmark, on the origins in common whose outcome is known."""
     by_horizon = defaultdict(list)
-    for own in book.forecasts:
+    for own in (each for each in book.forecasts if each.output.measure != DRAWDOWN):
         rival = book.find(own.series, benchmark, own.output)
         if own.method == "outlook" and rival and (both := own.against(rival).known().shared()):
             by_horizon[own.output.horizon].append(both)
@@ -103,6 +104,6 @@ def compare(book: Scorebook, benchmark: str) -> Iterator[ComparisonRow]:
             yield ComparisonRow(benchmark, horizon, score, level, len(losses), *means, saved, *test)
 
 
-def comparisons(spec: OutlookSpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
+def comparisons(spec: AsksOutlook, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
     """Against every benchmark in the spec."""
     return from_rows(ComparisonRow, chain(*(compare(book, name) for name in spec.benchmarks)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from tailcast.analyses.outlook.forecaster import Outlook
-from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.analyses.outlook.spec import AsksOutlook, OutlookSpec
 from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.measures import Output
@@ -62,7 +62,7 @@ def _failing(scores: pd.DataFrame) -> pd.DataFrame:
     return scores[is_own_loss & scores["zone"].isin(["amber", "red"])]
 
 
-def backtest_findings(spec: OutlookSpec, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+def backtest_findings(spec: AsksOutlook, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     """The loss against each benchmark at the first horizon, and the verdicts at every horizon."""
     compared = tables["comparisons"][tables["comparisons"]["horizon"] == spec.horizons[0]]
     tails = compared["score"] == "tail_tick"

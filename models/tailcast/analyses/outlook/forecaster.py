@@ -94,12 +94,12 @@ class Outlook(Forecaster):
         seen = np.minimum(stops, self.size or np.inf)
         return self.parameters(stops) | shapes | {"tails": tails, "rows": seen}
 
-    def _forecasts(self, fits: Parameters, rows: Ints) -> Floats:
-        """Rows by outputs."""
+    def _distributions(self, fits: Parameters, rows: Ints) -> dict[int, tuple[Floats, Floats]]:
+        """By horizon, each row's chances of the cells and their edges."""
         signals, recipe = self.signals, self.recipe
         volatility = volatility_at(signals, fits, rows, recipe)
-        values = np.empty((len(rows), len(self.outputs)))
-        for horizon, (positions, outputs) in outputs_by_horizon(self.outputs).items():
+        found = {}
+        for horizon in outputs_by_horizon(self.outputs):
             moments = sum_ahead(signals, fits, rows, volatility, horizon, recipe)
             chances, growth = (
                 fits[f"shape_{horizon}"],
@@ -109,7 +109,22 @@ class Outlook(Forecaster):
             stretch = hidden_losses(signals, fits, rows, volatility.total, horizon, recipe)
             errors = np.where(errors < 0, errors * stretch[:, None], errors)
             edges = growth.returns(errors, interest_share(signals, fits, rows), signals.worst[rows])
-            values[:, positions] = shape.measures(chances, edges, outputs)
+            found[horizon] = chances, edges
+        return found
+
+    def distributions(self, steps: Steps) -> dict[int, tuple[Floats, Floats]]:
+        """Those that the steps' forecasts are read from; NaN where the target is constant."""
+        with np.errstate(all="ignore"):
+            return self._distributions(self._fits(steps.stops), steps.rows)
+
+    def _forecasts(self, fits: Parameters, rows: Ints) -> Floats:
+        """Rows by outputs."""
+        values, distributions = (
+            np.empty((len(rows), len(self.outputs))),
+            self._distributions(fits, rows),
+        )
+        for horizon, (positions, outputs) in outputs_by_horizon(self.outputs).items():
+            values[:, positions] = shape.measures(*distributions[horizon], outputs)
         return values
 
     def capped(self, row: int) -> Bools:

@@ -2,7 +2,7 @@
 
 from tailcast.analyses.outlook.alignment import daily_returns, joint_design
 from tailcast.analyses.outlook.forecaster import Outlook
-from tailcast.analyses.outlook.spec import OutlookSpec
+from tailcast.analyses.outlook.spec import AsksOutlook, OutlookSpec
 from tailcast.core.inputs import Inputs
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.garch import Garch
@@ -11,7 +11,7 @@ from tailcast.forecasting.methods import Methods
 from tailcast.forecasting.series import Series
 
 
-def outlook_outputs(spec: OutlookSpec) -> tuple[Output, ...]:
+def outlook_outputs(spec: AsksOutlook) -> tuple[Output, ...]:
     """The whole distribution at each horizon."""
     outputs = (
         *at_levels("quantile", spec.levels),

@@ -1,7 +1,7 @@
 """What an outlook is asked."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,21 @@ from tailcast.core.specs import Expression, Horizons, Levels, WithPrevailing
 DAILY, IMPLIED = "daily", "implied_volatility"
 """Fields that are also columns of the design, beside the predictors."""
 
+LEVELS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99)
+HORIZONS = (1, 3, 12)
+
 Benchmark = Literal["prevailing", "gjr_garch"]
+
+
+class AsksOutlook(Protocol):
+    """What the outlook's scores and findings read from a spec, which may be a portfolio's."""
+
+    @property
+    def levels(self) -> tuple[float, ...]: ...
+    @property
+    def horizons(self) -> tuple[int, ...]: ...
+    @property
+    def benchmarks(self) -> tuple[str, ...]: ...
 
 
 class OutlookSpec(BookSpec):
@@ -21,9 +35,9 @@ class OutlookSpec(BookSpec):
     implied_volatility: Expression | None = None
     """At each period's end, such as `monthly(vix.close, "last")`, in any units. It may start
     later than the target."""
-    levels: Levels = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99)
+    levels: Levels = LEVELS
     """The probabilities whose quantiles are forecast. Those up to 0.5 get expected shortfall."""
-    horizons: Horizons = (1, 3, 12)
+    horizons: Horizons = HORIZONS
     """The numbers of periods over which the return is compounded."""
     benchmarks: Annotated[tuple[Benchmark, ...], Field(max_length=2), WithPrevailing] = (
         "prevailing",

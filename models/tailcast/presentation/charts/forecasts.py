@@ -1,6 +1,6 @@
 """Charts of forecast rows and their scores, which every forecasting analysis shares."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -153,9 +153,9 @@ def record_charts(
         yield from running_skill(forecasts, shown)
 
 
-def forecast_charts(view: View) -> Iterator[Chart]:
-    """For the first few series: the fans, past forecasts, and skill and coverage."""
-    for series in view["forecast"].distinct("series")[:MOST_SERIES]:
+def forecast_charts(view: View, names: Sequence[str] = ()) -> Iterator[Chart]:
+    """For the named series, or the first few: the fans, past forecasts, and skill and coverage."""
+    for series in names or view["forecast"].distinct("series")[:MOST_SERIES]:
         newest, units = view["forecast"].where(series=series), view.units_of(series)
         key = {"series": series, "horizon": int(newest["horizon"].min())}
         method = leading_method({"method": view.method}, newest.distinct("method"))
@@ -178,6 +178,7 @@ def what_moved(changes: Rows, units: Units) -> Chart:
         **({"Change of method": row["method_change"]} if row["method_change"] else {}),
         "Data revisions": row["data_revisions"],
         "New observation": row["new_observation"],
+        **({"Weights": row["weights"]} if row["weights"] else {}),
         "Re-estimation": row["reestimation"],
     }
     plot = Plot(units.change_axis("Change"), names_axis())

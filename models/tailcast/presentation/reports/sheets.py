@@ -143,9 +143,9 @@ def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
     levels = rows["level"].dropna().unique().tolist()
     if len(levels) > len(_HEADLINE_LEVELS):
         levels = [nearest(levels, wanted) for wanted in _HEADLINE_LEVELS]
-    is_shortfall = rows["measure"] == "expected_shortfall"
+    is_of_losses = rows["measure"].isin(("expected_shortfall", "drawdown"))
     kept = rows["level"].isna() | rows["level"].isin(levels)
-    return rows[kept & (~is_shortfall | (rows["level"] <= 0.1))]
+    return rows[kept & (~is_of_losses | (rows["level"] <= 0.1))]
 
 
 def _telling(keys: Sequence[_Key]) -> list[str]:

@@ -1,0 +1,105 @@
+"""The outlook of any history, and what is read from a distribution."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.outlook import shape
+from tailcast.analyses.outlook.alignment import period_sums
+from tailcast.analyses.outlook.forecaster import Outlook
+from tailcast.analyses.outlook.recipe import MINIMUM_ROWS
+from tailcast.analyses.outlook.spec import DAILY
+from tailcast.data.alignment import aligned
+from tailcast.data.calendars import from_ordinals, ordinals
+from tailcast.data.units import Unit
+from tailcast.forecasting.design import Design
+from tailcast.forecasting.forecaster import Steps
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.series import Series
+from tailcast.numerics.arrays import Floats, Ints
+
+
+class Distribution(NamedTuple):
+    """Forecasts by cells: it is uniform between ascending `edges`. NaN for a constant history."""
+
+    chances: Floats
+    edges: Floats
+
+    def at(self, step: int) -> "Distribution":
+        """One of the forecasts."""
+        return Distribution(self.chances[step : step + 1], self.edges[step : step + 1])
+
+    def read(self, outputs: Sequence[Output]) -> Floats:
+        """Forecasts by outputs."""
+        with np.errstate(all="ignore"):
+            return shape.measures(self.chances, self.edges, tuple(outputs))
+
+    def moments(self) -> tuple[float, float]:
+        """The mean and volatility of a single forecast."""
+        mean, volatility = self.read(MOMENTS)[0]
+        return mean, volatility
+
+    def evenly(self, count: int) -> Floats:
+        """So many evenly spaced quantiles of a single forecast."""
+        through = np.append(0, np.cumsum(self.chances[0]))
+        quantiles: Floats = np.interp((np.arange(count) + 0.5) / count, through, self.edges[0])
+        return quantiles
+
+    def moved(self, mean: float, to: float, factor: float) -> "Distribution":
+        """With its `mean` moved, and its spread multiplied."""
+        return self._replace(edges=to + factor * (self.edges - mean))
+
+
+MOMENTS = Output("mean"), Output("volatility")
+
+
+def design_of(series: Series, periods: pd.PeriodIndex, returns: Floats) -> Design:
+    """With no regressors. It may hold NaN, and periods that the series lacks."""
+    rows = ordinals(periods)
+    origins = from_ordinals(np.append(rows[0] - 1, rows), series.frequency)
+    return Design(periods, origins, returns, np.empty((len(origins), 0)), (), series)
+
+
+def outlook_of(
+    history: pd.Series,
+    daily: pd.Series | None,
+    unit: Unit,
+    size: int | None,
+    horizons: Sequence[int],
+    stops: Ints,
+    rows: Ints,
+) -> dict[int, Distribution]:
+    """By horizon, the forecasts from so many `rows` of the history, fitted to so many `stops`."""
+    series = Series(history, unit=unit)
+    design = design_of(series, series.calendar, history.to_numpy())
+    if daily is not None:
+        sums = aligned(period_sums(daily, series.frequency), design.origins)
+        design = replace(design, regressors=sums[:, None], names=(DAILY,))
+        daily = daily[ordinals(daily.index) >= design.periods[0].asfreq("D", how="start").ordinal]
+    outputs = tuple(Output("mean", None, horizon) for horizon in horizons)
+    outlook = Outlook(design=design, outputs=outputs, daily=daily, size=size)
+    stops = np.maximum(stops, MINIMUM_ROWS)
+    found = outlook.distributions(Steps(np.zeros_like(stops), stops, rows))
+    return {horizon: Distribution(*cells) for horizon, cells in found.items()}
+
+
+class Shock(NamedTuple):
+    """What is supposed of the next period."""
+
+    mean: float
+    unexplained: float
+    """The share of its variance that is left."""
+
+
+def shocked(distributions: dict[int, Distribution], shock: Shock) -> dict[int, Distribution]:
+    """Single forecasts, given the shock in their first period."""
+    first_mean, first_volatility = distributions[1].moments()
+    explained, given = (1 - shock.unexplained) * first_volatility**2, {}
+    for horizon, distribution in distributions.items():
+        mean, volatility = distribution.moments()
+        left = np.sqrt(max(1 - explained / volatility**2, 1e-24))
+        given[horizon] = distribution.moved(mean, mean + shock.mean - first_mean, left)
+    return given

@@ -1,0 +1,78 @@
+"""Each limit beside the number that it bounds."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import pandas as pd
+
+from tailcast.analyses.portfolio.spec import PORTFOLIO, UNGROUPED, Limit, PortfolioSpec
+from tailcast.core.results import Tables
+from tailcast.core.tables import from_rows
+from tailcast.data.names import suggestion
+from tailcast.errors import InputError
+from tailcast.forecasting.measures import Output
+from tailcast.forecasting.tracks import Track
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import output_name
+
+
+class LimitRow(NamedTuple):
+    series: str
+    origin: pd.Period
+    measure: str
+    level: float | None
+    horizon: int | None
+    of: str | None
+    floor: float | None
+    ceiling: float | None
+    value: float
+    breached: bool
+    detail: str
+
+
+def require_known_subjects(spec: PortfolioSpec, stresses: Collection[str]) -> None:
+    """A limit that could never be tested must not pass for one that holds."""
+    subjects = {"stress": stresses, "contribution": [*spec.groups, *spec.mix.names, UNGROUPED]}
+    for at, limit in enumerate(spec.limits):
+        if limit.of and limit.of not in (known := subjects[limit.measure]):
+            what = "stress that the data reach" if limit.measure == "stress" else "holding or group"
+            raise InputError(f"limits.{at}: {limit.of} is no {what}. {suggestion(limit.of, known)}")
+
+
+def _value(spec: PortfolioSpec, limit: Limit, track: Track, tables: Tables) -> tuple[float, str]:
+    """With what it is, in words."""
+    if limit.measure == "stress":
+        rows = tables["stresses"]
+        own = rows[(rows["stress"] == limit.of) & (rows["holding"] == PORTFOLIO)]
+        return own["return"].item(), f"return in the stress {limit.of}"
+    span = f" over {limit.horizon} periods" if limit.horizon > 1 else ""
+    if limit.measure == "contribution":
+        rows = tables["contributions"]
+        rows = rows[(rows["horizon"] == limit.horizon) & (rows["level"] == limit.level)]
+        is_holding = limit.of in spec.mix.names and limit.of not in spec.groups
+        own = rows[rows["holding" if is_holding else "group"] == limit.of]
+        whole = output_name("expected_shortfall", limit.level)
+        return own["contribution"].sum(), f"contribution of {limit.of} to the {whole}{span}"
+    value = track.newest(Output(limit.measure, limit.level, limit.horizon))
+    return value, output_name(limit.measure, limit.level) + span
+
+
+def limits_table(
+    spec: PortfolioSpec, track: Track, origin: pd.Period, tables: Tables, units: Units
+) -> pd.DataFrame:
+    """`track` is the portfolio's current forecast."""
+    rows = []
+    for limit in spec.limits:
+        value, what = _value(spec, limit, track, tables)
+        show, verdict = units.for_measure(limit.measure).show, "within its limit"
+        is_low = limit.floor is not None and value < limit.floor
+        is_high = limit.ceiling is not None and value > limit.ceiling
+        if limit.floor is not None and is_low:
+            verdict = f"below its floor of {show(limit.floor)}"
+        elif limit.ceiling is not None and is_high:
+            verdict = f"above its ceiling of {show(limit.ceiling)}"
+        horizon = None if limit.measure == "stress" else limit.horizon
+        key = PORTFOLIO, origin, limit.measure, limit.level, horizon, limit.of
+        detail = f"The {what} is {show(value)}, {verdict}."
+        rows.append(LimitRow(*key, limit.floor, limit.ceiling, value, is_low or is_high, detail))
+    return from_rows(LimitRow, rows)

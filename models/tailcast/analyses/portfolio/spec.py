@@ -1,0 +1,243 @@
+"""What a portfolio is asked."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from tailcast.analyses.outlook.spec import HORIZONS, LEVELS
+from tailcast.core.books import ManyExpressions
+from tailcast.core.needs import Mix, Need, Role, Target, named_needs
+from tailcast.core.specs import (
+    Expression,
+    Fields,
+    ForecastSpec,
+    Horizon,
+    Horizons,
+    Identifier,
+    Level,
+    Levels,
+    PeriodText,
+    WithPrevailing,
+)
+from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcard
+from tailcast.data.dataset import Dataset
+from tailcast.data.expressions import columns_used
+
+PORTFOLIO: Final = "portfolio"
+UNGROUPED: Final = "other"
+
+Size = Annotated[float, Field(ge=-1e12, le=1e12)]
+HoldingName = Annotated[str, Field(min_length=1, max_length=128)]
+
+
+def _form(given: Any) -> str:
+    return "[text]" if isinstance(given, str) else "[names]"
+
+
+Weights = Annotated[
+    Annotated[
+        dict[Identifier, Annotated[Size, Tag("[names]")] | Annotated[Expression, Tag("[text]")]],
+        Field(min_length=1, max_length=MOST_SERIES),
+        Tag("[names]"),
+    ]
+    | Annotated[Expression, Tag("[text]")],
+    Discriminator(_form),
+]
+
+
+class Stress(Fields):
+    """A replay of the periods from `start` to `end`, or some `shocks`."""
+
+    start: PeriodText | None = None
+    end: PeriodText | None = None
+    shocks: dict[Expression, Size] = Field({}, max_length=50)
+    """One period's return of a holding, by its name, or the value of any other expression."""
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if [bool(self.start), bool(self.end)] != [not self.shocks] * 2:
+            raise ValueError('give "start" and "end", or else "shocks"')
+        return self
+
+
+class Limit(Fields):
+    """A bound on one of the portfolio's numbers, in the unit of the returns."""
+
+    measure: Literal[
+        "expected_shortfall",
+        "quantile",
+        "drawdown",
+        "volatility",
+        "mean",
+        "p_loss",
+        "contribution",
+        "stress",
+    ]
+    level: Level | None = None
+    horizon: Horizon = 1
+    of: Identifier | None = None
+    """The holding or group of a `contribution`, or the name of a `stress`."""
+    floor: float | None = None
+    """Breached by a value below it. Losses are negative."""
+    ceiling: float | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.floor is None and self.ceiling is None:
+            raise ValueError('give a "floor" or a "ceiling"')
+        if (self.level is None) == (self.is_of_losses or self.measure == "quantile"):
+            raise ValueError(f'{self.measure} takes {"no" if self.level else "a"} "level"')
+        if (self.of is None) == (self.measure in ("contribution", "stress")):
+            raise ValueError('"of" goes with the measures contribution and stress, and no other')
+        if self.measure == "drawdown" and self.horizon == 1:
+            raise ValueError('a drawdown needs a "horizon" of over one period')
+        if self.measure in ("expected_shortfall", "drawdown") and (self.floor or 0) > 0:
+            raise ValueError(f'losses are negative, so write the "floor" as -{self.floor:g}')
+        return self
+
+    @property
+    def is_of_losses(self) -> bool:
+        """Whether it exists only at the levels up to 0.5."""
+        return self.measure in ("expected_shortfall", "drawdown", "contribution")
+
+
+def is_outside(shocked: str) -> bool:
+    """Whether a shock's key is an expression, and not a holding's name."""
+    return "." in shocked
+
+
+def _for_each(expression: str, names: Mapping[str, Any]) -> dict[str, str]:
+    return {name: for_column(expression, name) for name in names}
+
+
+class PortfolioSpec(ForecastSpec):
+    holdings: ManyExpressions
+    """Returns by name, or one expression in which `dataset.*` stands for each column in turn."""
+    weights: Weights
+    """A number for each holding, or a dated dataset as in `weights.*`, whose row is held from the
+    end of its period until the next row. What they leave of 1 earns nothing."""
+    daily: ManyExpressions = Field({})
+    """The holdings' daily returns, in the same form. Some may have none."""
+    proxies: dict[Identifier, Expression] = Field({}, max_length=MOST_SERIES)
+    """By holding, returns that stand in for it before its launch."""
+    groups: dict[Identifier, tuple[HoldingName, ...]] = Field({}, max_length=200)
+    """The holdings in each. Those in none are `other`."""
+    stresses: dict[Identifier, Stress] = Field({}, max_length=100)
+    """Beside the well-known crises, which are replayed wherever the data reach them."""
+    limits: tuple[Limit, ...] = Field((), max_length=200)
+    levels: Levels = LEVELS
+    """The probabilities whose quantiles are forecast. Those up to 0.5 also get expected shortfall,
+    contributions and drawdowns."""
+    horizons: Horizons = HORIZONS
+    """The numbers of periods over which the return is compounded."""
+    benchmarks: Annotated[
+        tuple[Literal["prevailing", "riskmetrics"], ...], Field(max_length=2), WithPrevailing
+    ] = ("prevailing", "riskmetrics")
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        for field in ("holdings", "weights", "daily"):
+            given = getattr(self, field)
+            if isinstance(given, str) and not has_wildcard(given):
+                raise ValueError(f'"{field}" takes a value for each name, or * as in "{field}.*"')
+            if not isinstance(given, str) and PORTFOLIO in given:
+                raise ValueError(f"{field}.{PORTFOLIO} has the name of the whole; choose another")
+        if not self.holdings:
+            raise ValueError('"holdings" is empty')
+        if len({isinstance(weight, str) for weight in self._named("weights").values()}) > 1:
+            raise ValueError('"weights" must be all numbers, or all dated series')
+        grouped = Counter(name for names in self.groups.values() for name in set(names))
+        for name in (name for name, times in grouped.items() if times > 1):
+            raise ValueError(f"{name} is in two groups, so their contributions would not add up")
+        for at, limit in enumerate(self.limits):
+            if limit.measure != "stress" and limit.horizon not in self.horizons:
+                raise ValueError(f'limits.{at}: its horizon is not among the "horizons"')
+            if limit.level not in (
+                None,
+                *(self.loss_levels if limit.is_of_losses else self.levels),
+            ):
+                raise ValueError(f"limits.{at}: no {limit.measure} is forecast at that level")
+        return self
+
+    @property
+    def loss_levels(self) -> list[float]:
+        """Those that have an expected shortfall."""
+        return [level for level in self.levels if level <= 0.5]
+
+    def _named(self, field: str) -> Mapping[str, Any]:
+        """A wildcard has no names until it is expanded."""
+        return {} if isinstance(given := getattr(self, field), str) else given
+
+    def _with(self, **fields: Any) -> Self:
+        changed = self.model_copy(update=fields)
+        vars(changed).pop("mix", None)
+        return changed
+
+    def expanded(self, datasets: Mapping[str, Dataset]) -> Self:
+        holdings, weights, daily = self.holdings, self.weights, self.daily
+        if isinstance(holdings, str):
+            holdings = expand("holdings", holdings, datasets)
+            # A spreadsheet of funds often has their total beside them.
+            holdings.pop(PORTFOLIO, None)
+        if isinstance(weights, str):
+            weights = {
+                name: expression
+                for name, expression in expand("weights", weights, datasets).items()
+                if name != PORTFOLIO and not _reads_an_empty_column(expression, datasets)
+            }
+        daily = _for_each(daily, holdings) if isinstance(daily, str) else daily
+        return self._with(holdings=holdings, weights=weights, daily=daily)
+
+    def expanded_for(self, name: str) -> Self:
+        if name == PORTFOLIO or not isinstance(self.holdings, str):
+            return self
+        return self._with(holdings=_for_each(self.holdings, {name: None}))
+
+    @cached_property
+    def mix(self) -> Mix:
+        """What the portfolio is made of."""
+        holdings, weights = self._named("holdings"), self._named("weights")
+        return Mix(
+            names=tuple({**holdings, **weights}),
+            fields={name: f"holdings.{name}" for name in holdings},
+            proxy_fields={name: f"proxies.{name}" for name in self.proxies},
+            weights={name: w for name, w in weights.items() if not isinstance(w, str)},
+            weight_fields={n: f"weights.{n}" for n, w in weights.items() if isinstance(w, str)},
+        )
+
+    def _holding(self, name: str) -> Need:
+        return Need(f"holdings.{name}", self._named("holdings")[name], is_optional=True)
+
+    def needs(self) -> Iterator[Need]:
+        for field in ("holdings", "weights", "daily"):
+            if isinstance(given := getattr(self, field), str):
+                yield Need(field, given)
+        yield from map(self._holding, self._named("holdings"))
+        for name, expression in self._named("daily").items():
+            yield Need(f"daily.{name}", expression, is_optional=True)
+        dated = {name: self._named("weights")[name] for name in self.mix.weight_fields}
+        yield from named_needs("weights", dated, Role.POSITION)
+        yield from named_needs("proxies", self.proxies, Role.COMPANION)
+        outside = (key for each in self.stresses.values() for key in each.shocks if is_outside(key))
+        yield from named_needs("shocks", {key: key for key in outside}, Role.COMPANION)
+
+    def needs_of(self, name: str) -> Iterator[Need]:
+        return self.needs() if name == PORTFOLIO else iter([self._holding(name)])
+
+    def series(self) -> dict[str, Target]:
+        return {name: self.target_of(name) for name in (PORTFOLIO, *self._named("holdings"))}
+
+    def target_of(self, name: str) -> Target:
+        if name == PORTFOLIO:
+            return Target(PORTFOLIO, mix=self.mix)
+        return Target(self._holding(name).field, is_part=True)
+
+
+def _reads_an_empty_column(expression: str, datasets: Mapping[str, Dataset]) -> bool:
+    frames = (
+        (datasets[d].frame, column) for d, column in columns_used(expression) if d in datasets
+    )
+    return any(column in frame and frame[column].isna().all() for frame, column in frames)

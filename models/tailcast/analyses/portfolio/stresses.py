@@ -1,0 +1,195 @@
+"""What today's weights would lose in a past episode, or if some series were shocked."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.analyses.portfolio.joint import fading
+from tailcast.analyses.portfolio.model import Model
+from tailcast.analyses.portfolio.smoothing import echoes_of, unsmoothed
+from tailcast.analyses.portfolio.spec import PORTFOLIO, PortfolioSpec, Stress, is_outside
+from tailcast.core.inputs import Inputs
+from tailcast.core.specs import Sample
+from tailcast.core.tables import from_rows
+from tailcast.data.alignment import aligned
+from tailcast.data.calendars import frequency_of, label, ordinals
+from tailcast.data.names import listing, suggestion
+from tailcast.errors import InputError
+from tailcast.numerics.arrays import Bools, Floats
+from tailcast.numerics.compounding import compound
+
+CRISES = {
+    "oil_crisis_1973": Stress(start="1973-01", end="1974-09"),
+    "crash_1987": Stress(start="1987-09", end="1987-11"),
+    "bond_rout_1994": Stress(start="1994-02", end="1994-06"),
+    "russia_1998": Stress(start="1998-07", end="1998-08"),
+    "dotcom_2000": Stress(start="2000-09", end="2002-09"),
+    "financial_crisis_2008": Stress(start="2007-11", end="2009-02"),
+    "euro_crisis_2011": Stress(start="2011-05", end="2011-09"),
+    "covid_2020": Stress(start="2020-02", end="2020-03"),
+    "inflation_2022": Stress(start="2022-01", end="2022-09"),
+}
+_FEWEST_ROWS = 12
+_HALF_LIFE_MONTHS = 120
+
+
+class StressRow(NamedTuple):
+    """`move` is served as `return`."""
+
+    stress: str
+    holding: str
+    move: float
+    contribution: float
+    filled: bool
+    start: pd.Period | None
+    end: pd.Period | None
+
+
+class Stressed:
+    """Some holdings' whole history up to an origin, with the young ones filled."""
+
+    def __init__(self, model: Model, inputs: Inputs, weights: Floats, origin: int) -> None:
+        self._model, self._inputs, self._origin = model, inputs, origin
+        self.columns = model.histories.held(weights, origin)
+        self._layout = model.histories.layout(self.columns, origin, whole=True)
+        self.periods = model.holdings.periods[self._layout.first : origin + 1]
+        self._is_own = ~np.isnan(model.holdings.own[self._layout.first : origin + 1, self.columns])
+        self._histories: dict[bool, Floats] = {}
+
+    def _history(self, *, expected: bool) -> Floats:
+        if expected not in self._histories:
+            history = self._model.histories.returns(self._layout, self._origin, expected=expected)
+            self._histories[expected] = history
+        return self._histories[expected]
+
+    def span(self, stress: Stress) -> slice | None:
+        """The rows of a replay, if the history has them all."""
+        first, last = Sample(start=stress.start, end=stress.end).bounds(frequency_of(self.periods))
+        rows = ordinals(self.periods)
+        start, stop = np.searchsorted(rows, [first, last + 1])
+        # A span of days may begin or end on one when markets were closed.
+        slack = 4 * (frequency_of(self.periods) == "daily")
+        is_reached = rows[0] - slack <= first and last <= rows[-1] + slack and start < stop
+        return slice(start, stop) if is_reached else None
+
+    def replayed(self, span: slice) -> tuple[Floats, Bools]:
+        """Each holding's return over those rows, and whether any of it is filled."""
+        is_filled = (~self._is_own[span]).sum(axis=0) > 0
+        return compound(self._history(expected=True)[span].T, self._model.scale), is_filled
+
+    def driver(self, key: str) -> Floats:
+        """The history of what a shock falls on, with NaN where it has none."""
+        holdings, field = self._model.holdings, f"shocks.{key}"
+        if key in holdings.names:
+            return holdings.spliced[
+                self._layout.first : self._origin + 1, holdings.names.index(key)
+            ]
+        if field not in self._inputs.series:
+            choices = [*holdings.names, *self._inputs.group("shocks")]
+            advice = (
+                "Name it in one of the spec's stresses."
+                if is_outside(key)
+                else suggestion(key, choices)
+            )
+            raise InputError(f"{key!r} is not a holding, and cannot be shocked. {advice}")
+        if (own := frequency_of(self._inputs.series[field].index)) != frequency_of(self.periods):
+            raise InputError(f"{key} is {own}, but the holdings are {frequency_of(self.periods)}.")
+        return aligned(self._inputs.series[field], self.periods)
+
+    def require_shockable(self, shocks: Mapping[str, float]) -> None:
+        """Refuse shocks whose effect the data cannot tell."""
+        held = {self._model.holdings.names[at] for at in self.columns}
+        drivers = [self.driver(key) for key in shocks if key not in held]
+        for key, size in shocks.items():
+            if not is_outside(key) and size < -self._model.scale:
+                raise InputError(
+                    f"A shock of {size:g} to {key} is a loss of more than everything in the unit "
+                    f'"{self._model.unit}".'
+                )
+        if drivers and np.isfinite(drivers).all(axis=0).sum() < _FEWEST_ROWS + len(shocks):
+            raise InputError(
+                f"{listing(shocks)} has too few periods in common with the holdings to tell what "
+                f"a shock would do. It needs {_FEWEST_ROWS + len(shocks)}."
+            )
+
+    def responses(self, shocks: Mapping[str, float]) -> tuple[Floats, Floats, Floats]:
+        """Each holding's true return given the shocks, by regression on what they fall on; and the
+        weighted deviations from the mean, before and after that regression.
+        """
+        history, holdings = self._history(expected=False), self._model.holdings
+        true = unsmoothed(history, echoes_of(history, self._is_own))
+        held = {holdings.names[column]: at for at, column in enumerate(self.columns)}
+        drivers = np.column_stack(
+            [true[:, held[k]] if k in held else self.driver(k) for k in shocks]
+        )
+        known = ~np.isnan(drivers).any(axis=1)
+        weights = fading(known.sum(), _HALF_LIFE_MONTHS * self._model.rows_per_month)
+        before, drivers = (
+            (each[known] - weights @ each[known]) * np.sqrt(weights)[:, None]
+            for each in (true, drivers)
+        )
+        sizes = np.linalg.norm(drivers, axis=0)
+        sizes = np.where(sizes > 1e-12, sizes, np.inf)
+        slopes = np.linalg.lstsq(drivers / sizes, before, rcond=1e-6)[0]
+        moves = np.maximum(np.array(list(shocks.values())) / sizes @ slopes, -self._model.scale)
+        after = before - drivers / sizes @ slopes
+        for key in shocks.keys() & held.keys():
+            moves[held[key]], after[:, held[key]] = shocks[key], 0
+        return moves, before, after
+
+    def is_young(self) -> Bools:
+        """Which holdings have a history that is partly filled."""
+        is_young: Bools = (~self._is_own).sum(axis=0) > 0
+        return is_young
+
+
+def planned_stresses(spec: PortfolioSpec, inputs: Inputs, model: Model) -> dict[str, Stress]:
+    """The spec's, then the crises that the data reach. A replay out of their reach is left out."""
+    stressed = Stressed(model, inputs, model.weights_at(model.latest), model.latest)
+    for name, stress in spec.stresses.items():
+        try:
+            stressed.require_shockable(stress.shocks) if stress.shocks else stressed.span(stress)
+        except InputError as error:
+            raise InputError(f"stresses.{name}: {error}") from None
+    wanted = spec.stresses | {
+        name: each for name, each in CRISES.items() if name not in spec.stresses
+    }
+    return {name: each for name, each in wanted.items() if each.shocks or stressed.span(each)}
+
+
+def stresses_table(stresses: Mapping[str, Stress], inputs: Inputs, model: Model) -> pd.DataFrame:
+    """Positions are bought at the current weights and held through the stress."""
+    weights = model.weights_at(model.latest)
+    stressed, rows = Stressed(model, inputs, weights, model.latest), []
+    names, weights = (
+        [model.holdings.names[at] for at in stressed.columns],
+        weights[stressed.columns],
+    )
+    for name, stress in stresses.items():
+        start = end = None
+        if stress.shocks:
+            moves = stressed.responses(stress.shocks)[0]
+            is_filled = stressed.is_young() & [holding not in stress.shocks for holding in names]
+        else:
+            span = stressed.span(stress)
+            assert span is not None
+            moves, is_filled = stressed.replayed(span)
+            start, end = stressed.periods[span][[0, -1]]
+        total = float((weights * moves).sum())
+        rows.append(StressRow(name, PORTFOLIO, total, total, bool(is_filled.any()), start, end))
+        for own in zip(names, moves, weights * moves, is_filled, strict=True):
+            rows.append(StressRow(name, *own, start, end))
+    return from_rows(StressRow, rows).rename(columns={"move": "return"})
+
+
+def unreached(spec: PortfolioSpec, planned: Mapping[str, Stress], model: Model) -> list[str]:
+    """Warnings of the spec's replays that are left out."""
+    return [
+        f"The stress {name} is left out: the holdings' returns to "
+        f"{label(model.holdings.periods[model.latest])} do not cover {stress.start} to "
+        f"{stress.end}. A proxy can take them further back."
+        for name, stress in spec.stresses.items()
+        if name not in planned
+    ]

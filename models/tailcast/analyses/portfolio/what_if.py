@@ -1,0 +1,76 @@
+"""Scenarios on a stored fit: other weights, and shocks in the next period."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tailcast.analyses.portfolio.distributions import Shock
+from tailcast.analyses.portfolio.forecasters import SHOCK, Portfolio
+from tailcast.analyses.portfolio.methods import require_shares
+from tailcast.analyses.portfolio.model import Model
+from tailcast.analyses.portfolio.spec import PORTFOLIO
+from tailcast.analyses.portfolio.stresses import Stressed
+from tailcast.core.inputs import Inputs
+from tailcast.core.results import StoredFit
+from tailcast.data.names import suggestion
+from tailcast.errors import FitError, InputError
+from tailcast.forecasting.held_fits import WEIGHT
+from tailcast.forecasting.methods import Roster
+from tailcast.numerics.arrays import Floats
+
+
+def _under(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
+    return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
+
+
+def _weights(model: Model, given: Mapping[str, float]) -> Floats:
+    """The others stay as they are, so the difference comes from cash."""
+    names, weights = model.holdings.names, model.weights_at(model.latest).copy()
+    for name, weight in given.items():
+        if name not in names:
+            raise InputError(
+                f"The portfolio has no holding {name[:70]!r}. {suggestion(name, names)}"
+            )
+        if weight and model.holdings.unborn[model.latest, names.index(name)]:
+            raise InputError(f"{name} has no returns yet, and no proxy.")
+        weights[names.index(name)] = weight
+    require_shares(weights[None], model.unit)
+    return weights
+
+
+def _shocks(
+    model: Model, inputs: Inputs, weights: Floats, given: Mapping[str, float]
+) -> dict[str, Shock]:
+    """By series: the portfolio, and each holding that is held."""
+    stressed = Stressed(model, inputs, weights, model.latest)
+    stressed.require_shockable(given)
+    mixes = weights[stressed.columns]
+    moves, before, after = (
+        np.concatenate([(each @ mixes)[..., None], each], axis=-1)
+        for each in stressed.responses(given)
+    )
+    left = (after**2).sum(axis=0) / np.maximum((before**2).sum(axis=0), 1e-300)
+    names = PORTFOLIO, *(model.holdings.names[at] for at in stressed.columns)
+    return dict(zip(names, map(Shock, moves, left), strict=True))
+
+
+def suppose(
+    inputs: Inputs, roster: Roster, fits: Sequence[StoredFit], values: Mapping[str, float]
+) -> list[StoredFit]:
+    """The fits with each `weight.NAME` and `shock.NAME`. Only the outlook takes a shock."""
+    [portfolio] = roster.of_kind(Portfolio)
+    model, given = portfolio.model, _under("shock.", values)
+    weights = _weights(model, _under(WEIGHT, values))
+    try:
+        shocks = _shocks(model, inputs, weights, given) if given else {}
+    except FitError as error:
+        raise InputError(f"The stored fit cannot answer this scenario: {error}") from None
+    supposed = []
+    for fit in fits:
+        state = dict(fit.state)
+        if any(key.startswith(WEIGHT) for key in state):
+            state = dict(portfolio.state_of(weights))
+        if fit.method == portfolio.method and fit.series in shocks:
+            state[SHOCK] = np.array(shocks[fit.series])
+        supposed.append(fit._replace(state=state))
+    return supposed

@@ -1,0 +1,190 @@
+"""Dated weights, holdings that come and go, stresses, limits and refusals."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from tailcast import InputError
+from tests.analyses.portfolio.portfolio_data import FUNDS, dated, run, shortfall, values
+
+BACKTEST = {"backtest": {"start": "2018-01"}}
+BEFORE, AFTER = {"a": 0.7, "b": 0.3}, {"a": 0.2, "c": 0.8}
+REBALANCED = dated(m2015_06=BEFORE, m2018_06=AFTER)
+
+
+def test_the_backtest_uses_the_weights_held_at_each_origin():
+    result = run(REBALANCED, **BACKTEST)
+    for column in ("value", "realized"):
+        found, before, after = (
+            values(each, table="backtest", column=column)
+            for each in (result, run(BEFORE, **BACKTEST), run(AFTER, **BACKTEST))
+        )
+        pd.testing.assert_series_equal(found, pd.concat([before[:"2018-05"], after["2018-06":]]))
+    path = FUNDS["2018-06":"2018-08"][["a", "b"]] @ [0.7, 0.3]
+    wealth = np.append(1, (1 + path).cumprod())
+    assert found["2018-05", 3, "mean", 0] == pytest.approx(wealth[-1] - 1)
+    fall = (wealth / np.maximum.accumulate(wealth)).min() - 1
+    assert found["2018-05", 3, "drawdown", 0.05] == pytest.approx(fall)
+    history = result["risk_history"].groupby("origin")["contribution"].sum()
+    totals = values(result, table="backtest").xs((1, "expected_shortfall", 0.025), level=[1, 2, 3])
+    np.testing.assert_allclose(history[:-1], totals)
+
+
+def test_ragged_holdings_are_forecast_from_what_was_known_at_each_origin():
+    funds = FUNDS.assign(
+        b=FUNDS["b"]["2014-03":], c=FUNDS["c"]["2018-04":], d=FUNDS["d"]["2019-01":]
+    )
+    weights, proxies = dict.fromkeys("abcd", 0.25), {"proxies": {"d": "funds.a"}}
+    past = values(run(weights, funds, **proxies, **BACKTEST), table="backtest")
+    for origin in ("2018-02", "2018-04", "2018-11", "2019-08"):
+        live = values(run(weights, funds, sample={"end": origin}, **proxies))
+        pd.testing.assert_series_equal(live, past[origin], rtol=0, atol=0)
+
+
+def test_a_holding_with_no_weight_needs_no_data():
+    expected = values(run(AFTER, FUNDS[["a", "c"]]))
+    closed = run(REBALANCED, FUNDS.assign(b=FUNDS["b"][:"2018-06"], d=np.nan))
+    deleted = run(REBALANCED, FUNDS[["a", "c"]])
+    named = run(AFTER | {"z": 0}, holdings={name: f"funds.{name}" for name in "acz"})
+    for result in (closed, deleted, named):
+        pd.testing.assert_series_equal(values(result), expected)
+    statuses = closed["series"].set_index("series")["status"].to_dict()
+    assert statuses == {"portfolio": "ok", "a": "ok", "b": "ended", "c": "ok"}
+    assert not named.warnings and "when b was held and has no return" in deleted.warnings[0]
+
+
+def test_the_portfolio_waits_by_name_for_a_late_holding():
+    result = run(BEFORE, FUNDS.assign(b=FUNDS["b"][:"2019-11"]))
+    assert set(result["forecast"]["origin"]) == {"2019-11"}
+    [warning] = result.warnings
+    assert "because holdings.b ends in 2019-11" in warning
+
+
+def test_weights_may_be_dated_by_day_in_percent_or_ahead_of_the_returns():
+    days = pd.PeriodIndex(["2015-06-30", "2018-06-14", "2020-01-10"], freq="D")
+    frame = pd.DataFrame([BEFORE, AFTER, BEFORE], days) * 100
+    spec = {"weights": "held.* / 100"}
+    result = run(spec["weights"], others={"held": frame})
+    np.testing.assert_allclose(values(result), values(run(AFTER)))
+    assert "not used until the returns reach them" in result.warnings[0]
+
+
+def test_a_fund_that_is_bought_at_its_launch_is_forecast_by_its_proxy():
+    weights = dated(m2015_06=BEFORE, m2019_12={"a": 0.7, "new": 0.3})
+    result = run(weights, proxies={"new": "funds.b"})
+    assert "its proxy stands in" in result.warnings[0]
+    assert shortfall(result) == pytest.approx(shortfall(run(BEFORE)), rel=0.1)
+    with pytest.raises(InputError, match="new has a weight but no returns, and no proxy"):
+        run(weights)
+
+
+def test_a_replay_holds_todays_weights_through_the_period():
+    stresses = {
+        "own": {"start": "2004-02", "end": "2004Q3"},
+        "old": {"start": "1990-01", "end": "1990-02"},
+    }
+    result = run({"a": 0.8, "b": -0.3}, stresses=stresses)
+    rows = result["stresses"].set_index(["stress", "holding"])
+    moves = (1 + FUNDS["2004-02":"2004-09"][["a", "b"]]).prod() - 1
+    np.testing.assert_allclose(rows.loc["own", "return"], [moves @ [0.8, -0.3], *moves])
+    assert result["stresses"]["stress"].unique().tolist() == [
+        *("own", "dotcom_2000", "financial_crisis_2008", "euro_crisis_2011")
+    ]
+    assert "The stress old is left out" in result.warnings[0]
+
+
+def test_a_shock_moves_the_other_holdings_by_their_true_betas():
+    rng = np.random.default_rng(0)
+    market, rate, noise = rng.normal(0, [[0.04], [0.25], [0.002]], (3, 240))
+    true = pd.Series(0.5 * market - 0.02 * rate + noise, FUNDS.index)
+    funds = pd.DataFrame({"shares": market, "mixed": true, "smooth": true.ewm(alpha=0.4).mean()})
+    stresses = {
+        "both": {"shocks": {"shares": -0.2, "diff(rates.ten)": 1}},
+        "rates": {"shocks": {"diff(rates.ten)": 1, "shares": 0}},
+    }
+    rates = {"rates": pd.DataFrame({"ten": 5 + rate.cumsum()}, FUNDS.index)}
+    rows = run(dict.fromkeys(funds, 1 / 3), funds, rates, stresses=stresses)["stresses"]
+    moves = rows.set_index(["stress", "holding"])["return"]
+    assert moves["both"].tolist()[1:3] == pytest.approx([-0.2, -0.12], abs=0.003)
+    # It reports only 0.4 of that at once, and its echo is estimated to about 0.05.
+    assert moves["both", "smooth"] == pytest.approx(-0.12, abs=0.03)
+    assert moves["rates", "mixed"] == pytest.approx(-0.02, abs=0.002)
+
+
+def test_limits_are_judged_on_the_numbers_in_the_tables():
+    limits = [
+        {"measure": "expected_shortfall", "level": 0.025, "floor": -0.01},
+        {"measure": "volatility", "horizon": 12, "ceiling": 0.9},
+        {"measure": "contribution", "of": "first", "level": 0.025, "floor": -0.5},
+        {"measure": "stress", "of": "crash", "floor": -0.1},
+    ]
+    fields = {"groups": {"first": ["a"]}, "stresses": {"crash": {"shocks": {"a": -0.3, "b": 0}}}}
+    result = run(BEFORE, limits=limits, **fields)
+    group = result["group_contributions"].query("group == 'first' and level == 0.025")
+    assert result["limits"]["breached"].tolist() == [True, False, False, True]
+    assert result["limits"]["value"].tolist() == pytest.approx(
+        [
+            shortfall(result),
+            values(result)[12, "volatility", 0],
+            group["contribution"].iloc[0],
+            -0.21,
+        ]
+    )
+    assert result.findings[0] == "Limits breached: 2 of 4."
+
+
+def test_it_runs_with_no_level_of_losses_and_no_first_horizon():
+    result = run(BEFORE, levels=[0.9], horizons=[3], **BACKTEST)
+    assert result["contributions"].empty and set(result["forecast"]["horizon"]) == {3}
+
+
+@pytest.mark.parametrize(
+    ("weights", "fields", "message"),
+    [
+        ({"aa": 1, "b": 1}, {}, "aa has a weight but no returns.*Did you mean a"),
+        ({"a": 0}, {}, "Every weight is 0"),
+        ({"a": 60, "b": 40}, {}, "shares of the capital"),
+        (BEFORE, {"holdings": {"a": "funds.a", "b": "funds.bb"}}, "no column 'bb'"),
+        (BEFORE, {"funds": FUNDS.assign(b=100 * FUNDS["b"])}, "different units"),
+        (
+            BEFORE,
+            {"funds": FUNDS.assign(b=(1 + FUNDS["b"]).cumprod())},
+            "holdings.b looks like a price",
+        ),
+        (
+            BEFORE,
+            {"funds": FUNDS.assign(b=FUNDS["b"].drop(FUNDS.index[50]))},
+            "b has no value for 2004-03",
+        ),
+        (BEFORE, {"funds": FUNDS[-4:]}, "No holding has 6 returns"),
+        (BEFORE, {"groups": {"g": ["z"]}}, "groups.g names 'z'"),
+        (BEFORE, {"daily": "funds.*"}, "daily.a is monthly"),
+        (BEFORE, {"stresses": {"s": {"shocks": {"z": -0.1}}}}, "stresses.s: 'z' is not a holding"),
+        (BEFORE, {"stresses": {"s": {"shocks": {"a": -20}}}}, "more than everything"),
+        (
+            BEFORE,
+            {"limits": [{"measure": "stress", "of": "covid_2020", "floor": -1}]},
+            "data reach",
+        ),
+        (REBALANCED, {"backtest": {"start": "2015-06"}}, "earliest start is 2015-07"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(weights, fields, message):
+    with pytest.raises(InputError, match=message):
+        run(weights, **fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"groups": {"g": ["a"], "h": ["a"]}}, "two groups"),
+        ({"stresses": {"s": {"start": "2008-01"}}}, "or else"),
+        ({"limits": [{"measure": "expected_shortfall", "level": 0.025, "floor": 0.06}]}, "-0.06"),
+        ({"limits": [{"measure": "quantile", "level": 0.02, "floor": -1}]}, "at that level"),
+        ({"limits": [{"measure": "mean", "horizon": 2, "floor": -1}]}, "horizons"),
+    ],
+)
+def test_a_spec_that_contradicts_itself_is_refused(fields, message):
+    with pytest.raises(ValidationError, match=message):
+        run(BEFORE, **fields)
