@@ -7,7 +7,8 @@ import re
 def visible(reply):
     """A page without its scripts, styles and tags, and with plain minus signs and spaces."""
     assert reply.status_code == 200, reply.text[:2000]
-    body = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", reply.text, flags=re.DOTALL)
+    text = reply.text.replace("<wbr>", "")
+    body = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", text, flags=re.DOTALL)
     return " ".join(html.unescape(body).split()).replace("\N{MINUS SIGN}", "-")
 
 

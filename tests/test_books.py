@@ -123,3 +123,21 @@ def test_too_many_series_are_refused():
     wide = pd.DataFrame(0.01, MARKET.index[:2], [f"f{n}" for n in range(5001)])
     with pytest.raises(LimitError, match="5,000"):
         tailcast.run("outlook", {"targets": "funds.*"}, {"funds": tailcast.Dataset(wide)})
+
+
+def test_an_early_gap_shortens_its_series_and_a_later_one_refuses_it():
+    old = FUNDS["old"]
+    funds = pd.DataFrame(
+        {
+            name: old.mask(old.index == gap)
+            for name, gap in (("early", "2003-04"), ("later", "2015-01"))
+        }
+    )
+    book = tailcast.run("quantile", {"targets": "funds.*"}, {"funds": funds})
+    assert book["series"][["first", "status"]].fillna("").to_numpy().tolist() == [
+        ["2003-05", "ok"],
+        ["", "refused"],
+    ]
+    assert "early is modelled from 2003-05, since it has no value for 2003-04." in book.warnings
+    alone = tailcast.run("quantile", {"target": "funds.old"}, {"funds": FUNDS["2003-05":]})
+    assert book["forecast"]["value"].tolist() == alone["forecast"]["value"].tolist()

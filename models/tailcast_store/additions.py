@@ -69,13 +69,16 @@ def _news(
     return news
 
 
-def _issues(rows: pd.DataFrame, series: Mapping[str, Series]) -> list[dict[str, Any]]:
+def _issues(
+    rows: pd.DataFrame, series: Mapping[str, Series], hindsight: Collection[str]
+) -> list[dict[str, Any]]:
     firsts = rows[[*_ISSUE, "current"]].drop_duplicates(_ISSUE)
     frequency = next(iter(series.values())).frequency
     days = last_days(from_ordinals(parse_labels(firsts["origin"], frequency), frequency))
     return [
         {"series": name, "origin": origin, "origin_date": day, "served": is_current}
         | {"frequency": frequency, "unit": series[name].unit}
+        | {"hindsight": is_current and name in hindsight}
         for (name, origin, is_current), day in zip(firsts.to_numpy().tolist(), days, strict=True)
     ]
 
@@ -90,11 +93,13 @@ def prepare(
     withdrawn: Collection[Issue],
     reinstated: Collection[Issue],
     closed: Collection[str],
+    hindsight: Collection[str],
 ) -> Additions:
     """For the record as it will be once those issues are withdrawn and reinstated.
 
     The rows that `forecasts` marks as `current` are live, or restate a standing row whose value
     they change, unless their series is `closed`. The others are backfill, which is written once.
+    `hindsight` names the series whose current forecast has its outcome in the store.
     """
     rows = forecasts.drop(columns=["realized", "unit"], errors="ignore").fillna({"level": 0.0})
     rows = rows.assign(place=np.arange(len(rows)), revision=0, restates=False)
@@ -110,7 +115,7 @@ def prepare(
     return Additions(
         served=[dict(zip(names, row, strict=True)) for row in cells],
         blocks=list(backfills.pack(rows[~rows["current"]])),
-        issues=_issues(rows, series),
+        issues=_issues(rows, series, hindsight),
     )
 
 

@@ -87,9 +87,12 @@ def end_all(session: Session, model: str, **equal: Any) -> None:
         end(session, event)
 
 
-def breaches(session: Session, model: str) -> Sequence[Event]:
-    """Those that have been reported and not retracted."""
+def breaches(session: Session, model: str, after: str) -> Sequence[Event]:
+    """Those that are not retracted. Of the ended ones, only any reported since that day."""
     query = select(Event).filter_by(model=model, type="forecast.breached", retracted_at=None)
+    if after:
+        since = dt.datetime.fromisoformat(after).replace(tzinfo=dt.UTC)
+        query = query.where(Event.ended_at.is_(None) | (Event.created_at > since))
     return session.scalars(query).all()
 
 

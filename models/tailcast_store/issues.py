@@ -13,8 +13,8 @@ from tailcast_store.schema import Issue, Job, SavedModel, Withdrawal
 
 View = Literal["standing", "first", "all"]
 
-# A forecast that was served outranks any backfill, which may come years later.
-_PRECEDENCE = Issue.served.desc(), Issue.version.desc()
+# Neither a backfill nor a new version on older data displaces what was served in time.
+_PRECEDENCE = Issue.served.desc(), Issue.hindsight, Issue.version.desc()
 
 
 def _own(model_id: int, as_of: dt.datetime | None) -> ColumnElement[bool]:
@@ -71,12 +71,12 @@ def served(
 def before(
     session: Session, issue: Issue, versions: Collection[int], as_of: dt.datetime | None
 ) -> Sequence[Issue]:
-    """Those that stand at the origin before this one's, among the versions, and in its unit."""
+    """Those that stand among the versions at the origin before this one's, if in its unit."""
     alike = valid(issue.model_id, as_of).where(Issue.version.in_(versions))
-    alike = alike.filter_by(series=issue.series, unit=issue.unit, frequency=issue.frequency)
+    alike = alike.filter_by(series=issue.series, frequency=issue.frequency)
     earlier = alike.where(Issue.origin_date < issue.origin_date)
-    top = session.scalar(earlier.order_by(Issue.origin_date.desc(), *_PRECEDENCE).limit(1))
-    if top is None:
+    newest_first = earlier.order_by(Issue.origin_date.desc(), *_PRECEDENCE, Issue.id.desc())
+    if (top := session.scalar(newest_first.limit(1))) is None or top.unit != issue.unit:
         return []
     same = alike.filter_by(origin_date=top.origin_date, served=top.served, version=top.version)
     return session.scalars(same.order_by(Issue.id)).all()
@@ -87,6 +87,12 @@ def versions_like(session: Session, issue: Issue) -> Sequence[int]:
     shared = {name: getattr(issue, name) for name in ("model_id", "series", "unit", "frequency")}
     query = select(Issue.version).filter_by(**shared).where(Issue.version <= issue.version)
     return session.scalars(query.distinct().order_by(Issue.version)).all()
+
+
+def newest_days(session: Session, model: SavedModel) -> dict[str, str]:
+    """By series, the last day of the latest origin that was ever issued."""
+    query = select(Issue.series, func.max(Issue.origin_date)).filter_by(model_id=model.id)
+    return dict(session.execute(query.group_by(Issue.series)).all())
 
 
 def first_served(session: Session, model: SavedModel) -> str | None:

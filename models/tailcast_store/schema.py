@@ -124,7 +124,7 @@ class SavedModel(Base):
     health: Mapped[Object]
     """What the latest run found: each input's last period, and the monitors' numbers.
 
-    A migration sets `owes_backtest` to have the next run fill in what the record lacks.
+    A migration sets `owes_run` to have the next run made, and fill in what the record lacks.
     """
 
     @property
@@ -309,6 +309,8 @@ class Issue(Base):
     unit: Mapped[Unit] = mapped_column(Text)
     served: Mapped[bool]
     """Whether it became the series' current forecast. Backfill never does."""
+    hindsight: Mapped[bool]
+    """Whether it was served when its outcome was in the store already."""
     issued_at: Mapped[dt.datetime]
 
 

@@ -156,7 +156,7 @@ class Histories(RuleBasedStateMachine):
     def the_change_is_from_the_standing_forecast(self, now, standing, page, pack):
         value, earlier = as_percent(now["value"]), sorted(standing)[:-1]
         if not earlier:
-            assert f"{value} First forecast" in page
+            assert f"{value} No earlier forecast" in page
             return
         before, [move] = standing[earlier[-1]], self.read("changes", **HEADLINE)
         assert move["value"] - move["change"] == pytest.approx(before["value"], abs=1e-15)

@@ -243,3 +243,53 @@ def test_a_breach_names_its_series_horizon_and_method_and_only_the_headlines_cou
     [longer] = [event["message"] for event in events if event["details"]["horizon"] == 3]
     assert longer.startswith(f"target ({name}.r) came in at -31.32% over the 3 periods to 2019-12,")
     assert longer.endswith("that outlook issued at 2019-09.")
+
+
+@pytest.mark.parametrize("by", ["slow_predictor", "sample_end", "other_dataset"])
+def test_a_new_version_on_older_data_does_not_erase_a_breach(client, name, by):
+    model = Model(client, name, MARKET.loc[:"2019-08"])
+    model.upload(with_return("2019-09", -0.05))
+    served = model.row("forecasts", origin="2019-08")
+    client.upload(f"{name}_slow", MARKET.loc[:"2019-08"])
+    fields = {
+        "slow_predictor": {"predictors": {"x": f"{name}_slow.z"}},
+        "sample_end": {"sample": {"end": "2019-08"}, "dynamics": "none"},
+        "other_dataset": {"target": f"2 * {name}_slow.r"},
+    }
+    client.save_model(name, small_spec(name, **fields[by]))
+    assert (model.row("forecast")["version"], model.row("forecast")["origin"]) == (2, "2019-08")
+    assert model.row("forecasts", origin="2019-08") == served
+    [breach] = model.events("forecast.breached")
+    assert not breach["retracted_at"] and breach["message"] in model.pack()
+
+
+@pytest.mark.parametrize(("month", "by"), [("2019-06", 0.05), ("2019-08", 0.0001)])
+def test_the_live_record_survives_an_older_file_and_a_revision(client, name, month, by):
+    model = Model(client, name, MARKET.loc[:"2019-05"])
+    for last in ("2019-06", "2019-07", "2019-08"):
+        model.upload(MARKET.loc[:last])
+    served = model.rows("forecasts").iloc[:-1]
+    model.upload(
+        MARKET.loc[:"2019-05"].assign(x=lambda table: table["x"] + 2 * (table.index == "2019-05"))
+    )
+    model.upload(with_return(month, MARKET.loc[month, "r"] + by, through="2019-08"))
+    kept = ["origin", "kind", "value", "job"]
+    pd.testing.assert_frame_equal(model.rows("forecasts").iloc[:-1][kept], served[kept])
+
+
+def test_a_skipped_day_is_forecast_once_it_is_supplied(client, name):
+    days = MARKET.set_axis(pd.PeriodIndex(pd.bdate_range("2019-01-01", periods=240), freq="D"))
+    model = Model(client, name, days.iloc[:-4])
+    model.upload(days.drop(days.index[-3]))
+    model.upload(days)
+    assert model.rows("forecasts")["origin"].tolist() == [str(day) for day in days.index[-5:]]
+
+
+def test_a_change_never_reaches_over_a_month_in_another_unit(client, name):
+    model = Model(client, name, MARKET.loc[:"2019-06"])
+    model.upload(MARKET.loc[:"2019-07"].assign(r=100 * MARKET["r"]))
+    model.upload(MARKET.loc[:"2019-08"])
+    assert model.rows("changes").empty and "No earlier forecast to compare" in model.page()
+    assert model.row("forecasts", origin="2019-07")["realized"] == pytest.approx(
+        100 * MARKET.loc["2019-08", "r"]
+    )

@@ -134,7 +134,7 @@ def test_the_first_page_and_the_workbook_have_every_series(client, name):
     assert line["Value"].number_format == "0.00%"
     assert line["Date"].value.date() == dt.date(2020, 1, 31)
     assert [each["Series"].value for each in book] == ["a", "b"]
-    assert f"{name}_book b 2020-01 -" in text
+    assert f"{name}_book a 2020-01 -" in text and " b 2020-01 -" in text
     rows = client.read("/v1/forecasts", pack=pack)
     for row, cells in zip(rows, sheets["Forecasts"], strict=True):
         in_percent = row["unit"] == "percent" and not row["measure"].startswith("p_")
@@ -188,3 +188,35 @@ def test_a_pack_waits_for_runs_and_needs_a_second_key(backend, tmp_path):
         service.stop_workers()
         client.upload("market", MARKET)
         assert "kept may be about to change" in refusal(client.post("/v1/packs"), 409)
+
+
+def test_no_pack_is_made_on_data_that_have_since_been_corrected(client, name):
+    client.upload(name, MARKET.iloc[:-1])
+    client.save_model(name, small_spec(name), refit_on_data=False)
+    client.upload(name, MARKET)
+    ok(approve(client, earlier := make(client, models=[name])))
+    client.upload(name, MARKET.assign(r=MARKET["r"].mask(MARKET.index == "2019-11", 0.01)))
+    assert "has been corrected since" in refusal(
+        client.post("/v1/packs", json={"models": [name]}), 409
+    )
+    for path in (f"/models/{name}", f"/v1/pack?model={name}"):
+        assert "Data corrected since" in visible(client.get(path))
+    client.wait(ok(client.post(f"/v1/models/{name}/refit"))["id"])
+    ok(approve(client, later := make(client, models=[name])))
+    assert later in refusal(client.post("/v1/packs", json={"supersedes": earlier}), 409)
+
+
+def test_one_funds_slip_marks_that_fund_alone_and_leaves_no_trace_in_the_text(client, name):
+    funds = MARKET.assign(first=MARKET["r"], second=0.03 * MARKET["z"])[["first", "second"]]
+    client.upload(name, funds.assign(second=funds["second"].mask(funds.index == "2019-12", -0.77)))
+    spec = {"targets": f"{name}.*", "horizons": [3], "benchmarks": []}
+    client.save_model(name, spec, "outlook")
+    client.upload(name, funds)
+    latest = client.settle(name)
+    pack = make(client, models=[name])
+    summary = client.frame(f"/v1/packs/{pack}/tables/summary")
+    assert summary["attention"].tolist() == ["", "Large data revision"]
+    text = visible(client.get(f"/v1/packs/{pack}/report"))
+    assert "first 2020-03 3 periods" in text
+    findings = client.read(f"/v1/jobs/{latest}/result")["findings"]
+    assert all(finding.replace("\N{MINUS SIGN}", "-") in text for finding in findings)

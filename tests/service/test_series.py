@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from testbed.markets import simulated_market, small_spec
+from testbed.reading import visible
 from testbed.service import ok, refusal
 
 MARKET = simulated_market()
@@ -111,3 +112,49 @@ def test_a_scenario_cannot_set_the_published_states(client, name):
         client.get(f"/v1/models/{name}/scenario?set.published=1")
     )
     assert "set.published" not in client.get(f"/models/{name}").text
+
+
+def test_funds_join_and_leave_a_saved_book_by_themselves(client, name):
+    base, spec = f"/v1/models/{name}", {"targets": f"{name}.*", "horizons": [1], "benchmarks": []}
+    spec |= {"backtest": {"start": "2019-01"}}
+    client.upload(name, FUNDS.loc[:"2019-10", ["a", "b"]])
+    client.save_model(name, spec, "outlook")
+    client.upload(name, FUNDS.loc[:"2019-11"].assign(c=100 * FUNDS["c"]))
+    client.settle(name)
+    client.upload(name, FUNDS[["a", "c"]].assign(c=100 * FUNDS["c"]), confirm="true")
+    client.settle(name)
+    assert states(client, name) == {
+        "a": ("2019-12", "ok"),
+        "c": ("2019-12", "ok"),
+        "b": ("2019-11", "ended"),
+    }
+    assert client.save_model(name, spec, "outlook")["version"] == 1
+    headline = {"method": "outlook", "level": 0.05}
+    scores = client.frame(f"{base}/tables/scores", **headline)
+    assert dict(scores[["series", "n"]].to_numpy()) == {"a": 12, "c": 12}
+    assert set(client.frame(f"{base}/tables/comparisons")["series"]) == {"a", "c"}
+    assert set(client.frame(f"{base}/track-record", **headline)["series"]) == {"a", "b", "c"}
+    assert set(client.frame(f"{base}/changes")["series"]) == {"a", "b", "c"}
+    assert {"a", "c"} <= set(client.frame(f"{base}/scenario")["series"])
+    [row] = client.read(f"{base}/forecast", series="c", measure="quantile", **headline)
+    assert row["unit"] == "percent"
+    assert f"{row['value']:.2f}%" in visible(client.get(f"/models/{name}?series=c"))
+    assert f" c 2020-01 {row['value']:.2f}%" in visible(client.get(f"/v1/pack?model={name}"))
+
+
+def test_a_large_saved_book_stores_forecasts_and_scores_alone(client, name):
+    funds = pd.DataFrame({f"f{n}": simulated_market(100, seed=n)["r"] for n in range(51)})
+    client.upload(name, funds)
+    spec = {
+        "targets": f"{name}.*",
+        "levels": [0.05],
+        "benchmarks": [],
+        "backtest": {"start": "2008-01"},
+    }
+    job = client.save_model(name, spec)["job"]["id"]
+    result = client.read(f"/v1/jobs/{job}/result")
+    assert result["summary"]["method"] == "base" and "coefficients" not in result["tables"]
+    assert len(client.read(f"/v1/models/{name}/tables/scores", method="base")) == 51
+    assert "The 5% quantile by series" in visible(client.get(f"/jobs/{job}"))
+    replay = client.wait(ok(client.post(f"/v1/jobs/{job}/replay"))["id"])
+    assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"]

@@ -25,7 +25,8 @@ router = APIRouter(prefix="/v1/models/{name}", tags=["forecasts"])
 def _read_forecast(name: str, as_of: str | None, request: Request) -> Response:
     with database().read() as session:
         model = saved_models.get(session, name)
-        rows = record_views.current_forecast(session, model, parse_as_of(as_of))
+        among = narrowed(request.query_params).among
+        rows = record_views.current_forecast(session, model, parse_as_of(as_of), among)
     return table_reply(rows, request.query_params, {"as_of"})
 
 
@@ -35,7 +36,7 @@ async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Respo
     return await remembered(request, _read_forecast, name, as_of, request)
 
 
-def _narrowed(query: QueryParams, view: View = "standing") -> Wanted:
+def narrowed(query: QueryParams, view: View = "standing") -> Wanted:
     """Spare reading rows that the table's filters would drop anyway."""
     among = {c: query.getlist(c) for c in ("series", "method", "origin", "measure") if c in query}
     first = last = None
@@ -65,7 +66,7 @@ def get_record(
     elif "live" in kind:
         kinds.add("restated")
     with database().read() as session:
-        model, wanted = saved_models.get(session, name), _narrowed(request.query_params, view)
+        model, wanted = saved_models.get(session, name), narrowed(request.query_params, view)
     pages = record_views.issued_pages(model, wanted, parse_as_of(as_of))
     if kinds and "all" not in kind:
         pages = (rows[rows["kind"].isin(kinds)] for rows in pages)
@@ -138,7 +139,7 @@ def get_scenario(name: PathName, request: Request) -> Response:
 
 def _read_table(name: str, table: str, as_of: str | None, request: Request) -> Response:
     with database().read() as session:
-        model, wanted = saved_models.get(session, name), _narrowed(request.query_params)
+        model, wanted = saved_models.get(session, name), narrowed(request.query_params)
         pages = record_views.model_table(session, model, table, wanted, parse_as_of(as_of))
     return paged_reply(pages, request.query_params, {"as_of"})
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from tailcast.core.specs import Fields, Prose
 from tailcast.errors import InputError
 from tailcast_app.api.dependencies import AsOf, PathName
+from tailcast_app.api.forecasts import narrowed
 from tailcast_app.api.moments import parse_as_of
 from tailcast_app.api.paging import Page
 from tailcast_app.api.snapshots import remembered
@@ -76,7 +77,12 @@ def _read_forecasts(pack_id: str | None, as_of: str | None, request: Request) ->
         if pack_id is None:
             at, names = parse_as_of(as_of), request.query_params.getlist("model")
             active = saved_models.active_at(session, at or clock.now())
-            rows = all_forecasts(session, [m for m in active if m.name in names or not names], at)
+            rows = all_forecasts(
+                session,
+                [m for m in active if m.name in names or not names],
+                at,
+                narrowed(request.query_params).among,
+            )
         else:
             pack = (
                 _newest_approved(session) if pack_id == "approved" else packs.get(session, pack_id)

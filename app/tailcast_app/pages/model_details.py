@@ -18,6 +18,7 @@ from tailcast.presentation.charts.view import leading_method, method_styles
 from tailcast.presentation.headlines import headline_keys
 from tailcast.presentation.reports.sheets import Column, Sheet, forecast_sheet, headline_outputs
 from tailcast.presentation.wording import MISSING, output_name, p_value, percent, sentence
+from tailcast_store import issues
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import SavedModel
@@ -68,7 +69,7 @@ def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[st
     horizon = wanted.horizon if wanted.horizon in horizons else horizons[0]
     methods = current.where(series=series, horizon=horizon).distinct("method")
     method = leading_method({"method": wanted.method or now.method}, methods)
-    choices = {"series": current.distinct("series"), "horizon": horizons, "method": methods}
+    choices = {"horizon": horizons, "method": methods}
     return Focus(series, horizon, method), choices
 
 
@@ -182,8 +183,12 @@ def details(
 ) -> Details:
     """For the series of `now`."""
     units = now.units
-    current = Rows("forecast", record_views.current_forecast(session, model, as_of))
+    current = Rows(
+        "forecast",
+        record_views.current_forecast(session, model, as_of, {"series": [now.issue.series]}),
+    )
     focus, choices = _settle(wanted, current, now)
+    choices = {"series": list(issues.served(session, model, as_of)), **choices}
     quantiles = current.where(**focus._asdict(), measure="quantile").frame
     latest = headline_outputs(quantiles)
     unshown_levels = set(quantiles["level"]) - set(latest["level"])

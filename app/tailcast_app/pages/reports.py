@@ -1,6 +1,7 @@
 """Self-contained files: a job's report, and packs, frozen or not."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -8,6 +9,7 @@ import pandas as pd
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
+from tailcast.presentation.charts.forecasts import MOST_SERIES
 from tailcast.presentation.reports.pack_sheets import ZONE_TONES, differing_lines, summary_lines
 from tailcast.presentation.reports.pack_workbook import pack_workbook
 from tailcast.presentation.reports.rendering import instant
@@ -21,8 +23,10 @@ from tailcast_app.pages.standings import leading
 from tailcast_store import clock, jobs, packs, results, saved_models
 from tailcast_store.database import Session, database
 from tailcast_store.schema import SavedModel
+from tailcast_workers.operations import explanations
 from tailcast_workers.operations.pack_admin import PackDefinition, make_pack, since_last_approved
 from tailcast_workers.operations.pack_tables import frozen_tables, pack_tables
+from tailcast_workers.operations.standings import Standing
 
 router = APIRouter(prefix="/v1", tags=["reports"])
 
@@ -46,6 +50,29 @@ def get_report(job_id: str) -> Response:
     )
 
 
+def _with_sections(summary: pd.DataFrame) -> pd.DataFrame:
+    """Those that need attention first. A large book's other series have only their first row."""
+    forecast = summary.dropna(subset="value")
+    is_quiet, by_model = forecast["attention"] == "", forecast.groupby("model")["series"]
+    is_spared = is_quiet & (by_model.transform("size") > MOST_SERIES) & (by_model.cumcount() > 0)
+    return forecast[~is_spared].sort_values("attention", key=lambda text: text == "", kind="stable")
+
+
+def _remarks(session: Session, model: SavedModel, now: Standing, at: dt.datetime) -> dict[str, Any]:
+    """The findings and warnings of the run behind the forecast, less those on other series."""
+    [run] = explanations.answering_runs(session, model, [now.issue], at)
+    result, name = results.get(session, run.id), now.issue.series
+    others = result.provenance.get("units", {}).keys() - {name}
+
+    def own(texts: Sequence[str]) -> list[str]:
+        named = [set(re.findall(r"\w+", text)) for text in texts]
+        return [
+            t for t, words in zip(texts, named, strict=True) if name in words or not words & others
+        ]
+
+    return {"findings": own(result.findings), "warnings": own(result.warnings)}
+
+
 def _chapters(
     session: Session,
     models: Sequence[SavedModel],
@@ -53,22 +80,16 @@ def _chapters(
     at: dt.datetime,
     sections: int = _SECTIONS,
 ) -> str:
-    """A section for each of the first so many series, those that need attention first."""
-    by_name, forecast = (
-        {model.name: model for model in models},
-        tables["summary"].dropna(subset="value"),
-    )
-    ordered = forecast.sort_values("attention", key=lambda texts: texts == "", kind="stable")
-    chapters, introduced = [], set()
-    for name, series in ordered[["model", "series"]].head(sections).to_numpy():
+    by_name, chapters = {model.name: model for model in models}, []
+    chosen = _with_sections(tables["summary"]).head(sections)
+    for name, series in chosen[["model", "series"]].to_numpy():
         model = by_name[name]
         now = leading(session, model, series, at)
         assert now is not None
-        result = None if name in introduced else results.get(session, now.run.id)
-        introduced.add(name)
-        chapters.append((model, now, details(session, model, now, Focus(), at), result))
-    left_out = len(forecast) - len(chapters)
-    return fragment("pack_chapters.html", chapters=chapters, at=at, left_out=left_out)
+        shown = details(session, model, now, Focus(), at)
+        chapters.append((model, now, shown, _remarks(session, model, now, at)))
+    left_out = tables["summary"]["value"].count() - len(chapters)
+    return fragment("pack_chapters.html", chapters=chapters, at=at, left_out=int(left_out))
 
 
 def _printed(

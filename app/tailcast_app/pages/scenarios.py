@@ -48,11 +48,11 @@ class Answer:
 
 def levers(session: Session, model: SavedModel, issue: Issue) -> list[Lever]:
     """The predictors, as they were at the issue's origin."""
-    job, origin = explanations.answering_run(session, model, issue), issue.origin
+    [job], origin = explanations.answering_runs(session, model, [issue]), issue.origin
     _, spec, inputs, _ = evaluated(session, job)
     found = {}
-    for need in spec.needs():
-        if need.role is Role.PREDICTOR:
+    for need in spec.needs_of(issue.series):
+        if need.role is Role.PREDICTOR and need.field in inputs.series:
             series = inputs.series[need.field]
             known = series[series.index <= parse_period(origin, frequency_of(series.index), "end")]
             found[need.name] = Lever(

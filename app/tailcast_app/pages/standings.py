@@ -9,6 +9,7 @@ from tailcast.presentation.wording import count
 from tailcast_store import clock, datasets, events, issues, saved_models
 from tailcast_store.database import Session
 from tailcast_store.schema import SavedModel
+from tailcast_workers.operations import outdated
 from tailcast_workers.operations.monitors import Monitor
 from tailcast_workers.operations.standings import ALERT_LABELS, Standing, standing
 
@@ -32,6 +33,10 @@ def alerts_by_model(session: Session, monitors: Iterable[Monitor]) -> dict[str, 
     for model, monitor, _, alert, _ in monitors:
         if model and alert and monitor in timely and model not in on_samples:
             alerts[model].append(Badge(timely[monitor], "warn"))
+    for saved, _ in models:
+        # One that follows its data has a run under way or an alert that it failed.
+        if not saved.refit_on_data and outdated.corrected_datasets(session, saved):
+            alerts[saved.name].append(Badge(outdated.LABEL, "warn"))
     for event in events.lasting(session):
         if event.model and event.type != "data.late":
             tone = "bad" if event.type in _SERIOUS else "warn"

@@ -71,9 +71,7 @@ def _owe_the_benchmark() -> None:
     )
     for model_id, health, spec in _rows(query):
         if "prevailing" not in orjson.loads(spec)["benchmarks"]:
-            update(
-                "models", {"id": model_id}, health=orjson.loads(health) | {"owes_backtest": True}
-            )
+            update("models", {"id": model_id}, health=orjson.loads(health) | {"owes_run": True})
 
 
 def upgrade() -> None:

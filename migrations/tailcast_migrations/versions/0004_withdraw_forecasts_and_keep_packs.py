@@ -40,7 +40,7 @@ def _create_tables() -> None:
         "issues",
         *_required(id=SERIAL, model_id=SERIAL, version=sa.Integer(), job_id=text, series=text),
         *_required(origin=text, origin_date=text, frequency=text, unit=text),
-        *_required(served=sa.Boolean(), issued_at=INSTANT),
+        *_required(served=sa.Boolean(), hindsight=sa.Boolean(), issued_at=INSTANT),
         sa.PrimaryKeyConstraint("id"),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"]),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"]),
@@ -108,25 +108,24 @@ def _dated(origin: str, health: str) -> dict[str, str]:
     return {"frequency": "quarterly" if is_quarter else "monthly", "origin_date": last_day}
 
 
-def _units_by_version() -> dict[tuple[int, int], str]:
+def _units_by_job() -> dict[str, str]:
     """`decimal` was the default, also for returns that are plainly in percent."""
-    designs = _rows(
-        "SELECT model_id, model_version, spec, content FROM jobs LEFT JOIN result_tables "
-        "ON job_id = id AND name = 'design' WHERE id IN "
-        "(SELECT min(job_id) FROM forecasts GROUP BY model_id, version)"
+    designs = sa.text(
+        "SELECT id, spec, content FROM jobs LEFT JOIN result_tables "
+        "ON job_id = id AND name = 'design' WHERE kind = 'refit' AND status = 'succeeded'"
     )
     units = {}
-    for model_id, version, spec, content in designs:
+    for job_id, spec, content in op.get_bind().execute(designs):
         target = pa.ipc.open_file(content).read_all()["target"].to_numpy() if content else 0.0
         is_large = np.sqrt(np.nanmean(np.square(target))) > LARGEST_DECIMAL_SIZE
         is_percent = is_large or orjson.loads(spec).get("unit") == "percent"
-        units[model_id, version] = "percent" if is_percent else "decimal"
+        units[job_id] = "percent" if is_percent else "decimal"
     return units
 
 
 def _group_the_record_into_issues() -> None:
     healths = dict(_rows("SELECT id, health FROM models"))
-    units = _units_by_version()
+    units = _units_by_job()
     grouped = _rows(
         "SELECT model_id, version, job_id, series, origin, min(issued_at) AS issued_at, "
         "max(kind) <> 'backfill' AS served FROM forecasts "
@@ -134,7 +133,7 @@ def _group_the_record_into_issues() -> None:
     )
     issues = [
         {**row._mapping, **_dated(row.origin, healths[row.model_id])}
-        | {"unit": units[row.model_id, row.version]}
+        | {"unit": units[row.job_id], "hindsight": False}
         for row in grouped
     ]
     if issues:
@@ -184,6 +183,20 @@ def _await_columns() -> None:
         update("models", {"id": model_id}, health=health)
 
 
+def _rerun_models_that_ran_backward() -> None:
+    """They serve a forecast from rows that are gone, or none. A retry that is due mends that."""
+    last_runs = _rows(
+        "SELECT models.id, series, health, origin FROM models "
+        "JOIN jobs ON model_id = models.id JOIN results ON job_id = jobs.id "
+        "WHERE archived_at IS NULL AND number IN (SELECT max(number) FROM jobs "
+        "WHERE kind = 'refit' AND status = 'succeeded' GROUP BY model_id)"
+    )
+    for model_id, series, health, origin in last_runs:
+        if {state["origin"] for state in orjson.loads(series).values()} != {origin}:
+            update("models", {"id": model_id}, health=orjson.loads(health) | {"owes_run": True})
+            op.execute(f"UPDATE models SET retry_at = created_at WHERE id = {model_id}")
+
+
 def _key_fits_by_origin() -> None:
     op.add_column("fitted_models", sa.Column("origin", sa.Text()))
     op.execute(
@@ -205,4 +218,5 @@ def upgrade() -> None:
     _name_authors()
     _end_old_alerts()
     _await_columns()
+    _rerun_models_that_ran_backward()
     _key_fits_by_origin()

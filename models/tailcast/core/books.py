@@ -1,12 +1,12 @@
 """The spec of an analysis that can forecast a whole book of series at once."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeGuard
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from tailcast.core.needs import Need, Role, Target, named_needs
-from tailcast.core.specs import Expression, ForecastSpec, Name, NamedExpressions
+from tailcast.core.specs import Expression, ForecastSpec, Name, NamedExpressions, Spec
 from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcard
 from tailcast.data.dataset import Dataset
 
@@ -97,3 +97,15 @@ class BookSpec(ForecastSpec):
 
     def target_of(self, name: str) -> Target:
         return Target(self._own_need(name).field) if name in self.named else self.series()[name]
+
+
+def is_book(spec: Spec) -> TypeGuard[BookSpec]:
+    """Whether it names its series, however few."""
+    return isinstance(spec, BookSpec) and not spec.target
+
+
+def series_of(field: str) -> str | None:
+    """The series of a book whose own field this is, or None if all share it."""
+    if field.endswith("]"):
+        return field[:-1].partition("[")[2]
+    return field.removeprefix("targets.") if field.startswith("targets.") else None

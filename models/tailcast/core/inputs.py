@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from tailcast.core.books import BookSpec
+from tailcast.core.books import is_book
 from tailcast.core.needs import KNOWN_AHEAD, LAGGED, Need, Reference, Role
 from tailcast.core.results import Result
 from tailcast.core.specs import DataSpec, Spec
@@ -98,7 +98,7 @@ def evaluate_need(spec: Spec, need: Need, datasets: Mapping[str, Dataset]) -> pd
 
 def _unshared_fields(spec: Spec) -> set[str]:
     """Those of a book that only one series reads, so that a fault in them is its own."""
-    if not isinstance(spec, BookSpec) or spec.target:
+    if not is_book(spec):
         return set()
     shared = {need.field for need in spec.other_needs()}
     return {need.field for need in spec.needs()} - shared

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailcast.core.books import BookSpec
+from tailcast.core.books import BookSpec, is_book
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import Report, Tables
-from tailcast.core.specs import ForecastSpec, Spec
+from tailcast.core.specs import ForecastSpec
 from tailcast.core.tables import stack
 from tailcast.engine.analysis import Analysis, Forecasting
 from tailcast.errors import FitError
@@ -31,11 +31,6 @@ MOST_REPORTED_MONTHLY = 50
 _MOST_NARRATED = 3
 
 OwnScore = Callable[[Any, Inputs, Scorebook], pd.DataFrame]
-
-
-def is_book(spec: Spec) -> TypeGuard[BookSpec]:
-    """Whether it names its series, however few."""
-    return isinstance(spec, BookSpec) and not spec.target
 
 
 def goes_by_series(analysis: Forecasting[Any], spec: ForecastSpec) -> bool:

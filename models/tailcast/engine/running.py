@@ -9,6 +9,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from tailcast.core.books import is_book
 from tailcast.core.inputs import Inputs, evaluate_inputs, require_sound_expressions
 from tailcast.core.needs import Reference
 from tailcast.core.results import Report, Result
@@ -21,7 +22,6 @@ from tailcast.engine.books import (
     book_report,
     book_report_seconds,
     goes_by_series,
-    is_book,
     lacking_warnings,
     methods_of,
 )

@@ -74,6 +74,10 @@ def series_rows(spec: ForecastSpec, inputs: Inputs, walk: Walk) -> Iterator[Seri
         first, last, origin = series.calendar[0], series.calendar[-1], plan.origins[name]
         status: Status = "ok"
         cause = None
+        if gap := series.resumed_after:
+            cause = (
+                f"{name} is modelled from {label(first)}, since it has no value for {label(gap)}."
+            )
         if name in walk.unfitted:
             status = "refused"
             cause = f"Only benchmarks forecast {name} from {label(origin)}. {walk.unfitted[name]}"

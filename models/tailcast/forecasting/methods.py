@@ -1,15 +1,16 @@
 """Everything that forecasts a spec's series: an analysis's methods, and the benchmark."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from tailcast.core.books import is_book
 from tailcast.core.inputs import Inputs
-from tailcast.core.specs import Estimation, ForecastSpec
+from tailcast.core.specs import Estimation, ForecastSpec, Sample
 from tailcast.data.calendars import ordinals
 from tailcast.data.checks import require_variation
 from tailcast.errors import InputError
@@ -92,6 +93,16 @@ def _require_returns(spec: ForecastSpec, series: Series) -> None:
     series.verdict.require(series.source, relied_on=spec.compounds or spec.values_trades)
 
 
+def _past_early_gaps(series: Series, sample: Sample) -> Series:
+    """A book shares one sample, so nobody can move its start for one series' old gap."""
+    returns = series.returns[sample.holds(ordinals(series.calendar), series.frequency)]
+    missing = np.flatnonzero(returns.isna())
+    if not len(missing) or missing[-1] >= len(returns) / 3:
+        return series
+    gap = returns.index[missing[-1]]
+    return replace(series, returns=series.returns.loc[gap + 1 :], resumed_after=gap)
+
+
 def build_roster(
     spec: ForecastSpec, inputs: Inputs, methods_for: Callable[[Series], Methods]
 ) -> Roster:
@@ -104,6 +115,8 @@ def build_roster(
             continue
         try:
             series = read_series(spec, name, inputs.series, inputs.faults)
+            if is_book(spec):
+                series = _past_early_gaps(series, spec.sample)
             if target.is_return:
                 _require_returns(spec, series)
             methods = methods_for(series)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,13 +46,19 @@ class Series:
     """What it is the weighted sum of."""
     idle: frozenset[str] = frozenset()
     """Fields that it does not wait for, such as those of a holding that has been sold."""
+    resumed_after: pd.Period | None = None
+    """The end of a gap, if the returns before it are left out."""
 
     @property
     def calendar(self) -> pd.PeriodIndex:
         """The periods of the returns."""
         return periods_of(self.returns)
 
-    @property
+    @cached_property
+    def _rows(self) -> Ints:
+        return ordinals(self.calendar)
+
+    @cached_property
     def frequency(self) -> Frequency:
         """That of the returns."""
         return frequency_of(self.calendar)
@@ -68,18 +74,19 @@ class Series:
 
     def outcomes(self, origins: Ints, measure: str, horizon: int = 1) -> Floats:
         """What came about after each origin; NaN until known, or where nothing is observable."""
-        periods, rows = self.periods(origins, horizon), ordinals(self.calendar)
         if measure in self.measured:
-            return aligned(self.measured[measure], periods)
-        if measure not in RETURN_MEASURES | FALL_MEASURES | {DRAWDOWN}:
+            return aligned(self.measured[measure], self.periods(origins, horizon))
+        rows, is_observable = self._rows, measure in RETURN_MEASURES | FALL_MEASURES | {DRAWDOWN}
+        if not is_observable or (origins >= rows[-1]).all():
             return np.full(len(origins), np.nan)
+        periods = self.periods(origins, horizon)
         of_runs = trailing_falls if measure == DRAWDOWN else trailing_returns
         trailing = partial(of_runs, horizon=horizon, scale=self.scale)
         if self.holdings:
             found = self.holdings.outcomes(origins, periods, horizon, trailing)
         else:
             found = values_at(rows, trailing(self.returns.to_numpy(np.float64)), periods)
-        # Rows cannot be counted from a day before the data begin.
+            # Rows cannot be counted from a day before the data begin.
         returns = np.where(origins + 1 < rows[0], np.nan, found)
         return np.heaviside(-returns, 0.0) if measure in FALL_MEASURES else returns
 

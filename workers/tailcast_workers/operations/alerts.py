@@ -68,17 +68,23 @@ def _is_news(model: SavedModel, breach: Event) -> bool:
     return then >= now
 
 
-def settle_breaches(session: Session, model: SavedModel, job: Job, true: Iterable[Alert]) -> None:
-    """A breach stays on record while it is true, and needs attention while it is news."""
+def settle_breaches(
+    session: Session, model: SavedModel, job: Job, true: Iterable[Alert], after: str
+) -> None:
+    """A breach stays on record while it is true, and needs attention while it is news.
+
+    `true` has all whose outcome is later than the day `after`; earlier ones stand as they are.
+    """
     unreported = {events.full_occasion(a.type, model.name, a.occasion): a for a in true}
-    for event in events.breaches(session, model.name):
+    for event in events.breaches(session, model.name, after):
         alert = unreported.get(event.occasion)
         # Only a recent one is reported again with corrected numbers.
         is_news = _is_news(model, event)
-        if alert is None or (is_news and _numbers(alert.details) != _numbers(event.details)):
+        is_gone = alert is None and event.details["date"] > after
+        if is_gone or (alert and is_news and _numbers(alert.details) != _numbers(event.details)):
             events.end(session, event, retracted=True)
             continue
-        del unreported[event.occasion]
+        unreported.pop(event.occasion, None)
         if is_news:
             event.ended_at = None
         elif event.ended_at is None:

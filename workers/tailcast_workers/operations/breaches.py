@@ -1,10 +1,14 @@
 """The outcomes that fell below a model's headline loss quantiles since it went live."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
+from tailcast.data.calendars import LONGEST_CLOSURE_DAYS, frequency_of, last_day, parse_period
 from tailcast.evaluation.breaches import is_hit
+from tailcast.forecasting.plan import Issuing
+from tailcast.forecasting.walk import Walk
 from tailcast.presentation.wording import level_name
 from tailcast_store import issues, record, saved_models
 from tailcast_store.database import Session
@@ -36,19 +40,43 @@ def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
     return Alert("forecast.breached", f"{series} {period} {horizon}", plainly(message), details)
 
 
-def breaches(session: Session, model: SavedModel) -> Iterator[Alert]:
+class Since(NamedTuple):
+    """Outcomes after a day, which only forecasts from some origin on can have."""
+
+    day: str
+    origin_date: str
+
+
+def new_outcomes(walk: Walk, issuing: Issuing, running: Collection[str]) -> Since | None:
+    """Those that can have come since the running series' last origins."""
+    if not (lasts := [issuing.after[name] for name in running if name in issuing.after]):
+        return None
+    last = parse_period(min(lasts), frequency_of(walk.plan.origin), "end")
+    longest = max(
+        (output.horizon for each in walk.plan.steps for output in each.outputs), default=1
+    )
+    # Daily horizons count rows, which holidays and weekends spread out.
+    reach = 2 * longest + LONGEST_CLOSURE_DAYS if frequency_of(last) == "daily" else longest
+    return Since(last_day(last), last_day(last - reach))
+
+
+def breaches(session: Session, model: SavedModel, since: Since | None) -> Iterator[Alert]:
     """One for each series, period and horizon, from the standing forecasts."""
-    if (since := issues.first_served(session, model)) is None:
+    if (first := issues.first_served(session, model)) is None:
         return
     headlines = {
         number: finished_run(session, job).method
         for number, job in saved_models.last_successes(session, model)
     }
     among = {"measure": ["quantile"], "method": set(headlines.values())}
-    wanted = Wanted(among=among, highest_level=BREACH_LEVEL, from_origin=since)
+    wanted = Wanted(
+        among=among,
+        highest_level=BREACH_LEVEL,
+        from_origin=max(first, since.origin_date) if since else first,
+    )
     rows = record.rows(session, model, wanted)
     rows = with_outcomes(session, model, rows[rows["method"] == rows["version"].map(headlines)])
-    rows = rows.dropna(subset="realized")
+    rows = rows[rows["realized"].notna() & (rows["date"] > (since.day if since else ""))]
     breached = rows[is_hit(rows["realized"].to_numpy(), rows["value"].to_numpy())]
     for _, group in breached.groupby(["series", "period", "horizon"]):
         yield _alert(session, model, group)

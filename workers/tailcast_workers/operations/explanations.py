@@ -53,13 +53,17 @@ def _served(
     return [own for name, own in served.items() if name in names] or list(served.values())
 
 
-def answering_run(session: Session, model: SavedModel, issue: Issue) -> Job:
-    """The issue's run, or the latest if that gave the same forecast, since its fit is newer."""
-    latest = saved_models.require_success(session, model)
-    served = record.as_frame(model, record.rows_of(session, [issue]))
-    again = served.merge(results.table(session, latest.id, "forecast").to_pandas(), on=FORECAST_KEY)
-    is_same = len(again) == len(served) and np.allclose(again["value_x"], again["value_y"], 1e-9, 0)
-    return latest if is_same else jobs.get(session, issue.job_id)
+def answering_runs(
+    session: Session, model: SavedModel, served: Sequence[Issue], as_of: dt.datetime | None = None
+) -> list[Job]:
+    """Each issue's run, or the latest if that gave the same forecast, since its fit is newer."""
+    latest = saved_models.require_success(session, model, as_of)
+    earlier = [issue for issue in served if issue.job_id != latest.id]
+    both = record.as_frame(model, record.rows_of(session, earlier)).merge(
+        results.table(session, latest.id, "forecast").to_pandas(), "left", FORECAST_KEY
+    )
+    differing = set(both["series"][~np.isclose(both["value_x"], both["value_y"], 1e-9, 0)])
+    return [jobs.get(session, i.job_id) if i.series in differing else latest for i in served]
 
 
 def scenario(
@@ -74,8 +78,9 @@ def scenario(
     `positions` has keys such as `weight.NAME` and `shock.NAME`.
     """
     by_run, tables = defaultdict(list), []
-    for own in _served(session, model, names, None):
-        by_run[answering_run(session, model, own[-1]), own[-1].origin].append(own[-1].series)
+    served = [own[-1] for own in _served(session, model, names, None)]
+    for issue, job in zip(served, answering_runs(session, model, served), strict=True):
+        by_run[job, issue.origin].append(issue.series)
     for (job, origin), series in by_run.items():
         analysis, spec, inputs, actual = evaluated(session, job)
         supposed = actual

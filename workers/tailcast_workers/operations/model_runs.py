@@ -20,7 +20,7 @@ from tailcast_store.settings import settings
 from tailcast_workers.operations import alerts, run_findings
 from tailcast_workers.operations.alerts import Alert
 from tailcast_workers.operations.analysis_jobs import Commit, compute, storing
-from tailcast_workers.operations.breaches import breaches
+from tailcast_workers.operations.breaches import Since, breaches, new_outcomes
 from tailcast_workers.operations.lateness import coverage
 from tailcast_workers.operations.record_views import current_through
 from tailcast_workers.operations.run_findings import Served
@@ -29,6 +29,10 @@ from tailcast_workers.operations.withdrawals import Corrections, RecordOnData
 
 
 def _states(result: Result, served: Served) -> dict[str, SeriesState]:
+    table = result["series"][["series", "status", "detail"]].to_numpy()
+    rows = {name: (status, detail) for name, status, detail in table}
+    for name in sorted(served.keys() - rows.keys()):
+        rows[name] = "ended", f"{name} is no longer among the data's columns."
     return {
         name: SeriesState(
             origin=served[name][-1].origin if name in served else None,
@@ -36,7 +40,7 @@ def _states(result: Result, served: Served) -> dict[str, SeriesState]:
             status=status,
             detail=None if pd.isna(detail) else detail,
         )
-        for name, status, detail in result["series"][["series", "status", "detail"]].to_numpy()
+        for name, (status, detail) in rows.items()
     }
 
 
@@ -45,6 +49,13 @@ def _additions(
 ) -> Additions:
     forecasts = forecast_rows(walk.tracks)
     origins = {name: label(origin) for name, origin in walk.plan.origins.items()}
+    # A restatement must rank with the issue that it amends.
+    amended = {
+        name: own[-1].hindsight
+        for name, own in issues.served(session, model).items()
+        if own[-1].origin == origins.get(name)
+    }
+    hindsight = dict.fromkeys(corrections.closed | corrections.overtaken, True) | amended
     return additions.prepare(
         session,
         model,
@@ -54,6 +65,7 @@ def _additions(
         withdrawn=corrections.withdrawn,
         reinstated=corrections.reinstated,
         closed=corrections.closed,
+        hindsight={name for name, is_so in hindsight.items() if is_so},
     )
 
 
@@ -75,18 +87,20 @@ def _put_on_record(
 
 
 def _update_alerts(
-    session: Session, model: SavedModel, job: Job, walk: Walk, served: Served
+    session: Session, model: SavedModel, job: Job, walk: Walk, served: Served, since: Since | None
 ) -> dict[str, float]:
     """The monitors' counts are those of the alerts that last."""
     degraded, left_out = (
         list(run_findings.degraded(model, walk)),
         list(run_findings.left_out(model)),
     )
-    switches = list(run_findings.regime_changes(session, model, served))
+    switches = list(run_findings.regime_changes(session, model, walk, served))
     alerts.replace_lasting(session, model, job, "fit.degraded", degraded)
     alerts.replace_lasting(session, model, job, "fit.failed", left_out)
     alerts.replace_lasting(session, model, job, "regime.changed", switches)
-    alerts.settle_breaches(session, model, job, list(breaches(session, model)))
+    alerts.settle_breaches(
+        session, model, job, list(breaches(session, model, since)), since.day if since else ""
+    )
     return {
         "degraded_fits": len(degraded) + len(left_out),
         "breaches": len(events.lasting(session, model=model.name, type="forecast.breached")),
@@ -128,6 +142,9 @@ def run_refit(job: Job, execution: Execution) -> Commit:
         inputs = coverage(session, job.pins, prepared, running)
         last = saved_models.last_success(session, before)
         revisions = list(run_findings.revisions(session, last, prepared)) if last else []
+    # Unless the past has moved, only the new outcomes can be breaches.
+    is_append = last and not (revisions or corrections.withdrawn or corrections.reinstated)
+    since = new_outcomes(walk, issuing, running) if is_append else None
     # The next `changes` starts from the origin before, which this run may have backfilled.
     store_result = storing(job, replace(result, fits=[*result.fits, *walk.previous_fits()]))
 
@@ -144,7 +161,7 @@ def run_refit(job: Job, execution: Execution) -> Commit:
             "frequency": frequency_of(walk.plan.origin),
             "inputs": inputs,
             "largest_revision": _largest_revision(session, model, job, revisions, before.origin),
-            **_update_alerts(session, model, job, walk, served),
+            **_update_alerts(session, model, job, walk, served, since),
         }
         settle_wait(session, model, job)
         outdate_replies(session)

@@ -3,9 +3,9 @@
 import datetime as dt
 import math
 import threading
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -14,10 +14,11 @@ from cachetools import LRUCache, cached
 
 from tailcast.core.inputs import evaluate_need
 from tailcast.core.tables import texts
-from tailcast.data.calendars import from_ordinals, labels, ordinals, parse_labels
+from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals, parse_labels
 from tailcast.errors import InputError
 from tailcast.forecasting.series import Series, read_series
 from tailcast.forecasting.tracks import frequency_of_rows
+from tailcast.numerics.arrays import Bools, Ints
 from tailcast_store import issues
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
@@ -29,7 +30,14 @@ _COLUMNS = [
     *("realized", "raw_value", "members", "unit", "model", "version", "job", "issued_at", "late"),
     *("kind", "withdrawn_at", "outcome_error"),
 ]
-_NEEDED = ["version", "series", "unit", "origin", "period", "measure", "horizon"]
+
+
+class _Key(NamedTuple):
+    """What rows share if their outcomes come from one series."""
+
+    version: int
+    series: str
+    unit: str
 
 
 @cached(
@@ -75,13 +83,12 @@ def _in_the_unit_of(then: Series, now: Series) -> Series:
 
 
 def _as_issued(
-    session: Session, model: SavedModel, issued: pd.DataFrame, as_of: dt.datetime | None
-) -> tuple[ModelVersion, Job, Series]:
-    """The version, last run and series behind rows of one version, series and unit."""
-    number, name, unit = issued[["version", "series", "unit"]].iloc[0]
-    version = session.get_one(ModelVersion, (model.id, int(number)))
-    run = issues.last_issuer(session, model, as_of, version=version.version, series=name, unit=unit)
-    return version, run, series_on(session, version, name, run.pins)
+    session: Session, model: SavedModel, key: _Key, as_of: dt.datetime | None
+) -> tuple[Job, Series]:
+    """The last run to issue such rows, and the series as it knew it."""
+    run = issues.last_issuer(session, model, as_of, **key._asdict())
+    version = session.get_one(ModelVersion, (model.id, key.version))
+    return run, series_on(session, version, key.series, run.pins)
 
 
 def in_one_unit(
@@ -89,27 +96,68 @@ def in_one_unit(
 ) -> pd.DataFrame:
     """One version's rows for a series, rescaled if its data have changed their unit since."""
     factors = pd.Series(1.0, rows.index)
-    for _, issued in rows[rows["unit"] != now.unit].groupby("unit"):
+    for unit, issued in rows[rows["unit"] != now.unit].groupby("unit"):
+        key = _Key(int(issued["version"].iloc[0]), now.name, str(unit))
         returns = issued.index[~issued["measure"].str.startswith("p_")]
-        factors[returns] = _factor(_as_issued(session, model, issued, as_of)[2], now)
+        factors[returns] = _factor(_as_issued(session, model, key, as_of)[1], now)
     scaled = {column: rows[column] / factors for column in ("value", "realized", "raw_value")}
     return rows.assign(**scaled, unit=now.unit)
 
 
-def _outcomes_for(
-    session: Session, model: SavedModel, issued: pd.DataFrame, as_of: dt.datetime | None
-) -> tuple[Series, str | None]:
-    """The series behind rows of one version and unit, and why it is not from the newest data."""
-    version, run, then = _as_issued(session, model, issued, as_of)
-    try:
-        pins = pin_available(session, version.datasets, stored_by=as_of)
-        now = series_on(session, version, then.name, pins)
-        if now.frequency == frequency_of_rows(issued):
-            return _in_the_unit_of(then, now), None
-        cause = f"{now.source} is now {now.frequency}."
-    except InputError as error:
-        cause = str(error)
-    return then, f"Outcomes are those known to {run.id}, since the newest data give none. {cause}"
+@dataclass(frozen=True)
+class _Newest:
+    """A model's series on the newest data that were stored by `as_of`."""
+
+    session: Session
+    model: SavedModel
+    as_of: dt.datetime | None
+    pins: dict[int, tuple[ModelVersion, dict[str, Pin]]] = field(default_factory=dict)
+
+    def _read(self, key: _Key) -> Series:
+        if key.version not in self.pins:
+            version = self.session.get_one(ModelVersion, (self.model.id, key.version))
+            pins = pin_available(self.session, version.datasets, stored_by=self.as_of)
+            self.pins[key.version] = version, pins
+        version, pins = self.pins[key.version]
+        return series_on(self.session, version, key.series, pins)
+
+    def series(self, key: _Key, frequency: Frequency) -> tuple[Series, str | None]:
+        """In the rows' unit, and why it is not from the newest data, if it is not."""
+        try:
+            now = self._read(key)
+            if now.frequency != frequency:
+                raise InputError(f"{now.source} is now {now.frequency}.")
+        except InputError as error:
+            run, then = _as_issued(self.session, self.model, key, self.as_of)
+            fault = f"Outcomes are those known to {run.id}, since the newest data give none."
+            return then, f"{fault} {error}"
+        if (key.version, key.unit) == (self.model.version, now.unit):
+            return now, None
+        return _in_the_unit_of(_as_issued(self.session, self.model, key, self.as_of)[1], now), None
+
+
+def _redated(rows: pd.DataFrame, dated: Bools, days: Ints) -> pd.DataFrame:
+    """A daily forecast is for the next row, whose date only a holiday calendar could foretell."""
+    positions, distinct = pd.factorize(days)
+    named = texts(labels(from_ordinals(distinct, "daily")), positions)
+    issued_on = rows["issued_at"].to_numpy("datetime64[us]").astype("datetime64[D]")
+    return rows.assign(
+        period=rows["period"].mask(dated, named),
+        date=rows["date"].mask(dated, named),
+        late=rows["late"].mask(dated, issued_on.astype(np.int64) > days),
+    )
+
+
+def _by_series(rows: pd.DataFrame) -> Iterator[tuple[_Key, Frequency, Ints, Ints]]:
+    """Each key's frequency, and the positions and origins of its rows."""
+    versions: Mapping[Any, Any] = rows.groupby("version").indices
+    for positions in versions.values():
+        issued = rows[[*_Key._fields, "origin", "period"]].iloc[positions]
+        frequency = frequency_of_rows(issued)
+        origins = parse_labels(issued["origin"], frequency)
+        groups: Mapping[Any, Any] = issued.groupby(list(_Key._fields)).indices
+        for (version, name, unit), within in groups.items():
+            yield _Key(int(version), name, unit), frequency, positions[within], origins[within]
 
 
 def with_outcomes(
@@ -124,32 +172,21 @@ def with_outcomes(
     The pages of one read share `found`, and so a series' data even if an upload comes meanwhile.
     """
     rows, found = rows.reset_index(drop=True), {} if found is None else found
-    realized, faults = np.full(len(rows), np.nan), pd.Series(texts([], np.full(len(rows), -1)))
+    newest, horizons = _Newest(session, model, as_of), rows["horizon"].to_numpy()
+    outputs = rows.groupby(["measure", "horizon"], sort=False).ngroup().to_numpy()
+    kinds = rows[["measure", "horizon"]].drop_duplicates().to_numpy()
+    realized, fault_of, faults = np.full(len(rows), np.nan), np.full(len(rows), -1), list[str]()
     dated, days = np.zeros(len(rows), bool), np.zeros(len(rows), np.int64)
-    for key, issued in rows[_NEEDED].groupby(["version", "series", "unit"]):
-        if key not in found:
-            found[key] = _outcomes_for(session, model, issued, as_of)
-        series, fault = found[key]
+    for key, frequency, at, origins in _by_series(rows):
+        series, fault = found[key] = found.get(key) or newest.series(key, frequency)
         if fault:
-            faults[issued.index] = fault
-        origins = parse_labels(issued["origin"], series.frequency)
-        outputs: Mapping[Any, Any] = issued.groupby(["measure", "horizon"]).indices
-        for (measure, horizon), at in outputs.items():
-            realized[issued.index[at]] = series.outcomes(origins[at], measure, horizon)
+            fault_of[at] = len(faults)
+            faults.append(fault)
+        for output in np.unique(own := outputs[at]):
+            realized[at[own == output]] = series.outcomes(origins[own == output], *kinds[output])
         if series.frequency == "daily":
-            # It is for the next row, whose date only a holiday calendar could foretell.
-            periods = series.periods(origins, issued["horizon"].to_numpy())
-            known = (periods <= ordinals(series.calendar)[-1]) & (
-                origins >= ordinals(series.calendar)[0]
-            )
-            dated[issued.index[known]], days[issued.index[known]] = True, periods[known]
-    if dated.any():
-        positions, distinct = pd.factorize(days)
-        named = texts(labels(from_ordinals(distinct, "daily")), positions)
-        issued_on = rows["issued_at"].to_numpy("datetime64[us]").astype("datetime64[D]")
-        rows = rows.assign(
-            period=rows["period"].mask(dated, named),
-            date=rows["date"].mask(dated, named),
-            late=rows["late"].mask(dated, issued_on.astype(np.int64) > days),
-        )
-    return rows.assign(realized=realized, outcome_error=faults)[_COLUMNS]
+            periods, calendar = series.periods(origins, horizons[at]), ordinals(series.calendar)
+            known = (periods <= calendar[-1]) & (origins >= calendar[0])
+            dated[at[known]], days[at[known]] = True, periods[known]
+    rows = _redated(rows, dated, days) if dated.any() else rows
+    return rows.assign(realized=realized, outcome_error=texts(faults, fault_of))[_COLUMNS]

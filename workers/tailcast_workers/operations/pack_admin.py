@@ -10,11 +10,13 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import select
 
 from tailcast.core.specs import Fields, Identifier, Prose
+from tailcast.data.names import listing
 from tailcast.errors import InputError
 from tailcast_store import audit, clock, jobs, keys, packs, saved_models
 from tailcast_store.database import Session, database
 from tailcast_store.errors import ConflictError, ForbiddenError, NotFoundError
 from tailcast_store.schema import Approval, Job, Pack, SavedModel
+from tailcast_workers.operations.outdated import corrected_datasets
 from tailcast_workers.operations.pack_changes import Since
 from tailcast_workers.operations.pack_tables import pack_tables
 
@@ -68,7 +70,26 @@ def _chosen(session: Session, names: Sequence[str] | None) -> list[SavedModel]:
                 f"The forecast of {by_id[job.model_id].name} may be about to change. Wait for its "
                 f"run at /v1/jobs/{job.id}?wait=30, then make the pack."
             )
+    for model in models:
+        # No run would help an archived model, or one whose run fails. The pack flags those.
+        last = session.scalar(saved_models.runs(model).limit(1))
+        can_run = not (model.archived_at or (last and last.status == "failed"))
+        if can_run and (corrected := corrected_datasets(session, model)):
+            raise ConflictError(
+                f"{listing(corrected)} has been corrected since {model.name} last ran. POST "
+                f"/v1/models/{model.name}/refit, then make the pack."
+            )
     return models
+
+
+def _require_newest(session: Session, correcting: Sequence[Pack]) -> None:
+    """A correction holds today's forecasts, which would be a later month's under an old title."""
+    for pack in packs.approved(session):
+        if pack.number > correcting[0].number and set(pack.models) & set(correcting[0].models):
+            raise ConflictError(
+                f"The later pack {pack.id} has been approved since. Supersede that one, or make a "
+                "new pack."
+            )
 
 
 def _require_uncorrected(session: Session, pack: Pack, doing: str) -> None:
@@ -87,6 +108,9 @@ def make_pack(definition: PackDefinition, render: Chapters) -> Pack:
             models, at = _chosen(session, definition.models or inherited), clock.now()
         except NotFoundError as error:
             raise InputError(str(error)) from None
+        if correcting:
+            _require_uncorrected(session, correcting[0], "Supersede")
+            _require_newest(session, correcting)
         if not definition.models and correcting:
             models = [model for model in models if not model.archived_at] or models
         since = since_last_approved(session, models, at, correcting)

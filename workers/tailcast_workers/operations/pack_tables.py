@@ -14,7 +14,7 @@ from tailcast_store import events, issues, packs
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Event, Pack, SavedModel
-from tailcast_workers.operations import record_views
+from tailcast_workers.operations import outdated, record_views
 from tailcast_workers.operations.finished_runs import finished_run
 from tailcast_workers.operations.pack_changes import ChangeRow, Since, changes_since
 from tailcast_workers.operations.standings import ALERT_LABELS, Standing, standing
@@ -54,6 +54,7 @@ class AlertRow(NamedTuple):
     at: dt.datetime
     model: str | None
     series: str | None
+    """Those that it is about, unless that is all."""
     type: str
     lasts: bool
     message: str
@@ -78,7 +79,8 @@ def _alerts(session: Session, since: Since, at: dt.datetime) -> Iterator[AlertRo
         for breach in events.between(session, name, ["forecast.breached"], start, at):
             found.setdefault(breach, False)
     for event in sorted(found, key=lambda event: (event.model or "", event.number)):
-        series = event.details.get("series")
+        named = event.details.get("series")
+        series = ", ".join(named) if isinstance(named, list) else named
         yield AlertRow(
             event.created_at, event.model, series, event.type, found[event], event.message
         )
@@ -106,36 +108,56 @@ def _zones(
     }
 
 
-def _attention(alerts: Sequence[AlertRow], model: str, series: str | None, *more: str) -> str:
-    own = [a for a in alerts if a.model == model and a.series in (None, series)]
+def _attention(alerts: Sequence[AlertRow], series: str | None, flags: Sequence[str]) -> str:
+    own = [a for a in alerts if a.series is None or series in a.series.split(", ")]
     labels = [ALERT_LABELS[a.type] if a.lasts else "Breached earlier" for a in own]
-    return ", ".join(dict.fromkeys([*more, *labels]))
+    return ", ".join(dict.fromkeys([*flags, *labels]))
+
+
+def _row(model: SavedModel, now: Standing, attention: str, zone: str | None) -> SummaryRow:
+    issue, figure = now.issue, now.outputs[leading_key(now.outputs)]
+    return SummaryRow(
+        model=model.name,
+        series=issue.series,
+        attention=attention,
+        version=issue.version,
+        method=now.method,
+        origin=issue.origin,
+        period=now.period,
+        date=now.date,
+        horizon=now.horizon,
+        measure=figure.measure,
+        level=figure.level,
+        value=figure.value,
+        change=figure.change,
+        benchmark=figure.benchmark,
+        expected_shortfall=now.outputs[SHORTFALL].value if SHORTFALL in now.outputs else None,
+        zone=zone,
+        restated=now.restated,
+        unit=issue.unit,
+        to_percent=now.units.to_percent,
+        job=issue.job_id,
+    )
 
 
 def _summary(
     session: Session, model: SavedModel, alerts: Sequence[AlertRow], at: dt.datetime
 ) -> Iterator[SummaryRow]:
     standings = [standing(session, own, at) for own in issues.served(session, model, at).values()]
-    zones = _zones(session, model, standings, at)
+    zones, alerts = (
+        _zones(session, model, standings, at),
+        [a for a in alerts if a.model == model.name],
+    )
+    flags = ["Archived"] if model.archived_at and model.archived_at <= at else []
+    if outdated.corrected_datasets(session, model, at):
+        flags.append(outdated.LABEL)
     for now in standings:
-        issue, figure = now.issue, now.outputs[leading_key(now.outputs)]
-        yield SummaryRow(
-            model.name,
-            issue.series,
-            _attention(alerts, model.name, issue.series, *["Stale"] * bool(now.days_stale(at))),
-            *(issue.version, now.method, issue.origin, now.period, now.date, now.horizon),
-            *(figure.measure, figure.level, figure.value, figure.change, figure.benchmark),
-            now.outputs[SHORTFALL].value if SHORTFALL in now.outputs else None,
-            *(zones.get(issue.series), now.restated, issue.unit, now.units.to_percent),
-            issue.job_id,
-        )
-    forecast = {now.issue.series for now in standings}
-    left_out = [
-        a.series for a in alerts if (a.model, a.type, a.lasts) == (model.name, "fit.failed", True)
-    ]
-    missing = [name for name in left_out if name and name not in forecast]
-    for name in missing if standings or missing else [None]:
-        yield SummaryRow(model.name, name, _attention(alerts, model.name, name, "No forecast"))
+        name, own = now.issue.series, [*flags, "Stale"] if now.days_stale(at) else flags
+        yield _row(model, now, _attention(alerts, name, own), zones.get(name))
+    left_out = {a.series for a in alerts if a.type == "fit.failed" and a.series}
+    missing = sorted(left_out - {now.issue.series for now in standings})
+    for absent in missing if standings or missing else [None]:
+        yield SummaryRow(model.name, absent, _attention(alerts, absent, [*flags, "No forecast"]))
 
 
 def _sources(session: Session, forecasts: pd.DataFrame) -> Iterator[SourceRow]:

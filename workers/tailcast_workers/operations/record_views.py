@@ -1,11 +1,12 @@
 """A saved model's forecasts beside their outcomes, and the tables that are scored from them."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -54,22 +55,36 @@ def current_through(issue: Issue) -> str:
 
 
 def current_forecast(
-    session: Session, model: SavedModel, as_of: dt.datetime | None = None
+    session: Session,
+    model: SavedModel,
+    as_of: dt.datetime | None = None,
+    among: Mapping[str, Collection[Any]] = {},
 ) -> pd.DataFrame:
-    """Each series' served rows, with `stale`."""
-    served, at = issues.served(session, model, as_of), as_of or clock.now()
-    rows = record.as_frame(model, record.rows_of(session, chain(*served.values())))
-    stale = {n: saved_models.is_stale(current_through(own[-1]), at) for n, own in served.items()}
-    rows = with_outcomes(session, model, rows, as_of)
-    return rows.assign(stale=rows["series"].map(stale).astype(bool))
+    """Each series' served rows with `stale`, narrowed as by `Wanted.among`."""
+    by_origin, at = defaultdict(list), as_of or clock.now()
+    for name, own in issues.served(session, model, as_of).items():
+        if name in among.get("series", [name]):
+            by_origin[own[-1].origin, own[-1].version, current_through(own[-1])].append(name)
+    parts, stale = [record.as_frame(model, [])], []
+    for (origin, version, through), series in sorted(by_origin.items()):
+        wanted = Wanted(versions=[version], among={**among, "origin": [origin], "series": series})
+        parts.append(record.rows(session, model, wanted, as_of))
+        stale += [saved_models.is_stale(through, at)] * len(parts[-1])
+    rows = parts[-1] if len(parts) <= 2 else pd.concat(parts)
+    return with_outcomes(session, model, rows, as_of).assign(stale=np.array(stale, dtype=bool))
 
 
 def all_forecasts(
-    session: Session, models: Sequence[SavedModel], as_of: dt.datetime | None
+    session: Session,
+    models: Sequence[SavedModel],
+    as_of: dt.datetime | None,
+    among: Mapping[str, Collection[Any]] = {},
 ) -> pd.DataFrame:
     """The current forecasts of these models, as one table."""
     # A model that was never saved has no rows, which still gives the columns.
-    tables = [current_forecast(session, model, as_of) for model in models or [SavedModel(id=0)]]
+    tables = [
+        current_forecast(session, model, as_of, among) for model in models or [SavedModel(id=0)]
+    ]
     return pd.concat(tables, ignore_index=True)
 
 

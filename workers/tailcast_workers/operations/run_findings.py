@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Row
 
+from tailcast.core.books import series_of
 from tailcast.core.results import Result
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import label
 from tailcast.data.names import listing
 from tailcast.engine.running import Prepared
 from tailcast.forecasting.walk import Walk
+from tailcast.presentation.headlines import leading_key
 from tailcast.presentation.wording import count
 from tailcast_store import record
 from tailcast_store.database import Session
@@ -22,6 +25,8 @@ from tailcast_workers.operations.alerts import Alert, plainly
 from tailcast_workers.operations.record_views import previous_issues
 from tailcast_workers.operations.standings import standing
 from tailcast_workers.operations.stored_specs import inputs_on
+
+_MOST_TOLD = 12
 
 Served = Mapping[str, Sequence[Issue]]
 
@@ -63,7 +68,10 @@ def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tu
     """Each input's largest revision since that run, in its own standard deviations."""
     for field, old in inputs_on(session, earlier, earlier.pins)[1].series.items():
         new = prepared.inputs.series.get(field, old)
-        if old.index.dtype != new.index.dtype or not old.std() > 0:
+        is_appended = new.index[: len(old)].equals(old.index) and np.array_equal(
+            new.to_numpy()[: len(old)], old.to_numpy(), equal_nan=True
+        )
+        if is_appended or old.index.dtype != new.index.dtype or not old.std() > 0:
             continue
         moves = ((new - old).abs() / old.std()).dropna()
         if len(moves) and (size := float(moves.max())) > 0:
@@ -73,25 +81,36 @@ def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tu
                 f"{field} for {label(period)} was revised from {was:.6g} to {now:.6g}, which is "
                 f"{size:.2f} standard deviations."
             )
-            details = {"field": field, "period": label(period), "was": was, "now": now}
+            details: dict[str, Any] = {
+                "field": field,
+                "period": label(period),
+                "was": was,
+                "now": now,
+            }
+            details["series"] = series_of(field)
             yield size, Alert("data.revised", f"{earlier.id} {field}", message, details)
+
+
+def _is_state(measure: str) -> bool:
+    return measure == "p_recession" or (measure.startswith("p_") and "vol" in measure)
 
 
 def _likeliest_regimes(rows: Sequence[Row[Any]]) -> dict[str, str]:
     """By method."""
     horizon, regimes = min((row.horizon for row in rows), default=1), {}
     for row in sorted(rows, key=lambda row: row.value):
-        is_state = row.measure == "p_recession" or (
-            row.measure[:2] == "p_" and "vol" in row.measure
-        )
-        if is_state and row.horizon == horizon and row.method != BENCHMARK:
+        if _is_state(row.measure) and row.horizon == horizon and row.method != BENCHMARK:
             calm = row.measure == "p_recession" and row.value < 0.5
             regimes[row.method] = "expansion" if calm else row.measure[2:]
     return regimes
 
 
-def regime_changes(session: Session, model: SavedModel, served: Served) -> Iterator[Alert]:
+def regime_changes(
+    session: Session, model: SavedModel, walk: Walk, served: Served
+) -> Iterator[Alert]:
     """From the standing forecast of the origin before, if the same version made it."""
+    if not any(_is_state(output.measure) for output in walk.tracks[0].outputs):
+        return
     for series, issued in served.items():
         regimes, origin = _likeliest_regimes(record.rows_of(session, issued)), issued[-1].origin
         if not regimes or model.series[series]["status"] not in ("ok", "waiting"):
@@ -111,9 +130,10 @@ def regime_changes(session: Session, model: SavedModel, served: Served) -> Itera
 
 def _moved(session: Session, issued: Sequence[Issue]) -> str:
     now, was = (standing(session, each, None) for each in (issued, issued[:-1]))
-    new = now.figures[0]
-    old = was.outputs.get((new.measure, new.level), new).shown["value"]
-    return f"the {new.name.lower()} of {issued[-1].series} was {old} and is {new.shown['value']}"
+    new = now.outputs[key := leading_key(now.outputs)]
+    old, shown = (figure.shown["value"] for figure in (was.outputs.get(key, new), new))
+    move = f"stays at {shown}" if old == shown else f"was {old} and is {shown}"
+    return f"the {new.name.lower()} of {issued[-1].series} {move}"
 
 
 def issues_made(
@@ -131,7 +151,8 @@ def issues_made(
         period = min(row["period"] for row in rows if row["origin"] == origin)
         message = f"{model.name} {type.removeprefix('forecast.')} its forecast for {period}"
         if kind == "restated":
-            message += f": {listing(_moved(session, served[name]) for name in names)}"
+            moves = [_moved(session, served[name]) for name in names[:_MOST_TOLD]]
+            message += f": {listing([*moves, *names[_MOST_TOLD:]], _MOST_TOLD)}"
         details = {"origin": origin, "period": period, "version": job.model_version}
         details |= {"rows": len(rows), "series": names}
         yield Alert(type, job.id, plainly(f"{message}."), details)

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
+from tailcast.core.books import series_of
 from tailcast.core.specs import Fields
 from tailcast.data.calendars import PANDAS_CODES, Frequency, label, parse_period
 from tailcast.data.names import listing
@@ -91,11 +92,13 @@ def settle_wait(session: Session, model: SavedModel, job: Job | None) -> None:
             f"{model.name} cannot move on from {through}: it waits for {listing(columns)}, which "
             f"would usually have come by {expected}."
         )
+        owners = list(dict.fromkeys(series_of(each.field) for each in late))
         details = {
             "awaited_origin": awaited
             or label(parse_period(through, model.health["frequency"], "end") + 1),
             "inputs": list(dict.fromkeys(each.field for each in late)),
             "columns": columns,
+            "series": None if None in owners else owners,
             "expected_by": expected,
         }
         true.append(Alert("data.late", f"{through} {' '.join(columns)}"[:500], message, details))
@@ -108,7 +111,8 @@ def fit_when_due(
     """Queue a due run's fit. A daily retry fits only on new data or after a failure."""
     last = session.scalar(saved_models.runs(model).limit(1))
     pins = pin_available(session, saved_models.current_version(session, model).datasets)
-    if trigger == "retry" and last and last.status == "succeeded" and last.pins == pins:
+    is_done = last and last.status == "succeeded" and last.pins == pins
+    if trigger == "retry" and is_done and not model.health.get("owes_run"):
         settle_wait(session, model, None)
     else:
         queue_refit(session, model, trigger, due_at)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -9,36 +10,40 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from tailcast.presentation.charts.units import Units
+from tailcast.data.units import UNIT_SCALES
 from tailcast.presentation.wording import output_name, sentence, words
 
 _SHEETS = ("summary", "differences", "alerts", "changes", "forecasts", "sources")
 _RETURNS = {"value", "change", "benchmark", "expected_shortfall", "realized", "raw_value", "was"}
 _TITLES = {"expected_shortfall": "2.5% expected shortfall", "zone": "Backtest zone", "at": "When"}
 _SUMMARY = [
-    *("model", "series", "period", "date", "forecast", "value", "expected_shortfall"),
+    *("model", "series", "period", "date", "horizon", "forecast", "value", "expected_shortfall"),
     *("change", "benchmark", "zone", "attention", "restated", "method", "origin", "version", "job"),
 ]
 _LONGEST_TEXT, _WIDEST_PIXELS = 32_767, 520
 
 
-def _cell(name: str, row: Mapping[Any, Any], units: Units) -> tuple[Any, str | None]:
+def _cell(name: str, row: Mapping[Any, Any]) -> tuple[Any, str | None]:
     """The value and its number format. A percentage is held as a fraction, as Excel does."""
     value = row[name]
     if name in _RETURNS:
-        if name == "was" and units.to_percent and row["was_unit"] != row["unit"]:
-            units = Units(1 if row["was_unit"] == "percent" else 100)
-        own = units if name == "expected_shortfall" else units.for_measure(row["measure"])
-        if own.to_percent is None:
+        is_chance = name != "expected_shortfall" and row["measure"].startswith("p_")
+        scale = 1 if is_chance else UNIT_SCALES[row["was_unit" if name == "was" else "unit"]]
+        if math.isinf(scale):
             return value, None
-        return value / (
-            100 / own.to_percent
-        ), "+0.00%;-0.00%;0.00%" if name == "change" else "0.00%"
+        return value / scale, "+0.00%;-0.00%;0.00%" if name == "change" else "0.00%"
     if name == "level":
         return value, "0.0%"
+    if name == "zone":
+        return words(value), None
     if name == "date":
         return dt.date.fromisoformat(value), "yyyy-mm-dd"
     return value, "yyyy-mm-dd hh:mm" if isinstance(value, dt.datetime) else None
+
+
+def _columns(name: str, table: pd.DataFrame) -> list[str]:
+    shown = [column for column in table.columns if "unit" not in column]
+    return _SUMMARY if name == "summary" else sorted(shown, key=lambda column: column != "model")
 
 
 def _summary(summary: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +56,7 @@ def pack_workbook(about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
     """`about` holds what the last sheet says of the pack, with its time under `Made`."""
     content = io.BytesIO()
     summary = tables["summary"]
-    scales = summary.set_index(["model", "series"])["to_percent"].dropna().to_dict()
+
     facts = pd.DataFrame({"about": list(about), "detail": pd.Series(about.values(), dtype=object)})
     sheets = {name: tables[name] for name in _SHEETS if name in tables}
     with xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True}) as book:
@@ -60,16 +65,13 @@ def pack_workbook(about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
         number_format = cache(lambda pattern: book.add_format({"num_format": pattern}))
         for name, table in (sheets | {"summary": _summary(summary), "pack": facts}).items():
             sheet = book.add_worksheet(sentence(name))
-            columns = (
-                _SUMMARY if name == "summary" else [c for c in table.columns if "unit" not in c]
-            )
+            columns = _columns(name, table)
             sheet.write_row(0, 0, [_TITLES.get(c, sentence(words(c))) for c in columns], bold)
             for down, row in enumerate(table.to_dict("records"), 1):
-                units = Units(scales.get((row.get("model"), row.get("series"))))
                 for across, column in enumerate(columns):
                     if pd.isna(row[column]):
                         continue
-                    value, pattern = _cell(column, row, units)
+                    value, pattern = _cell(column, row)
                     if isinstance(value, str):
                         # Plain `write` would make a formula or a link of some users' text.
                         sheet.write_string(down, across, value[:_LONGEST_TEXT])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from tailcast.presentation import wording
 from tailcast.presentation.reports.sheets import plain
@@ -58,6 +59,11 @@ def instant(moment: dt.datetime | None) -> str:
     return f"{moment.astimezone(dt.UTC):%Y-%m-%d %H:%M} UTC" if moment else wording.MISSING
 
 
+def breakable(name: str) -> Markup:
+    """A name that wraps after its underscores, and elsewhere only if it must."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
 def pretty_json(value: Any) -> str:
     """Indented, but with each short list or object on one line."""
     flat = json.dumps(value, ensure_ascii=False)
@@ -80,6 +86,7 @@ def new_environment(loader: Any) -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals.update(inline=inline, standalone_policy=standalone_policy)
     environment.filters.update(
+        breakable=breakable,
         counted=wording.count,
         instant=instant,
         number=wording.number,
