@@ -1,6 +1,7 @@
 """Run an analysis on DataFrames, and show its result, with no service."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -57,7 +58,8 @@ def run(
     given = results or {}
     referenced = {ref: given[ref.name] for ref in parsed.references() if ref.name in given}
     prepared = prepare(chosen, parsed, _datasets(data), referenced)
-    return execute(prepared, Execution(threads, progress))[0]
+    result = execute(prepared, Execution(threads, progress))[0]
+    return replace(result, tables=dict(result.tables))
 
 
 def series(expression: str, data: Data, *, use_release_lags: bool = False) -> pd.Series:

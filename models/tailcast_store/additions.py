@@ -1,7 +1,7 @@
 """What a run adds to the record. It is worked out first, so that the transaction only writes."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,11 +83,18 @@ def _issues(
     ]
 
 
+def _served(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    rows = rows.assign(kind=np.where(rows["restates"], "restated", "live"))
+    names = [name for name in map(str, rows) if hasattr(Forecast, name)]
+    cells = zip(*(rows[name].tolist() for name in names), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in cells]
+
+
 def prepare(
     session: Session,
     model: SavedModel,
     job: Job,
-    forecasts: pd.DataFrame,
+    forecasts: Iterable[pd.DataFrame],
     series: Mapping[str, Series],
     *,
     withdrawn: Collection[Issue],
@@ -97,26 +104,25 @@ def prepare(
 ) -> Additions:
     """For the record as it will be once those issues are withdrawn and reinstated.
 
-    The rows that `forecasts` marks as `current` are live, or restate a standing row whose value
-    they change, unless their series is `closed`. The others are backfill, which is written once.
-    `hindsight` names the series whose current forecast has its outcome in the store.
+    `forecasts` come in parts of whole origins. The rows marked `current` are live, or restate a
+    standing row whose value they change, unless their series is `closed`. The others are backfill,
+    which is written once. `hindsight` names the series whose current forecast has its outcome in
+    the store.
     """
-    rows = forecasts.drop(columns=["realized", "unit"], errors="ignore").fillna({"level": 0.0})
-    rows = rows.assign(place=np.arange(len(rows)), revision=0, restates=False)
-    earlier = _on_record(session, model, job, rows[_ISSUE].drop_duplicates())
-    if len(earlier):
-        stays = earlier["withdrawn_at"].isna() & ~earlier["id"].isin([i.id for i in withdrawn])
-        earlier = earlier.assign(is_valid=stays | earlier["id"].isin([i.id for i in reinstated]))
-        rows = _news(rows, earlier, {name: each.unit for name, each in series.items()}, closed)
-    served = rows[rows["current"]]
-    served = served.assign(kind=np.where(served["restates"], "restated", "live"))
-    names = [name for name in map(str, served) if hasattr(Forecast, name)]
-    cells = zip(*(served[name].tolist() for name in names), strict=True)
-    return Additions(
-        served=[dict(zip(names, row, strict=True)) for row in cells],
-        blocks=list(backfills.pack(rows[~rows["current"]])),
-        issues=_issues(rows, series, hindsight),
-    )
+    added, units = Additions([], [], []), {name: each.unit for name, each in series.items()}
+    gone, back = ([issue.id for issue in some] for some in (withdrawn, reinstated))
+    for part in forecasts:
+        rows = part.drop(columns=["realized", "unit"], errors="ignore").fillna({"level": 0.0})
+        rows = rows.assign(place=np.arange(len(rows)), revision=0, restates=False)
+        earlier = _on_record(session, model, job, rows[_ISSUE].drop_duplicates())
+        if len(earlier):
+            stays = earlier["withdrawn_at"].isna() & ~earlier["id"].isin(gone)
+            earlier = earlier.assign(is_valid=stays | earlier["id"].isin(back))
+            rows = _news(rows, earlier, units, closed)
+        added.served.extend(_served(rows[rows["current"]]))
+        added.blocks.extend(backfills.pack(rows[~rows["current"]]))
+        added.issues.extend(_issues(rows, series, hindsight))
+    return added
 
 
 def write(session: Session, job: Job, additions: Additions, issued_at: dt.datetime) -> None:

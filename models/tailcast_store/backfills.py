@@ -26,7 +26,7 @@ _BLOCK_ROWS = 8_000
 def pack(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """Blocks of whole origins, from a run's rows in time order.
 
-    `place` is a row's position in the run, and a `level` of 0 is none.
+    `place` orders the run's rows within an origin, and a `level` of 0 is none.
     """
     table = pa.Table.from_pandas(rows, _COLUMNS, nthreads=1).replace_schema_metadata()
     origins = pd.factorize(rows["origin"])[0]

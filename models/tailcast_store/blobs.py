@@ -1,19 +1,24 @@
 """Tables and fitted states as bytes, in open formats that keep every bit."""
 
 import io
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from tailcast.core.results import State
 
+_ROWS_A_BATCH = 200_000
 
-def pack_table(table: pa.Table) -> bytes:
-    """An Arrow IPC file, compressed with zstd."""
+
+def pack_table(table: pa.Table, more: Iterable[pa.Table] = ()) -> bytes:
+    """An Arrow IPC file, compressed with zstd. `more` rows follow, of the same columns."""
     sink = io.BytesIO()
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with pa.ipc.new_file(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
+        for part in chain([table], more):
+            writer.write_table(part, _ROWS_A_BATCH)
     return sink.getvalue()
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
-from tailcast.core.results import Result, StoredFit
+from tailcast.core.results import Result, StoredFit, Tables, TablesInParts
 from tailcast.presentation.table_text import arrow_table
 from tailcast_store import jobs
 from tailcast_store.blobs import pack_state, pack_table, unpack_state, unpack_table
@@ -17,6 +17,11 @@ from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Base, FittedModel, ResultTable, StoredResult
 
 Packed = dict[type[Base], list[dict[str, Any]]]
+
+
+def _packed(tables: Tables, name: str) -> bytes:
+    parts = map(arrow_table, TablesInParts.of(tables).parts(name))
+    return pack_table(next(parts), parts)
 
 
 def pack(job_id: str, result: Result) -> Packed:
@@ -31,8 +36,8 @@ def pack(job_id: str, result: Result) -> Packed:
         "provenance": dict(result.provenance),
     }
     tables = [
-        {"job_id": job_id, "name": name, "content": pack_table(arrow_table(frame))}
-        for name, frame in result.tables.items()
+        {"job_id": job_id, "name": name, "content": _packed(result.tables, name)}
+        for name in result.tables
     ]
     fits = [
         {

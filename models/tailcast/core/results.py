@@ -1,16 +1,46 @@
 """What an analysis reports, and the finished result of running one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tailcast.core.tables import joined
 from tailcast.numerics.arrays import Floats
 
 Tables = Mapping[str, pd.DataFrame]
 State = Mapping[str, Floats]
 """A fitted model as named arrays of plain numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class TablesInParts(Mapping[str, pd.DataFrame]):
+    """Tables of which the largest are made only when read, so that they can be stored by parts."""
+
+    sources: Mapping[str, pd.DataFrame | Callable[[], Iterable[pd.DataFrame]]]
+
+    @classmethod
+    def of(cls, tables: Tables) -> "TablesInParts":
+        """Any tables in this form, with none made by the call."""
+        return tables if isinstance(tables, cls) else cls(tables)
+
+    def parts(self, name: str) -> Iterable[pd.DataFrame]:
+        """One or more, which make up the table."""
+        source = self.sources[name]
+        return [source] if isinstance(source, pd.DataFrame) else source()
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return joined(self.parts(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
 
 
 class StoredFit(NamedTuple):

@@ -104,6 +104,12 @@ def from_rows(row_type: type[Row], rows: Iterable[Row]) -> pd.DataFrame:
     return from_columns(row_type, **{n: list(c) for n, c in zip(names, columns, strict=True)})
 
 
+def joined(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One or more tables end to end. A lone one is not copied."""
+    first, *rest = parts
+    return pd.concat([first, *rest], ignore_index=True) if rest else first
+
+
 def stack(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Join tables of one row type, in time order if they are dated."""
     whole = pd.concat(tables, ignore_index=True)

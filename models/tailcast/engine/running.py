@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from tailcast.core.books import is_book
 from tailcast.core.inputs import Inputs, evaluate_inputs, require_sound_expressions
 from tailcast.core.needs import Reference
-from tailcast.core.results import Report, Result
+from tailcast.core.results import Report, Result, TablesInParts
 from tailcast.core.specs import ForecastSpec, Spec
 from tailcast.core.tables import from_rows
 from tailcast.data.calendars import label
@@ -34,12 +34,12 @@ from tailcast.evaluation.pairing import pair_tracks
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.forecasting.methods import Roster, build_roster
 from tailcast.forecasting.plan import Issuing, Plan, plan_walk
-from tailcast.forecasting.tracks import forecast_rows
+from tailcast.forecasting.tracks import forecast_row_parts, forecast_rows
 from tailcast.forecasting.walk import Walk, walk_forward
 from tailcast.numerics.execution import Execution
 
 # Measured, with the copies that are made to score and to store them.
-_BYTES_A_FORECAST, _BYTES_A_REPORT_ROW = 400, 250
+_BYTES_A_FORECAST, _BYTES_A_REPORT_ROW = 300, 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +152,10 @@ def _forecast(
         stages = scoring.stages([1] * len(wanted))
         for (name, score), stage in zip(wanted.items(), stages, strict=True):
             scores[name] = score(replace(book, execution=stage))
-        past, findings = {"backtest": forecast_rows(walk.backtest)}, list(scoring_findings(book))
+        past = {"backtest": partial(forecast_row_parts, walk.backtest)}
+        findings = list(scoring_findings(book))
         warnings += scoring_warnings(spec.backtest, book)
+        del book
 
     make = partial(book_report, analysis) if goes_by_series(analysis, spec) else analysis.report
     own = make(spec, inputs, walk, scores, reporting)
@@ -167,14 +169,16 @@ def _forecast(
         summary=summary,
         findings=findings,
         warnings=warnings,
-        tables={
-            "forecast": forecast_rows(list(walk.current.values())),
-            **own.tables,
-            **scores,
-            **past,
-            "origins": walk.origins_table(),
-            "series": from_rows(SeriesRow, series),
-        },
+        tables=TablesInParts(
+            {
+                "forecast": forecast_rows(list(walk.current.values())),
+                **TablesInParts.of(own.tables).sources,
+                **scores,
+                **past,
+                "origins": walk.origins_table(),
+                "series": from_rows(SeriesRow, series),
+            }
+        ),
     )
     return report, walk
 

@@ -1,14 +1,15 @@
 """One method's forecasts over its origins, and their form as forecast rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tailcast.core.tables import from_columns, from_rows, in_time_order, texts
+from tailcast.core.tables import from_columns, from_rows, in_time_order, joined, texts
 from tailcast.data.calendars import (
     Frequency,
     from_ordinals,
@@ -144,29 +145,40 @@ def frequency_of_rows(rows: pd.DataFrame) -> Frequency:
     return labelled_frequency(pd.concat([rows["origin"], rows["period"]]))
 
 
-def forecast_rows(tracks: Sequence[Track]) -> pd.DataFrame:
-    """Forecast rows by origin, and within an origin in the order of the tracks and outputs."""
+def forecast_row_parts(tracks: Sequence[Track], size: int = 60_000) -> Iterator[pd.DataFrame]:
+    """`forecast_rows` in one or more parts of about `size` rows, cut between origins."""
     cells = [(track, output) for track in tracks for output in track.outputs]
     if not cells:
-        return from_rows(ForecastRow, [])
+        yield from_rows(ForecastRow, [])
+        return
     frequency = tracks[0].series.frequency
-    order, origins, cell = in_time_order([track.origins for track, _ in cells], frequency)
+    order, origins, owners = in_time_order([track.origins for track, _ in cells], frequency)
     periods = np.concatenate([track.periods[output.horizon] for track, output in cells])
-
-    def in_order(arrays: Iterable[Floats]) -> Floats:
-        return np.concatenate([array.T.ravel() for array in arrays])[order]
-
-    return from_columns(
-        ForecastRow,
-        series=texts([track.series.name for track, _ in cells], cell),
-        method=texts([track.method for track, _ in cells], cell),
-        origin=origins,
-        period=from_ordinals(periods[order], frequency),
-        horizon=np.array([output.horizon for _, output in cells])[cell],
-        measure=texts([output.measure for _, output in cells], cell),
-        level=np.array([output.level for _, output in cells], dtype=np.float64)[cell],
-        value=in_order(track.values for track in tracks),
-        realized=in_order(track.realized for track in tracks),
-        raw_value=in_order(track.raw_values for track in tracks),
-        members=np.concatenate([track.members for track, _ in cells])[order],
+    members = np.concatenate([track.members for track, _ in cells])
+    values, realized, raw_values = (
+        np.concatenate([getattr(track, name).T.ravel() for track in tracks])
+        for name in ("values", "realized", "raw_values")
     )
+    counts = ordinals(origins)
+    cuts = sorted({*np.searchsorted(counts, counts[size::size]).tolist()} - {0})
+    for start, stop in pairwise([0, *cuts, len(order)]):
+        at, cell = order[start:stop], owners[start:stop]
+        yield from_columns(
+            ForecastRow,
+            series=texts([track.series.name for track, _ in cells], cell),
+            method=texts([track.method for track, _ in cells], cell),
+            origin=origins[start:stop],
+            period=from_ordinals(periods[at], frequency),
+            horizon=np.array([output.horizon for _, output in cells])[cell],
+            measure=texts([output.measure for _, output in cells], cell),
+            level=np.array([output.level for _, output in cells], dtype=np.float64)[cell],
+            value=values[at],
+            realized=realized[at],
+            raw_value=raw_values[at],
+            members=members[at],
+        )
+
+
+def forecast_rows(tracks: Sequence[Track]) -> pd.DataFrame:
+    """Forecast rows by origin, and within an origin in the order of the tracks and outputs."""
+    return joined(forecast_row_parts(tracks))

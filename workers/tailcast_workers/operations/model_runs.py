@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from tailcast.core.results import Result
 from tailcast.data.calendars import frequency_of, label
-from tailcast.forecasting.tracks import forecast_rows
+from tailcast.forecasting.tracks import forecast_row_parts
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
 from tailcast_store import additions, clock, events, issues, saved_models
@@ -47,7 +47,6 @@ def _states(result: Result, served: Served) -> dict[str, SeriesState]:
 def _additions(
     session: Session, model: SavedModel, job: Job, walk: Walk, corrections: Corrections
 ) -> Additions:
-    forecasts = forecast_rows(walk.tracks)
     origins = {name: label(origin) for name, origin in walk.plan.origins.items()}
     # A restatement must rank with the issue that it amends.
     amended = {
@@ -56,11 +55,16 @@ def _additions(
         if own[-1].origin == origins.get(name)
     }
     hindsight = dict.fromkeys(corrections.closed | corrections.overtaken, True) | amended
+    # A part holds every series, and each should get blocks of a fair length from it.
+    size = 60_000 + 3_000 * len(origins)
     return additions.prepare(
         session,
         model,
         job,
-        forecasts.assign(current=forecasts["origin"] == forecasts["series"].map(origins)),
+        (
+            part.assign(current=part["origin"] == part["series"].map(origins))
+            for part in forecast_row_parts(walk.tracks, size)
+        ),
         walk.plan.roster.series,
         withdrawn=corrections.withdrawn,
         reinstated=corrections.reinstated,

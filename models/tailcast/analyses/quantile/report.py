@@ -12,10 +12,10 @@ from tailcast.analyses.quantile.significance import (
 )
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.core.inputs import Inputs
-from tailcast.core.results import Report, Tables
+from tailcast.core.results import Report, Tables, TablesInParts
 from tailcast.core.tables import from_rows, stack
 from tailcast.forecasting.design import design_table
-from tailcast.forecasting.tracks import forecast_rows, with_combinations
+from tailcast.forecasting.tracks import forecast_row_parts, with_combinations
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
 
@@ -32,18 +32,22 @@ def build_report(
     tracks = {each: part.track for each, part in zip(forecasters, parts, strict=True)}
     fitted = with_combinations(walk.plan.roster, tracks)
     models = [forecaster for forecaster in forecasters if not forecaster.is_benchmark]
-    tables = {
-        "coefficients": from_rows(CoefficientRow, coefficients),
-        "significance": from_rows(SignificanceRow, significance_rows(coefficients)),
-        "ols": from_rows(
-            OlsRow, (row for m in models for row in ols_rows(m.method, m.design, predictors))
-        ),
-        "fits": from_rows(FitRow, (row for part in parts for row in part.fits)),
-        "fitted": forecast_rows(fitted)[_FITTED_COLUMNS],
-        "moments": stack([t for part in parts for t in part.moments] or [from_rows(MomentRow, [])]),
-        "scenarios": from_rows(ScenarioRow, (row for part in parts for row in part.scenarios)),
-        "design": design_table([model.design for model in models], predictors),
-    }
+    tables = TablesInParts(
+        {
+            "coefficients": from_rows(CoefficientRow, coefficients),
+            "significance": from_rows(SignificanceRow, significance_rows(coefficients)),
+            "ols": from_rows(
+                OlsRow, (row for m in models for row in ols_rows(m.method, m.design, predictors))
+            ),
+            "fits": from_rows(FitRow, (row for part in parts for row in part.fits)),
+            "fitted": lambda: (part[_FITTED_COLUMNS] for part in forecast_row_parts(fitted)),
+            "moments": stack(
+                [t for part in parts for t in part.moments] or [from_rows(MomentRow, [])]
+            ),
+            "scenarios": from_rows(ScenarioRow, (row for part in parts for row in part.scenarios)),
+            "design": design_table([model.design for model in models], predictors),
+        }
+    )
     method = headline_method(spec)
     sentences = [
         *findings.forecast_findings(spec, walk, method),
