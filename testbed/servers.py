@@ -1,5 +1,6 @@
-"""Throwaway Postgres and Redis servers on loopback."""
+"""Throwaway Postgres, PgBouncer and Redis servers on loopback."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -9,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import psycopg
 import redis
 
@@ -32,10 +34,17 @@ def eventually(condition, timeout=120, pause=0.05):
     return value
 
 
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def _program(name):
     # Debian keeps Postgres's server programs off the PATH.
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    if found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *debian])):
+    if found := shutil.which(
+        name, path=os.pathsep.join([os.environ["PATH"], *debian, "/usr/sbin"])
+    ):
         return found
     raise ProgramMissingError(f"{name} is not installed, so Postgres + Redis + Celery is untested")
 
@@ -67,6 +76,22 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """Its machine goes on accepting connections and acknowledging packets."""
+        master = psutil.Process(int((self.folder / "data/postmaster.pid").read_text().split()[0]))
+        master.suspend()
+        processes = [master, *master.children()]
+        try:
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.resume()
+
     def execute(self, *statements):
         address = f"postgresql://postgres@127.0.0.1:{self.port}/postgres"
         with psycopg.connect(address, autocommit=True) as connection:
@@ -77,6 +102,35 @@ class Postgres:
         name = f"test_{secrets.token_hex(4)}"
         self.execute(f"CREATE DATABASE {name}")
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
+
+
+@contextlib.contextmanager
+def pgbouncer(postgres):
+    """The port of a pooler that hands each transaction to the next of its connections."""
+    port, user = free_port(), "nobody" if os.geteuid() == 0 else None
+    (configuration := postgres.folder / f"pgbouncer-{port}.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+    )
+    command = [_program("pgbouncer"), configuration]
+    with subprocess.Popen(command, user=user, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: _listens(port))
+            yield port
+        finally:
+            process.kill()
+
+
+def certificate(folder, address):
+    """A self-signed certificate for an IP address, and its key."""
+    files = folder / f"{address}.crt", folder / f"{address}.key"
+    command = [_program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+    command += ["-subj", "/CN=test", "-addext", f"subjectAltName=IP:{address}"]
+    subprocess.run(
+        [*command, "-out", files[0], "-keyout", files[1]], check=True, capture_output=True
+    )
+    return files
 
 
 class Redis:

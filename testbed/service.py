@@ -3,10 +3,8 @@
 import contextlib
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import httpx
@@ -165,24 +163,6 @@ class Deployment:
                     if child.pid == wanted:
                         return child
         return None
-
-    def freeze_between_transactions(self, job):
-        """Suspend a job's process. On SQLite one frozen in mid-write would block all others."""
-        process = self.own_process(job)
-        process.suspend()
-        while not self.postgres:
-            eventually(lambda: process.status() == psutil.STATUS_STOPPED)
-            with contextlib.closing(
-                sqlite3.connect(self.settings["home"] / "tailcast.db", 1)
-            ) as db:
-                try:
-                    db.execute("BEGIN EXCLUSIVE")
-                    break
-                except sqlite3.OperationalError:
-                    process.resume()
-                    time.sleep(0.05)
-                    process.suspend()
-        return process
 
     def database(self):
         known = {k: v for k, v in self.settings.items() if k in ("home", "database_url")}

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Any
 
-from sqlalchemy import Double
+from sqlalchemy import ColumnElement, Double, SQLColumnExpression
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -22,6 +22,11 @@ class DatabaseSeconds(FunctionElement[float]):
 
     type = Double()
     inherit_cache = True
+
+
+def is_beyond(time: SQLColumnExpression[Any], seconds: float) -> ColumnElement[bool]:
+    """Further ahead than it is ever set, which shows that the database's clock was put back."""
+    return time > DatabaseSeconds() + seconds
 
 
 @compiles(DatabaseSeconds, "sqlite")

@@ -1,19 +1,14 @@
 """Connections and transactions, set up so that SQLite and Postgres behave alike."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
     URL,
     BigInteger,
-    Connection,
     Engine,
-    create_engine,
-    event,
     exc,
     literal,
     orm,
@@ -24,60 +19,33 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from tailcast_store.schema import AuditEntry, Base, Event, Generation, Job, Pack, Vintage
 from tailcast_store.settings import settings
+from tailcast_store.sqlite import create as create_sqlite
 
 Numbered = TypeVar("Numbered", Job, Event, AuditEntry, Vintage, Pack)
 Session = orm.Session
 CLASH = exc.IntegrityError
 """Another transaction wrote the same thing first."""
 UNAVAILABLE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
-"""Errors that say the database is down, full or busy, not that the statement is wrong."""
+"""The database is down, full, busy or read-only. The statement itself may be sound."""
 
 
 GENERATION_QUERY = "SELECT number FROM generation"
 
 
-def _write_ahead_log_is_safe() -> bool:
-    """Other SQLite releases can corrupt a write-ahead log that several processes share."""
-    version = sqlite3.sqlite_version_info
+def _engine(url: URL) -> Engine:
+    if url.get_backend_name() == "sqlite":
+        return create_sqlite(url)
+    # Importing psycopg takes a tenth of a second.
+    from tailcast_store import postgres
+
+    return postgres.create(url)
+
+
+def _transaction_limits() -> str:
+    """So that on Postgres a frozen process neither holds locks nor is waited on for ever."""
     return (
-        version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
-    )
-
-
-def _sqlite_engine(url: URL) -> Engine:
-    Path(url.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    engine = create_engine(
-        url,
-        connect_args={"timeout": 30, "isolation_level": None},
-        max_overflow=-1,
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        if _write_ahead_log_is_safe():
-            connection.execute("PRAGMA journal_mode = WAL")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A read that turns into a write fails at once if another writer is active, so writers
-        # take the lock first. Readers hold none between statements, as on Postgres.
-        if connection.get_execution_options().get("writes"):
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-
-    return engine
-
-
-def _postgres_engine(url: URL) -> Engine:
-    return create_engine(
-        url,
-        pool_pre_ping=True,
-        pool_size=5,
-        max_overflow=15,
-        pool_timeout=10,
-        hide_parameters=True,
-        connect_args={"connect_timeout": 3, "tcp_user_timeout": 10_000},
+        f"SET LOCAL idle_in_transaction_session_timeout = {1000 * settings().lease_seconds:.0f}; "
+        f"SET LOCAL lock_timeout = {1000 * settings().lock_wait_seconds:.0f}"
     )
 
 
@@ -86,7 +54,7 @@ class Database:
 
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        self.engine = _engine(url)
         self.writer = self.engine.execution_options(writes=True)
 
     def read(self) -> Session:
@@ -98,11 +66,7 @@ class Database:
         """One transaction, committed on leaving. Do no slow work inside: SQLite has one writer."""
         with Session(self.writer, expire_on_commit=False) as session, session.begin():
             if not self.is_sqlite:
-                # Otherwise a frozen process would hold its row locks for ever.
-                timeout = round(2000 * settings().lease_seconds)
-                session.connection().exec_driver_sql(
-                    f"SET LOCAL idle_in_transaction_session_timeout = {timeout}"
-                )
+                session.connection().exec_driver_sql(_transaction_limits())
             yield session
             if session.info.get("outdates_replies"):
                 session.flush()

@@ -15,8 +15,8 @@ class GenerationWatch:
         """Whether an event loop may ask, since there is no server to wait for."""
 
     def _connect(self) -> Any:
-        pooled = self._database.engine.raw_connection()
-        connection: Any = pooled.driver_connection
+        pooled = self._database.engine.connect()
+        connection: Any = pooled.connection.driver_connection
         pooled.detach()
         # Held because dropping the wrapper would close the connection.
         self._pooled = pooled
@@ -27,12 +27,12 @@ class GenerationWatch:
         return connection
 
     def still_at(self, generation: int) -> bool:
-        """False also where the store is busy or away; the ordinary path then waits or explains."""
+        """False also where the store is busy or the connection broke; the ordinary path decides."""
+        self._connection = self._connection or self._connect()
         try:
-            self._connection = self._connection or self._connect()
             rows = self._connection.execute(GENERATION_QUERY).fetchall()
         except self._database.engine.dialect.loaded_dbapi.Error:
-            if self._connection and not self._database.is_sqlite:
+            if not self._database.is_sqlite:
                 self._connection.close()
                 self._connection = None
             return False

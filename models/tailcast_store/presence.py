@@ -1,4 +1,4 @@
-"""Which Celery workers are alive."""
+"""Which Celery workers and API processes are alive."""
 
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
@@ -24,5 +24,5 @@ def announce(session: Session, name: str, processes: int) -> None:
 
 def live_processes(session: Session) -> int:
     """Summed over the workers seen within a lease's length."""
-    recent = WorkerPresence.seen > DatabaseSeconds() - settings().lease_seconds
+    recent = func.abs(WorkerPresence.seen - DatabaseSeconds()) < settings().lease_seconds
     return session.scalar(select(func.sum(WorkerPresence.processes)).where(recent)) or 0

@@ -59,6 +59,11 @@ class Settings(Limits):
         return self
 
     @property
+    def lock_wait_seconds(self) -> float:
+        """Long enough to outlast a frozen holder, which is ended after one lease."""
+        return 1.5 * self.lease_seconds
+
+    @property
     def store_url(self) -> URL:
         """SQLite in `home` by default. Postgres always goes through psycopg."""
         if self.database_url is None:

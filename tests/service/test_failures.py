@@ -60,13 +60,12 @@ def test_a_killed_worker_loses_nothing_and_stores_nothing_twice(fragile):
 
 def test_a_frozen_workers_job_is_handed_on(fragile):
     job_id = fragile.client.submit("quantile", slow_spec(40))
-    frozen = fragile.freeze_between_transactions(under_way(fragile, job_id))
+    frozen = fragile.own_process(under_way(fragile, job_id))
+    frozen.suspend()
     fragile.client.wait(job_id)
     finished = fragile.client.read(f"/v1/jobs/{job_id}")
     assert finished["attempt"] == 2
-    if frozen.is_running():
-        frozen.resume()
-    eventually(lambda: not frozen.is_running() or "nothing stored" in fragile.log())
+    eventually(lambda: not frozen.is_running())
     assert fragile.client.read(f"/v1/jobs/{job_id}") == finished
 
 
@@ -196,8 +195,9 @@ def test_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tmp_pa
             elif how == "child":
                 victim.kill()
             else:
-                victim.suspend()
-                frozen.append(victim)
+                # With its supervisor, which would otherwise kill it before its late write.
+                frozen.append(os.getpgid(victim.pid))
+                os.killpg(frozen[-1], signal.SIGSTOP)
 
         def restart_api():
             kill_group(service.api)
@@ -224,7 +224,7 @@ def test_jobs_end_exactly_once_through_every_kind_of_outage(own_postgres, tmp_pa
             40: restart_redis,
             50: lambda: hit_a_worker("freeze"),
             60: restart_postgres,
-            70: lambda: (time.sleep(QUICK["lease_seconds"]), frozen[0].resume()),
+            70: lambda: (time.sleep(QUICK["lease_seconds"]), os.killpg(frozen[0], signal.SIGCONT)),
             80: lambda: hit_a_worker("whole worker"),
             90: restart_api,
             95: restart_redis,

@@ -1,5 +1,6 @@
 """Probes, monitors, metrics, events and the audit trail."""
 
+import asyncio
 import datetime as dt
 from typing import Any
 
@@ -15,6 +16,7 @@ from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store.database import database
 from tailcast_store.schema import AuditEntry, Event
+from tailcast_store.settings import settings
 from tailcast_workers.operations.monitors import Monitor, all_monitors
 from tailcast_workers.runtime.background import Background
 
@@ -64,11 +66,24 @@ async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/readyz", openapi_extra=_OPEN)
-def readiness(service: Service) -> dict[str, str]:
-    """The database and the broker answer, and a worker is alive."""
+def _ask_each_part(service: Background) -> dict[str, bool]:
     database().generation()
-    checks = {"database": True, **service.workers.checks()}
+    return {"database": True, **service.workers.checks()}
+
+
+@router.get("/readyz", openapi_extra=_OPEN)
+async def readiness(service: Service) -> dict[str, str]:
+    """The database answers and takes writes, the broker answers, and a worker is alive."""
+    if not service.store_takes_writes():
+        raise HTTPException(
+            503, "Not ready: the database takes no writes. It is away, locked, full or read-only."
+        )
+    try:
+        # Not on the routes' threads, all of which may be waiting for the database.
+        asked = asyncio.to_thread(_ask_each_part, service)
+        checks = await asyncio.wait_for(asked, settings().lease_seconds)
+    except TimeoutError:
+        checks = {"the database or the broker": False}
     if failing := [name for name, passed in checks.items() if not passed]:
         raise HTTPException(503, f"Not ready: no answer from {' or '.join(failing)}.")
     return {"status": "ready", **dict.fromkeys(checks, "ok")}

@@ -91,7 +91,7 @@ def problem_for(error: Exception) -> Response:
             return problem(429, str(error), {"Retry-After": "30"})
         case _ if isinstance(error, UNAVAILABLE):
             log.warning("database unavailable", error=str(error))
-            detail = "The database is unreachable, busy or out of space. Try again shortly."
+            detail = "The database is unreachable, busy, read-only or out of space. Try again soon."
             return problem(503, detail, {"Retry-After": "5"})
         case _:
             log.error("request crashed", exc_info=error)

@@ -1,16 +1,19 @@
 """What every API process does besides answering: dispatch, sweep, schedule and deliver."""
 
-from collections.abc import Collection, Iterator
+import os
+import time
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Protocol
 
-from tailcast_store import leases
+from tailcast_store import presence
 from tailcast_store.database import database
 from tailcast_store.settings import settings
-from tailcast_workers.logs import log
 from tailcast_workers.operations.schedules import start_due_runs
 from tailcast_workers.runtime.periodic import Periodic
 from tailcast_workers.runtime.pool import EmbeddedPool
+from tailcast_workers.runtime.runner import worker_name
+from tailcast_workers.runtime.sweeper import LeaseSweeper
 from tailcast_workers.runtime.webhooks import deliver_due
 
 
@@ -25,9 +28,6 @@ class Workers(Protocol):
 
     def dispatch(self) -> None:
         """Tells the workers of any jobs that are due."""
-
-    def abandon(self, workers: Collection[str]) -> None:
-        """Gives up on workers whose leases expired."""
 
     def checks(self) -> dict[str, bool]:
         """What readiness depends on, by name, and whether each part answers."""
@@ -51,30 +51,37 @@ class Background:
     def __init__(self) -> None:
         self.workers = configured_workers()
         self._dispatcher = Periodic("dispatcher", self.workers.dispatch, settings().sweep_seconds)
+        self._announcer = Periodic("presence", self._announce, settings().lease_seconds / 3)
+        self._written_at = time.monotonic()
 
     def work_arrived(self) -> None:
         """Call after committing a job. Losing this call only delays the job by one sweep."""
         self._dispatcher.wake()
 
-    def _sweep(self) -> None:
-        with database().read() as session:
-            any_expired = bool(leases.running(session, leases.expired()))
-        if any_expired:
-            with database().write() as session:
-                lost = leases.running(session, leases.expired(), lock=True)
-                for job in lost:
-                    log.warning("lease expired", job=job.id, worker=job.worker)
-                    leases.release(session, job, lost=True)
-            self.workers.abandon({job.worker for job in lost if job.worker})
-        start_due_runs()
+    def _announce(self) -> None:
+        with database().write() as session:
+            presence.announce(session, worker_name(os.getpid()), processes=0)
+        self._written_at = time.monotonic()
+
+    def store_takes_writes(self) -> bool:
+        """Whether it took this process's regular write within a lease. It answers at once."""
+        if time.monotonic() - self._written_at < settings().lease_seconds:
+            return True
+        self._announcer.wake()
+        return False
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Starts the workers and chores, and stops them in reverse on leaving."""
-        sweeper = Periodic("sweeper", self._sweep, settings().sweep_seconds)
-        courier = Periodic("webhooks", deliver_due, settings().sweep_seconds)
+        chores = {
+            "sweeper": LeaseSweeper().sweep,
+            "scheduler": start_due_runs,
+            "webhooks": deliver_due,
+        }
+        sweeps = [Periodic(name, chore, settings().sweep_seconds) for name, chore in chores.items()]
+        parts: list[Workers | Periodic] = [self.workers, self._announcer, self._dispatcher, *sweeps]
         with ExitStack() as stack:
-            for part in (self.workers, self._dispatcher, sweeper, courier):
+            for part in parts:
                 part.start()
                 stack.callback(part.stop)
             yield

@@ -1,15 +1,16 @@
 """Tell Celery workers which jobs to run."""
 
-from collections.abc import Collection
+import ssl
 
 from celery import Celery
 from kombu.exceptions import OperationalError
-from redis import Redis, RedisError
+from redis import RedisError
 
 from tailcast_store import leases, presence
 from tailcast_store.database import database
 from tailcast_store.settings import settings
 from tailcast_workers.logs import log
+from tailcast_workers.runtime.watchdog import START_SECONDS
 
 RUN_JOB = "tailcast.run_job"
 
@@ -40,11 +41,15 @@ def make_celery() -> Celery:
         broker_connection_max_retries=None,
         # A forked child would inherit database connections and OpenMP state.
         worker_pool_start_method="spawn",
-        worker_proc_alive_timeout=60,
+        worker_proc_alive_timeout=START_SECONDS,
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
     )
+    if app.conf.broker_url.lower().startswith("rediss:"):
+        # kombu would accept any certificate. `ssl_` options in the address replace this, and
+        # redis-py then checks unless they say not to.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return app
 
 
@@ -69,26 +74,27 @@ class CeleryWorkers:
 
     def __init__(self) -> None:
         self._app = make_celery()
-        self._redis = Redis.from_url(_broker_url(), socket_connect_timeout=1, socket_timeout=1)
 
     def start(self) -> None:
         """They are started by `tailcast worker`."""
 
     def stop(self) -> None:
-        self._redis.close()
+        self._app.close()
 
     def dispatch(self) -> None:
         send_due(self._app)
 
-    def abandon(self, workers: Collection[str]) -> None:
-        """Celery's own time limit ends a process that hangs."""
+    def _broker_answers(self) -> bool:
+        """Asked as jobs are sent, so that the two cannot disagree about the address."""
+        try:
+            with self._app.connection_for_write() as connection:
+                return bool(connection.default_channel.client.ping())
+        except (OperationalError, RedisError) as error:
+            log.warning("broker unavailable", error=str(error))
+            return False
 
     def checks(self) -> dict[str, bool]:
-        try:
-            reachable = bool(self._redis.ping())
-        except RedisError:
-            reachable = False
-        return {"broker": reachable, "workers": self.live_processes() > 0}
+        return {"broker": self._broker_answers(), "workers": self.live_processes() > 0}
 
     def live_processes(self) -> int:
         with database().read() as session:

@@ -11,8 +11,9 @@ from tailcast_store.settings import settings
 from tailcast_workers.logs import configure_logging
 from tailcast_workers.runtime.broker import RUN_JOB, make_celery, send_due
 from tailcast_workers.runtime.periodic import Periodic
-from tailcast_workers.runtime.pool import exit_with_parent
+from tailcast_workers.runtime.pool import serve_parent
 from tailcast_workers.runtime.runner import run_job, worker_name
+from tailcast_workers.runtime.watchdog import Watchdog
 
 app: Celery = make_celery()
 
@@ -29,7 +30,7 @@ def _set_up_logging(**_: Any) -> None:
 
 def _set_up_child(**_: Any) -> None:
     configure_logging()
-    exit_with_parent(os.getppid())
+    serve_parent(os.getppid())
 
 
 app.task(name=RUN_JOB)(_run)
@@ -38,19 +39,29 @@ signals.worker_process_init.connect(_set_up_child)
 
 
 def run_worker(concurrency: int) -> None:
-    """Blocks until Celery shuts down, announcing its presence meanwhile."""
+    """Blocks until Celery shuts down, announcing its live processes meanwhile."""
     name = worker_name(os.getpid())
+
+    pools: list[Any] = []
+    watchdog = Watchdog(lambda: pools[0].info["processes"])
 
     def announce() -> None:
         with database().write() as session:
-            presence.announce(session, name, concurrency)
+            presence.announce(session, name, watchdog.live_processes())
 
     announcer = Periodic("presence", announce, settings().lease_seconds / 3)
-    signals.worker_ready.connect(lambda **_: announcer.start(), weak=False)
+
+    def watch(sender: Any, **_: Any) -> None:
+        pools.append(sender.pool)
+        watchdog.start()
+        announcer.start()
+
+    signals.worker_ready.connect(watch)
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     try:
         app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", *options])
     finally:
+        watchdog.stop()
         announcer.stop()
         with database().write() as session:
             presence.withdraw(session, name)

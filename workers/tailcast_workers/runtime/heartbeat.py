@@ -48,6 +48,8 @@ class Heartbeat:
                 return self._exit()
             except UNAVAILABLE as error:
                 log.warning("heartbeat missed", job=self._job.id, error=str(error))
+            except Exception:
+                log.exception("heartbeat failed", job=self._job.id)
         return None
 
     def _renew(self) -> None:

@@ -3,9 +3,6 @@
 import multiprocessing
 import os
 import signal
-import threading
-import time
-from collections.abc import Collection
 from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Semaphore
 
@@ -15,6 +12,7 @@ from tailcast_store.schema import Job
 from tailcast_workers.logs import configure_logging, log
 from tailcast_workers.runtime.periodic import Periodic
 from tailcast_workers.runtime.runner import run_job, worker_name
+from tailcast_workers.runtime.watchdog import Watchdog, report_to_parent
 
 _POLL_SECONDS = 0.5
 
@@ -26,24 +24,15 @@ def release_jobs_of(process_id: int, *, lost: bool) -> None:
             leases.release(session, job, lost=lost)
 
 
-def exit_with_parent(parent: int) -> None:
-    """Hand back the running job and exit if the supervisor dies, so that no orphan works on."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        try:
-            release_jobs_of(os.getpid(), lost=False)
-        finally:
-            os._exit(1)
-
-    threading.Thread(target=watch, name="orphan watch", daemon=True).start()
+def serve_parent(parent: int) -> None:
+    """Show the supervisor that this process lives. If it dies, hand the job back and exit."""
+    report_to_parent(parent, lambda: release_jobs_of(os.getpid(), lost=False))
 
 
 def _work(work_arrived: Semaphore, supervisor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     configure_logging()
-    exit_with_parent(supervisor)
+    serve_parent(supervisor)
     while True:
         try:
             with database().read() as session:
@@ -57,7 +46,7 @@ def _work(work_arrived: Semaphore, supervisor: int) -> None:
 
 
 class EmbeddedPool:
-    """`Workers` as child processes of this one, each replaced when it dies."""
+    """`Workers` as child processes of this one, each replaced when it dies or freezes."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -65,11 +54,14 @@ class EmbeddedPool:
         self._work_arrived = self._context.Semaphore(0)
         self._processes: list[BaseProcess] = []
         self._supervisor = Periodic("supervisor", self._replace_dead, 0.2)
+        self._watchdog = Watchdog(lambda: [each.pid for each in self._processes if each.pid])
 
     def start(self) -> None:
         self._supervisor.start()
+        self._watchdog.start()
 
     def stop(self) -> None:
+        self._watchdog.stop()
         self._supervisor.stop()
         for process in self._processes:
             process.kill()
@@ -84,17 +76,11 @@ class EmbeddedPool:
         for _ in range(self._size if waiting else 0):
             self._work_arrived.release()
 
-    def abandon(self, workers: Collection[str]) -> None:
-        """Kill processes that stopped heartbeating, so that they are replaced."""
-        for process in list(self._processes):
-            if worker_name(process.pid or 0) in workers:
-                process.kill()
-
     def checks(self) -> dict[str, bool]:
         return {"workers": self.live_processes() > 0}
 
     def live_processes(self) -> int:
-        return len(self._processes)
+        return self._watchdog.live_processes()
 
     def _replace_dead(self) -> None:
         dead = [process for process in self._processes if not process.is_alive()]
