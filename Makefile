@@ -36,7 +36,8 @@ test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/slow $(ARGS)
 
-# Installs into clean environments, which needs the network, and reruns the papers in full.
+# Installs into clean environments (the lowest versions and the newest Python too), which needs the
+# network, freezes workers and databases, and reruns the papers in full.
 test-slow: .venv/installed-dev
 	$(BIN)/pytest tests/slow $(ARGS)
 

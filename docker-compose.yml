@@ -9,6 +9,8 @@ x-tailcast: &tailcast
     - path: .env
       required: false
   environment:
+    # In .env it moves the port on this machine, not the one in the container.
+    TAILCAST_PORT: "8000"
     TAILCAST_DATABASE_URL: postgresql://tailcast:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres:5432/tailcast
     TAILCAST_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD in .env}@redis:6379/0
   volumes:
@@ -24,7 +26,7 @@ services:
     <<: *tailcast
     command: ["tailcast", "serve", "--host", "0.0.0.0"]
     ports:
-      - "127.0.0.1:8000:8000"
+      - "127.0.0.1:${TAILCAST_PORT:-8000}:8000"
 
   worker:
     <<: *tailcast

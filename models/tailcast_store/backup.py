@@ -11,12 +11,13 @@ from tailcast_store import audit
 from tailcast_store.database import Database
 from tailcast_store.errors import ConflictError
 from tailcast_store.migrate import migrate, stored_revision
-from tailcast_store.schema import Base, Generation, WorkerPresence
+from tailcast_store.schema import Base, Channel, Generation, Login, WorkerPresence
 
+_OF_THE_MOMENT = (WorkerPresence, Channel, Login)
 _TABLES = [
     table
     for table in Base.metadata.sorted_tables
-    if table.name not in (Generation.__tablename__, WorkerPresence.__tablename__)
+    if table.name not in [each.__tablename__ for each in (Generation, *_OF_THE_MOMENT)]
 ]
 
 
@@ -64,7 +65,8 @@ def export_store(database: Database, path: Path) -> dict[str, int]:
         backup = _open_file(partial := Path(folder) / "backup.db")
         _write_snapshot(database, backup)
         with backup.writer.begin() as copy:
-            copy.execute(delete(WorkerPresence))
+            for table in _OF_THE_MOMENT:
+                copy.execute(delete(table))
             counts = {
                 t.name: copy.scalar(select(func.count()).select_from(t)) or 0 for t in _TABLES
             }

@@ -1,14 +1,13 @@
-"""Alerts, and the outbox that delivers each at least once."""
+"""News and alerts. `outbox` has their way out."""
 
 import datetime as dt
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from tailcast_store import clock
-from tailcast_store.clock import DatabaseSeconds
+from tailcast_store import clock, outbox
 from tailcast_store.database import insert_if_absent, outdate_replies
 from tailcast_store.schema import Event
 
@@ -24,9 +23,6 @@ AlertType = Literal[
     "regime.changed",
 ]
 
-_DELIVERY_LEASE_SECONDS = 30
-_LONGEST_PAUSE_SECONDS = 3600
-
 
 def emit(
     session: Session,
@@ -39,19 +35,22 @@ def emit(
     details: dict[str, Any] | None = None,
 ) -> None:
     """Report it, unless this occasion is reported already. An alert lasts until it is ended."""
-    now = clock.now()
-    insert_if_absent(
+    now, occasion = clock.now(), full_occasion(type, model, occasion)
+    is_news = type in get_args(News)
+    is_new = insert_if_absent(
         session,
         Event,
-        occasion=full_occasion(type, model, occasion),
+        occasion=occasion,
         type=type,
         model=model,
         job=job,
         message=message,
         details=details or {},
         created_at=now,
-        ended_at=now if type in get_args(News) else None,
+        ended_at=now if is_news else None,
     )
+    if is_new:
+        outbox.owe(session, occasion, is_news=is_news)
     outdate_replies(session)
 
 
@@ -64,6 +63,8 @@ def end(session: Session, event: Event, *, retracted: bool = False) -> None:
     """Stop asking for attention. The occasion is freed, so that it can be reported again."""
     now = clock.now()
     event.ended_at = event.ended_at or now
+    if retracted and not event.retracted_at:
+        outbox.owe_retraction(session, event)
     event.retracted_at = now if retracted else None
     # A breach that is true stays one, and is reported only once.
     if retracted or event.type != "forecast.breached":
@@ -109,38 +110,3 @@ def between(
     query = query.where(Event.model == model)
     query = query.where(Event.created_at > start) if start else query
     return session.scalars(query.order_by(Event.number)).all()
-
-
-def next_due(session: Session) -> int | None:
-    """The number of an event to deliver, those tried least first."""
-    due = select(Event.number).where(Event.send_after <= DatabaseSeconds())
-    return session.scalar(due.order_by(Event.attempts, Event.number).limit(1))
-
-
-def claim(session: Session, number: int) -> Event | None:
-    """Hold an event for one delivery. If the sender dies, it falls due again."""
-    return session.scalar(
-        update(Event)
-        .where(Event.number == number, Event.send_after <= DatabaseSeconds())
-        .values(send_after=DatabaseSeconds() + _DELIVERY_LEASE_SECONDS, attempts=Event.attempts + 1)
-        .returning(Event)
-    )
-
-
-def settle(session: Session, event: Event, error: str | None) -> None:
-    """Note how a delivery went. After an error the pause doubles."""
-    pause = min(2 ** min(event.attempts - 1, 20), _LONGEST_PAUSE_SECONDS)
-    session.execute(
-        update(Event)
-        .where(Event.number == event.number, Event.delivered_at.is_(None))
-        .values(
-            delivery_error=error,
-            delivered_at=None if error else clock.now(),
-            send_after=DatabaseSeconds() + pause if error else None,
-        )
-    )
-
-
-def close_outbox(session: Session) -> None:
-    """With no webhook, nothing is owed; one added later is not sent years of history."""
-    session.execute(update(Event).where(Event.send_after.is_not(None)).values(send_after=None))

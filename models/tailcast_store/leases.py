@@ -173,7 +173,9 @@ def running(session: Session, which: ColumnElement[bool], *, lock: bool = False)
 def due_for_sending(session: Session) -> Sequence[str]:
     """Jobs never sent, and the front of the queue again in case the broker lost them."""
     front = _in_line().limit(_RESEND_BATCH).correlate(None)
-    due = or_(Job.times_sent == 0, Job.id.in_(front) & (Job.send_after <= DatabaseSeconds()))
+    too_far = clock.is_beyond(Job.send_after, 2 * _LONGEST_RESEND_SECONDS)
+    again = (Job.send_after <= DatabaseSeconds()) | too_far
+    due = or_(Job.times_sent == 0, Job.id.in_(front) & again)
     return session.scalars(_in_line().where(due)).all()
 
 

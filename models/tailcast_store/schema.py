@@ -157,7 +157,6 @@ class Job(Base):
         Index(None, "status", "number"),
         Index(None, "lane", "status", "number"),
         Index(None, "model_id", "number"),
-        UniqueConstraint("model_id", "kind", "due_at"),
     )
     number: Mapped[Number]
     id: Mapped[str] = mapped_column(unique=True, default=lambda: new_id("job"))
@@ -361,7 +360,7 @@ class Approval(Base):
 
 
 class Event(Base):
-    """News or an alert, written with what caused it. The table is also the webhook's outbox."""
+    """News or an alert, written with what caused it."""
 
     __tablename__ = "events"
     number: Mapped[Number]
@@ -378,10 +377,27 @@ class Event(Base):
     """When it stopped needing attention. Mere news ends as it is made."""
     retracted_at: Mapped[dt.datetime | None]
     """When a correction showed that it was never true."""
-    send_after: Mapped[float | None] = mapped_column(default=0.0, index=True)
-    attempts: Mapped[int] = mapped_column(default=0)
+
+
+class Channel(Base):
+    """A webhook or an address of Apprise's that some API process has the settings for."""
+
+    __tablename__ = "channels"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    seen: Mapped[float]
+
+
+class Delivery(Base):
+    """The outbox: one event's way to one channel."""
+
+    __tablename__ = "deliveries"
+    event: Mapped[int] = mapped_column(Serial, ForeignKey("events.number"), primary_key=True)
+    channel: Mapped[str] = mapped_column(primary_key=True)
+    send_after: Mapped[float | None] = mapped_column(index=True)
+    """None once it is delivered or given up."""
+    attempts: Mapped[int]
     delivered_at: Mapped[dt.datetime | None]
-    delivery_error: Mapped[str | None]
+    error: Mapped[str | None]
 
 
 class ApiKey(Base):
@@ -391,6 +407,15 @@ class ApiKey(Base):
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[Created]
     revoked_at: Mapped[dt.datetime | None]
+
+
+class Login(Base):
+    """A browser's session."""
+
+    __tablename__ = "logins"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    key_digest: Mapped[str]
+    created_at: Mapped[Created]
 
 
 class AuditEntry(Base):

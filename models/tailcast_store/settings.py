@@ -11,23 +11,26 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    field_validator,
     model_validator,
 )
 from sqlalchemy import URL, make_url
 
 from tailcast.data.limits import Limits
+from tailcast.errors import InputError
 
 
 class Settings(Limits):
     """Each field is read from `TAILCAST_` and its name in capitals."""
 
-    home: Path = Field(default_factory=lambda: Path.home() / ".tailcast")
+    home: Path = Path("~/.tailcast")
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     allowed_hosts: str = ""
+    session_hours: float = Field(12, gt=0, le=8_760)
 
     workers: NonNegativeInt = 2
     threads: PositiveInt = 1
@@ -45,10 +48,17 @@ class Settings(Limits):
 
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
+    notify_urls: SecretStr = SecretStr("")
     large_revision: PositiveFloat = 0.5
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     clock_file: Path | None = None
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _unless_injected(cls, port: object) -> object:
+        """Kubernetes sets TAILCAST_PORT=tcp://... in every pod beside a Service named tailcast."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -67,7 +77,10 @@ class Settings(Limits):
     def store_url(self) -> URL:
         """SQLite in `home` by default. Postgres always goes through psycopg."""
         if self.database_url is None:
-            return URL.create("sqlite", database=str(self.home.expanduser() / "tailcast.db"))
+            try:
+                return URL.create("sqlite", database=str(self.home.expanduser() / "tailcast.db"))
+            except RuntimeError:
+                raise InputError("This user has no home folder. Set TAILCAST_HOME.") from None
         url = make_url(self.database_url.get_secret_value())
         is_postgres = url.get_backend_name() in ("postgres", "postgresql")
         return url.set(drivername="postgresql+psycopg") if is_postgres else url

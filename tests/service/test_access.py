@@ -1,6 +1,7 @@
 """Keys, roles, the Host and Origin checks, and the audit trail."""
 
 import re
+import socket
 
 import pandas as pd
 import pytest
@@ -10,8 +11,10 @@ from starlette.datastructures import QueryParams
 
 from tailcast_app.api.table_replies import table_reply
 from tailcast_app.server.application import create_api
+from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
-from testbed.service import Deployment, ok, refusal
+from testbed.service import Deployment, Rehearsal, ok, refusal
+from tests.pages.keys import change_keys
 
 
 def every_route():
@@ -80,6 +83,52 @@ def test_other_sites_cannot_use_an_open_service(client):
         )
     own = {"Origin": str(client.base_url)}
     assert "no job" in refusal(client.post("/v1/jobs/x/cancel", headers=own), 404)
+
+
+@pytest.mark.parametrize(
+    "header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "Via"]
+)
+def test_a_forwarded_request_needs_a_key(client, header):
+    assert "key" in refusal(client.get("/v1/jobs", headers={header: "127.0.0.1"}), 401)
+    assert client.get("/readyz", headers={header: "127.0.0.1"}).is_success
+
+
+def test_a_proxy_that_shows_only_in_its_protocol_needs_a_key(service):
+    with socket.create_connection(("127.0.0.1", service.port)) as line:
+        line.sendall(b"GET /v1/jobs HTTP/1.0\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")
+        assert line.recv(12).endswith(b"401")
+
+
+def test_allowed_hosts_need_a_key_and_a_session_is_not_one(backend, tmp_path):
+    settings = {"allowed_hosts": "host.docker.internal", "workers": 1}
+    with Rehearsal(tmp_path, backend, "2020-01-01T08:00", **settings) as service:
+        client = service.client
+        assert client.get("/v1/jobs").status_code == 401
+        key = change_keys(service, keys.create, "quant", "write")
+        from_docker = bearer(key) | {"Host": f"host.docker.internal:{service.port}"}
+        assert client.get("/v1/jobs", headers=from_docker).is_success
+
+        def sign_in():
+            token = client.post("/login", data={"key": key}).cookies["tailcast_session"]
+            client.cookies.clear()
+            return token
+
+        def works(token):
+            return client.get(
+                "/v1/jobs", headers={"Cookie": f"tailcast_session={token}"}
+            ).is_success
+
+        first, second = sign_in(), sign_in()
+        assert works(first) and not works(key) and key not in first
+        assert client.get("/v1/jobs", headers=bearer(first)).status_code == 401
+        assert first not in str(service.sql("SELECT * FROM logins")) + service.log()
+        client.post("/logout", headers={"Cookie": f"tailcast_session={first}"})
+        service.set_clock("2020-01-01T19:59")
+        assert works(second) and not works(first)
+        service.set_clock("2020-01-01T20:00")
+        assert not works(second) and works(third := sign_in())
+        change_keys(service, keys.revoke, "quant")
+        assert not works(third)
 
 
 def test_nul_in_an_address_is_refused(client):

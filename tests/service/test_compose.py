@@ -19,7 +19,9 @@ SERVICES = yaml.safe_load(REQUIRED.sub(lambda match: PASSWORDS[match[1]], COMPOS
 
 
 def test_no_password_has_a_default_and_workers_can_scale():
-    assert "${" not in REQUIRED.sub("", COMPOSE)
+    assert re.findall(r"\$\{(\w+)", REQUIRED.sub("", COMPOSE)) == ["TAILCAST_PORT"]
+    [mapping] = SERVICES["api"]["ports"]
+    assert mapping.endswith(f":{SERVICES['api']['environment']['TAILCAST_PORT']}")
     assert not {"ports", "container_name"} & set(SERVICES["worker"])
     assert [name for name, service in SERVICES.items() if "ports" in service] == ["api"]
     assert re.search(r"^USER tailcast$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)

@@ -1,12 +1,7 @@
 """Months and years of unattended running, on a clock that the test sets."""
 
 import datetime as dt
-import hashlib
-import hmac
-import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
 import pytest
@@ -172,39 +167,36 @@ def test_a_bad_schedule_is_refused(client, schedule):
     assert next(iter(schedule)) in refusal(client.put("/v1/models/never", json=body))
 
 
-class FlakyReceiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.received.append((self.headers, body))
-        self.send_response(204 if self.server.accepting else 500)
-        self.end_headers()
+def test_a_schedule_follows_the_clock_back(backend, tmp_path):
+    with Rehearsal(tmp_path, backend, "2019-07-02T00:00", workers=1) as service:
+        client, model = service.client, "/v1/models/steady"
+        client.upload("market", MARKET.loc[:"2019-06"])
+        client.save_model("steady", small_spec("market"), refit_on_data=False)
 
-    def log_message(self, *_):
-        pass
+        def move_to(instant, next_run):
+            service.set_clock(instant)
+            eventually(lambda: client.read(model)["next_run_at"] == f"{next_run}:00Z", timeout=30)
+            client.settle("steady")
 
+        move_to("2020-07-02T00:00", next_run="2020-07-03T00:00")
+        assert not client.read("/v1/events", type="data.late")[0]["ended_at"]
+        move_to("2019-07-02T00:10", next_run="2019-08-01T06:00")
+        assert all(event["ended_at"] for event in client.read("/v1/events", type="data.late"))
 
-def test_webhooks_are_signed_and_survive_a_failing_receiver_and_a_crash(backend, tmp_path):
-    receiver = ThreadingHTTPServer(("127.0.0.1", 0), FlakyReceiver)
-    receiver.received, receiver.accepting = [], False
-    threading.Thread(target=receiver.serve_forever, daemon=True).start()
-    hook = {"webhook_url": f"http://127.0.0.1:{receiver.server_port}/", "webhook_secret": "hush"}
-    with receiver, Rehearsal(tmp_path, backend, "2020-01-02T00:00", workers=1, **hook) as service:
-        client = service.client
-        client.upload("market", MARKET)
-        client.save_model("watched", small_spec("market"))
-        eventually(lambda: client.read("/v1/monitors", monitor="undelivered_events")[0]["alert"])
-        kill_group(service.api)
-        receiver.accepting = True
-        service.start_api()
-        service.wait_until_ready()
-        [event] = eventually(lambda: [e for e in client.read("/v1/events") if e["delivered_at"]])
-        receiver.shutdown()
+        # The tick that came early, with no data, comes again.
+        service.set_clock("2019-08-01T05:00")
+        client.upload("market", MARKET.loc[["2019-07"]], mode="append")
+        move_to("2019-08-01T06:00", next_run="2019-09-01T06:00")
+        assert client.read(model)["origin"] == "2019-07"
 
-    assert len(receiver.received) >= 2
-    for headers, body in receiver.received:
-        signed = f"{headers['Tailcast-Timestamp']}.".encode() + body
-        signature = hmac.new(b"hush", signed, hashlib.sha256).hexdigest()
-        assert headers["Tailcast-Signature"] == f"sha256={signature}"
-        sent = json.loads(body)
-        assert (sent["id"], sent["type"]) == (event["id"], "forecast.issued")
-        assert sent["details"]["period"] == "2020-01"
+        # A clock that only lags repeats nothing.
+        service.set_clock("2019-08-01T05:59")
+        time.sleep(5 * service.SWEEP_SECONDS)
+        assert client.read(model)["next_run_at"] == "2019-09-01T06:00:00Z"
+
+        client.delete(model)
+        service.set_clock("2019-07-31T00:00")
+        client.save_model("steady", small_spec("market"), refit_on_data=False)
+        move_to("2019-08-01T06:00", next_run="2019-09-01T06:00")
+        ticks = [run["due_at"] for run in service.runs("steady") if run["trigger"] == "schedule"]
+        assert ticks == ["2019-08-01T06:00:00Z"] * 3

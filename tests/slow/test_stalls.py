@@ -34,6 +34,13 @@ def own_postgres():
     server.close()
 
 
+def is_dead(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def holds_a_write_lock(service, job_id):
     if service.postgres:
         free = "SELECT 1 FROM jobs WHERE id = :id FOR UPDATE SKIP LOCKED"
@@ -64,7 +71,7 @@ def test_a_worker_frozen_in_mid_write_is_replaced_and_holds_nobody_up(backend, t
         eventually(caught, pause=0)
         with within_two_leases("a write behind a frozen worker"):
             ok(client.post(f"/v1/jobs/{job_id}/cancel"))
-            eventually(lambda: not worker.is_running())
+            eventually(lambda: is_dead(worker))
         client.run("quantile", small_spec("market"))
 
 
@@ -77,7 +84,7 @@ def test_a_frozen_idle_worker_is_replaced(backend, tmp_path):
         worker.suspend()
         with within_two_leases("a frozen idle worker"):
             second = client.submit("quantile", small_spec("market", seed=1))
-            eventually(lambda: not worker.is_running())
+            eventually(lambda: is_dead(worker))
         client.wait(second)
 
 
@@ -149,7 +156,7 @@ def test_a_read_only_postgres_gives_503_and_the_heartbeat_outlives_it(own_postgr
         time.sleep(2)
         assert client.read(f"/v1/jobs/{job_id}")["attempt"] == 1
         ok(client.post(f"/v1/jobs/{job_id}/cancel"))
-        eventually(lambda: not worker.is_running(), timeout=LEASE)
+        eventually(lambda: is_dead(worker), timeout=LEASE)
         assert "Traceback" not in service.log()
 
 

@@ -9,12 +9,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from tailcast_app.api.snapshots import Snapshot
-from tailcast_store import keys
+from tailcast_store import keys, logins
 from tailcast_store.settings import settings
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
-KEY_COOKIE = "tailcast_key"
+SESSION_COOKIE = "tailcast_session"
+_PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-original-", b"x-real-ip", b"via")
 
 
 class Caller(NamedTuple):
@@ -56,8 +57,6 @@ def check_site(request: HTTPConnection) -> None:
 
 
 def _presented_key(request: HTTPConnection) -> str:
-    if "authorization" not in request.headers:
-        return request.cookies.get(KEY_COOKIE, "")
     scheme, _, credentials = request.headers["authorization"].partition(" ")
     if scheme.lower() == "basic":
         try:
@@ -67,22 +66,42 @@ def _presented_key(request: HTTPConnection) -> str:
     return credentials.strip() if scheme.lower() == "bearer" else ""
 
 
-def key_holder(key: str, snapshot: Snapshot) -> Caller | None:
-    """None for a key that is unknown or revoked."""
-    stored = snapshot.keys_by_digest.get(keys.digest(key))
+def key_holder(digest: str, snapshot: Snapshot) -> Caller | None:
+    """None for the digest of a key that is unknown or revoked."""
+    stored = snapshot.keys_by_digest.get(digest)
     return (
         None if stored is None or stored.revoked_at else Caller(stored.name, stored.role == "write")
     )
 
 
+def _presenter(request: HTTPConnection, snapshot: Snapshot) -> Caller | None:
+    if "authorization" in request.headers:
+        return key_holder(keys.digest(_presented_key(request)), snapshot)
+    login = snapshot.logins_by_digest.get(keys.digest(request.cookies.get(SESSION_COOKIE, "")))
+    return key_holder(login.key_digest, snapshot) if login and logins.is_current(login) else None
+
+
+def _is_local(request: HTTPConnection) -> bool:
+    """Whether nothing suggests that the request, or others like it, may come from elsewhere."""
+    return (
+        listens_on_loopback()
+        and not settings().allowed_hosts.strip()
+        # A bare proxy_pass in nginx adds no header and rewrites Host, but long spoke HTTP/1.0.
+        and request.scope["http_version"] != "1.0"
+        and not any(name.startswith(_PROXY_HEADERS) for name, _ in request.scope["headers"])
+    )
+
+
 def identify(request: HTTPConnection, snapshot: Snapshot) -> Caller:
     """Revoking the last key does not open the service."""
-    if not snapshot.keys_by_digest and listens_on_loopback():
+    if not snapshot.keys_by_digest and _is_local(request):
         return Caller("(local)", may_write=True)
-    caller = key_holder(_presented_key(request), snapshot)
+    caller = _presenter(request, snapshot)
     if caller is None:
         # Offering Basic to a signed-in page would put the browser's password box over it.
-        schemes = "Bearer" if KEY_COOKIE in request.cookies else 'Basic realm="Tailcast", Bearer'
+        schemes = (
+            "Bearer" if SESSION_COOKIE in request.cookies else 'Basic realm="Tailcast", Bearer'
+        )
         raise HTTPException(
             401,
             "This call needs a valid API key, as a Bearer token or the Basic password. Make one "

@@ -2,7 +2,7 @@
 
 import asyncio
 import datetime as dt
-from typing import Any
+from typing import Any, Literal, Self
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -14,8 +14,9 @@ from tailcast_app.api.dependencies import Service
 from tailcast_app.api.metrics import exposition
 from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
+from tailcast_store import outbox
 from tailcast_store.database import database
-from tailcast_store.schema import AuditEntry, Event
+from tailcast_store.schema import AuditEntry, Delivery, Event
 from tailcast_store.settings import settings
 from tailcast_workers.operations.monitors import Monitor, all_monitors
 from tailcast_workers.runtime.background import Background
@@ -36,8 +37,32 @@ class AuditReply(BaseModel, from_attributes=True):
     request_id: str | None
 
 
+class DeliveryReply(BaseModel):
+    """An event's way to one channel."""
+
+    channel: str
+    status: Literal["owed", "delivered", "given_up"]
+    attempts: int
+    delivered_at: dt.datetime | None
+    error: str | None
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> Self:
+        """With its status spelled out."""
+        ended: Literal["delivered", "given_up"] = (
+            "delivered" if delivery.delivered_at else "given_up"
+        )
+        return cls(
+            channel=delivery.channel,
+            status=ended if delivery.send_after is None else "owed",
+            attempts=delivery.attempts,
+            delivered_at=delivery.delivered_at,
+            error=delivery.error,
+        )
+
+
 class EventReply(BaseModel, from_attributes=True):
-    """An alert or notice, and how its delivery to the webhook went."""
+    """An alert or notice. The three fields before `deliveries` are the webhook's."""
 
     id: str
     type: str
@@ -48,9 +73,10 @@ class EventReply(BaseModel, from_attributes=True):
     job: str | None
     message: str
     details: dict[str, Any]
-    attempts: int
-    delivered_at: dt.datetime | None
-    delivery_error: str | None
+    attempts: int = 0
+    delivered_at: dt.datetime | None = None
+    delivery_error: str | None = None
+    deliveries: list[DeliveryReply] = []
 
 
 def read_monitors(service: Background) -> list[Monitor]:
@@ -103,8 +129,18 @@ def monitors(request: Request, service: Service) -> Response:
 
 @router.get("/v1/events")
 def list_events(page: Page, model: str | None = None, type: str | None = None) -> list[EventReply]:
-    """Alerts and notices, newest first, whether or not a webhook is set."""
-    return [EventReply.model_validate(e) for e in page.fetch(Event, model=model, type=type)]
+    """Alerts and notices, newest first, whether or not a channel is set."""
+    replies = {
+        e.number: EventReply.model_validate(e) for e in page.fetch(Event, model=model, type=type)
+    }
+    with database().read() as session:
+        for delivery in outbox.of_events(session, list(replies)):
+            reply = replies[delivery.event]
+            reply.deliveries.append(DeliveryReply.of(delivery))
+            if delivery.channel == outbox.WEBHOOK:
+                reply.attempts, reply.delivered_at = delivery.attempts, delivery.delivered_at
+                reply.delivery_error = delivery.error
+    return list(replies.values())
 
 
 @router.get("/v1/audit")

@@ -11,10 +11,10 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from tailcast_store import clock, keys
+from tailcast_store import clock, keys, logins
 from tailcast_store.database import database
 from tailcast_store.generation import GenerationWatch
-from tailcast_store.schema import ApiKey
+from tailcast_store.schema import ApiKey, Login
 
 _REPLY_BYTES = 64 * 2**20
 
@@ -25,6 +25,7 @@ class Snapshot:
 
     generation: int
     keys_by_digest: dict[str, ApiKey]
+    logins_by_digest: dict[str, Login]
     replies: LRUCache[Any, Response] = field(
         default_factory=lambda: LRUCache(_REPLY_BYTES, lambda reply: len(reply.body) + 1_000)
     )
@@ -48,7 +49,7 @@ class Snapshots:
     """
 
     def __init__(self) -> None:
-        self._snapshot = Snapshot(-1, {})
+        self._snapshot = Snapshot(-1, {}, {})
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="snapshot")
         self._waiting: list[asyncio.Future[Snapshot]] = []
         self._querying = False
@@ -85,5 +86,6 @@ class Snapshots:
             return self._snapshot
         if (generation := database().generation()) != self._snapshot.generation:
             with database().read() as session:
-                self._snapshot = Snapshot(generation, {k.digest: k for k in keys.list_all(session)})
+                known = {key.digest: key for key in keys.list_all(session)}
+                self._snapshot = Snapshot(generation, known, logins.by_digest(session))
         return self._snapshot

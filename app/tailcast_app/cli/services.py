@@ -36,8 +36,11 @@ def _serve(once_listening: Callable[[str], None] | None = None) -> None:
     from tailcast_app.server.application import create_app
     from tailcast_store.settings import settings
     from tailcast_workers.logs import log
+    from tailcast_workers.runtime.background import configured_channels
 
     open_store()
+    # Raised inside the server, a bad address would end it with a traceback.
+    configured_channels()
     config = uvicorn.Config(
         create_app(),
         host=settings().host,

@@ -26,9 +26,17 @@ def open_store() -> "Database":
     return database()
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # Containers often run under a number that has no name.
+        return f"uid {os.getuid()}"
+
+
 def open_store_as_user() -> "Database":
     """For commands that change the store, which the audit trail credits to the login name."""
     from structlog.contextvars import bind_contextvars
 
-    bind_contextvars(actor=f"(command line: {getpass.getuser()})")
+    bind_contextvars(actor=f"(command line: {_user()})")
     return open_store()

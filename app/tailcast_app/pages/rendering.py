@@ -13,7 +13,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from starlette.requests import HTTPConnection
 
 from tailcast.presentation.reports.rendering import LOADER, new_environment, standalone_policy
-from tailcast_app.api.access import KEY_COOKIE
+from tailcast_app.api.access import SESSION_COOKIE
 from tailcast_app.api.problems import problem_for
 from tailcast_app.pages import assets
 from tailcast_app.pages.standings import freshness
@@ -67,7 +67,7 @@ def page(request: HTTPConnection, template: str, /, status: int = 200, **context
     """A page of the dashboard."""
     context |= {
         "caller": request.scope.get("caller"),
-        "signed_in": KEY_COOKIE in request.cookies,
+        "signed_in": SESSION_COOKIE in request.cookies,
         "path": request.scope["path"],
     }
     return _reply(template, context, status, _PAGE_POLICY)

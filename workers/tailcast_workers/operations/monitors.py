@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tailcast_store import clock, jobs
-from tailcast_store.schema import Event, Job, SavedModel
+from tailcast_store import clock, jobs, outbox
+from tailcast_store.schema import Job, SavedModel
 from tailcast_store.settings import settings
 from tailcast_workers.operations.lateness import waiting_for
 
@@ -60,15 +60,13 @@ def _of_service(session: Session, workers: int, now: dt.datetime) -> Iterator[Mo
     queued = jobs.count_queued(session)
     oldest = session.scalar(select(func.min(Job.created_at)).where(Job.status == "queued"))
     waited = (now - oldest).total_seconds() if oldest else 0
-    refused = select(func.count()).where(Event.send_after.is_not(None), Event.delivery_error != "")
+    undelivered = outbox.count_undelivered(session)
     yield Monitor(None, "workers", workers, workers == 0, "Live worker processes")
     yield Monitor(None, "queued_jobs", queued, queued >= settings().max_queued_jobs, "Waiting jobs")
     yield Monitor(
         None, "queue_wait_seconds", waited, waited > 3600, "Age of the oldest waiting job"
     )
-    yield _positive(
-        None, "undelivered_events", session.scalar(refused) or 0, "Events the webhook has not taken"
-    )
+    yield _positive(None, "undelivered_events", undelivered, "Events that a channel has not taken")
 
 
 def all_monitors(session: Session, workers: int) -> list[Monitor]:

@@ -1,6 +1,7 @@
 """Start due runs from the database, and wait for periods that are not yet published."""
 
 import datetime as dt
+from collections.abc import Iterator
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -25,6 +26,8 @@ from tailcast_workers.operations.lateness import waiting_for
 from tailcast_workers.operations.refits import queue_refit
 
 RETRY_AFTER = dt.timedelta(days=1)
+# Machines' clocks differ a little, and one that lags must not undo another's tick.
+_CLOCK_TOLERANCE = dt.timedelta(hours=1)
 
 
 class Schedule(Fields):
@@ -118,7 +121,41 @@ def fit_when_due(
         queue_refit(session, model, trigger, due_at)
 
 
+def _is_ahead(schedule: Schedule, next_tick_at: dt.datetime, now: dt.datetime) -> bool:
+    return next_tick_at > schedule.next_tick(now + _CLOCK_TOLERANCE)
+
+
+def _retries_by(now: dt.datetime) -> dt.datetime:
+    return now + RETRY_AFTER + _CLOCK_TOLERANCE
+
+
+def _follow_the_clock_back(model: SavedModel, now: dt.datetime) -> None:
+    """Undo the times that were set while the clock was ahead."""
+    schedule = schedule_of(model)
+    if schedule and model.next_tick_at and _is_ahead(schedule, model.next_tick_at, now):
+        log.warning("the clock was put back; rescheduling", model=model.name)
+        model.next_tick_at = schedule.next_tick(now)
+    if model.retry_at and model.retry_at > _retries_by(now):
+        # A check at once also ends any alert that data are late.
+        model.retry_at = model.waiting_since = now
+
+
+def _left_ahead(session: Session, now: dt.datetime) -> Iterator[ColumnElement[bool]]:
+    """Conditions that find such models, with one calculation for each distinct schedule."""
+    yield SavedModel.retry_at > _retries_by(now)
+    fields = (SavedModel.cron, SavedModel.timezone, SavedModel.next_tick_at)
+    for cron, zone, at in session.execute(select(*fields).distinct()):
+        if (
+            cron
+            and zone
+            and at
+            and _is_ahead(Schedule.model_construct(cron=cron, timezone=zone), at, now)
+        ):
+            yield SavedModel.next_tick_at == at
+
+
 def _start(session: Session, model: SavedModel, now: dt.datetime) -> None:
+    _follow_the_clock_back(model, now)
     trigger: Trigger
     if (schedule := schedule_of(model)) and model.next_tick_at and model.next_tick_at <= now:
         trigger, due_at = "schedule", model.next_tick_at
@@ -157,7 +194,9 @@ def start_due_runs() -> None:
     """Each model has its own transaction, and its row lock makes a tick happen once."""
     now = clock.now()
     with database().read() as session:
-        due = session.scalars(select(SavedModel.id).where(_due(now))).all()
+        due = session.scalars(
+            select(SavedModel.id).where(or_(_due(now), *_left_ahead(session, now)))
+        ).all()
     for model_id in due:
         try:
             with database().write() as session:

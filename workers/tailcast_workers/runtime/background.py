@@ -3,18 +3,20 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Protocol
 
-from tailcast_store import presence
-from tailcast_store.database import database
+from tailcast_store import outbox, presence
+from tailcast_store.database import UNAVAILABLE, database
 from tailcast_store.settings import settings
 from tailcast_workers.operations.schedules import start_due_runs
+from tailcast_workers.runtime.delivery import Channel, deliver_due
 from tailcast_workers.runtime.periodic import Periodic
 from tailcast_workers.runtime.pool import EmbeddedPool
 from tailcast_workers.runtime.runner import worker_name
 from tailcast_workers.runtime.sweeper import LeaseSweeper
-from tailcast_workers.runtime.webhooks import deliver_due
+from tailcast_workers.runtime.webhook import Webhook
 
 
 class Workers(Protocol):
@@ -45,11 +47,24 @@ def configured_workers() -> Workers:
     return CeleryWorkers()
 
 
+def configured_channels() -> list[Channel]:
+    """Raises `InputError` for an address that cannot work."""
+    channels: list[Channel] = []
+    if (url := settings().webhook_url) and (secret := settings().webhook_secret):
+        channels.append(Webhook(str(url), secret.get_secret_value()))
+    if addresses := settings().notify_urls.get_secret_value().split():
+        from tailcast_workers.runtime.notifier import Notifier
+
+        channels += map(Notifier, dict.fromkeys(addresses))
+    return channels
+
+
 class Background:
-    """Each chore has its own thread, so a frozen broker or webhook holds up nothing else."""
+    """Each chore has its own thread, so a frozen broker or channel holds up nothing else."""
 
     def __init__(self) -> None:
         self.workers = configured_workers()
+        self._channels = configured_channels()
         self._dispatcher = Periodic("dispatcher", self.workers.dispatch, settings().sweep_seconds)
         self._announcer = Periodic("presence", self._announce, settings().lease_seconds / 3)
         self._written_at = time.monotonic()
@@ -61,6 +76,7 @@ class Background:
     def _announce(self) -> None:
         with database().write() as session:
             presence.announce(session, worker_name(os.getpid()), processes=0)
+            outbox.announce(session, [channel.name for channel in self._channels])
         self._written_at = time.monotonic()
 
     def store_takes_writes(self) -> bool:
@@ -73,13 +89,17 @@ class Background:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Starts the workers and chores, and stops them in reverse on leaving."""
-        chores = {
-            "sweeper": LeaseSweeper().sweep,
-            "scheduler": start_due_runs,
-            "webhooks": deliver_due,
-        }
-        sweeps = [Periodic(name, chore, settings().sweep_seconds) for name, chore in chores.items()]
-        parts: list[Workers | Periodic] = [self.workers, self._announcer, self._dispatcher, *sweeps]
+        # Before any worker can make an event that they are owed.
+        with suppress(*UNAVAILABLE):
+            self._announce()
+        parts: list[Workers | Periodic] = [
+            self.workers,
+            self._announcer,
+            self._dispatcher,
+            Periodic("sweeper", LeaseSweeper().sweep, settings().sweep_seconds),
+            Periodic("scheduler", start_due_runs, settings().sweep_seconds),
+            *(Periodic(c.name, partial(deliver_due, c), c.pause_seconds) for c in self._channels),
+        ]
         with ExitStack() as stack:
             for part in parts:
                 part.start()
