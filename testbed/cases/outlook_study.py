@@ -17,8 +17,13 @@ from tailcast.evaluation.scorebook import Scorebook
 from tailcast.forecasting.plan import Plan
 from tailcast.forecasting.tracks import Track, make_track
 from tailcast.numerics.execution import Execution
-from testbed.paper_data import paper_datasets
 
+MOST_BREACHES = {
+    1: {0.01: 0.014, 0.05: 0.062},
+    3: {0.01: 0.018, 0.05: 0.068},
+    12: {0.01: 0.025, 0.05: 0.08},
+}
+"""By horizon and level, the highest rate that is allowed over a class of assets."""
 WINDOW = {"window": "rolling", "size": 515}
 LATER = {"sample": {"end": "2024-12"}, "estimation": WINDOW, "backtest": {"start": "1970-01"}}
 TAILS_ONLY = {"levels": TAIL_LEVELS, "horizons": [1]}
@@ -68,11 +73,3 @@ def as_data(returns: pd.Series, **others: pd.Series) -> dict[str, tailcast.Datas
     """Datasets for the expression `target.x`, and the like for the others."""
     named = {"target": returns, **others}
     return {name: tailcast.Dataset(series.to_frame("x")) for name, series in named.items()}
-
-
-def portfolios() -> dict[str, pd.Series]:
-    """Excess returns of the 10 momentum deciles and 49 industries, each since its last gap."""
-    data = paper_datasets("momentum", "industries", "factors")
-    frame = pd.concat([data["momentum"].frame, data["industries"].frame], axis=1).sort_index()
-    excess = frame.sub(data["factors"].frame["rf"], axis=0)[:"2024-12"] / 100
-    return {name: r[r.isna()[::-1].cumsum()[::-1] == 0] for name, r in excess.items()}

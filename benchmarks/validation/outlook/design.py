@@ -1,77 +1,61 @@
-"""What each part of the outlook adds, on simulations and on returns before 1970."""
+"""What each part of the outlook adds, and how it and its tests do on simulations."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.tools.markdown import table
 from tailcast.analyses.outlook.comparisons import TAIL_LEVELS
-from tailcast.analyses.outlook.recipe import Echo, Recipe
-from tailcast.analyses.quantile.model import quantile_model
-from tailcast.analyses.regime.forecaster import RegimeMixture, RegimeModel
-from tailcast.core.specs import Estimation, Sample
-from tailcast.data.calendars import ordinals
+from tailcast.analyses.outlook.recipe import Echo, Recipe, Tails
 from tailcast.evaluation.draws import Draws
-from tailcast.evaluation.pairing import Paired
-from tailcast.forecasting.forecaster import Forecaster
+from tailcast.evaluation.pairing import Paired, pair_tracks
 from tailcast.forecasting.measures import Output
-from tailcast.forecasting.plan import steps_for
-from tailcast.forecasting.series import Series
 from tailcast.forecasting.tracks import Track
-from tailcast.numerics.execution import Execution
 from testbed.cases import outlook_processes as processes
-from testbed.cases.outlook_study import TAILS_ONLY, as_data, planned, portfolios, scored, track_of
+from testbed.cases.outlook_assets import assets
+from testbed.cases.outlook_peers import plan_for
+from testbed.cases.outlook_study import TAILS_ONLY, as_data, planned, scored, track_of
+from testbed.cases.shortfall_trials import failure_rate
+from testbed.cases.shortfall_trials import trials as shortfall_trials
 
 WITHOUT = {
-    "Without `gjr`": Recipe(components=("smoothed",)),
-    "Without `smoothed`": Recipe(components=("gjr",)),
-    "Fixed equal weights": Recipe(weight_shrinkage=1),
-    "Without the last return": Recipe(echoes=(Echo(0, 1),)),
-    "Without seasons": Recipe(season_deviation=1e-9),
-    "Without recalibration": Recipe(shape_prior_rows=1e9),
+    "Echoes": Recipe(echoes=(Echo(0, 1),)),
+    "Drifts": Recipe(drifts=Recipe().drifts[:1]),
+    "Seasons": Recipe(season_deviation=1e-9),
+    "`gjr`": Recipe(components=("smoothed", "realized")),
+    "`smoothed`": Recipe(components=("gjr", "realized")),
+    "`realized`": Recipe(components=("gjr", "smoothed")),
+    "A choice of tails": Recipe(tails=(Tails(6, 1.05, 1),)),
+    "Hidden losses": Recipe(hidden_losses=0),
 }
-SIMULATED = {"target": "target.x", "backtest": {"start": "1910-01"}}
+SIMULATED = {"target": "target.x", "unit": "decimal", "backtest": {"start": "1910-01"}}
 MONTHS, SERIES = 600, 40
 
 
-def _mixed(outlook: Track, other: Forecaster) -> Track:
-    """The outlook's quantiles, moved a quarter of the way to another method's."""
-    rows = np.searchsorted(ordinals(other.design.origins), outlook.origins)
-    theirs = other.walk(steps_for(other, Estimation(refit_every=12), rows), Execution()).values
-    values, own = outlook.values.copy(), outlook.values[:, : len(TAIL_LEVELS)]
-    values[:, : len(TAIL_LEVELS)] += np.nan_to_num(theirs - own) / 4
-    return replace(outlook, values=values)
-
-
-def _variants(returns: pd.Series) -> Iterator[tuple[str, Track]]:
-    """The outlook itself comes first."""
-    spec = {"target": "target.x", "backtest": {"start": "1935-01"}, **TAILS_ONLY}
-    plan = planned(spec, as_data(returns))
-    outlook, whole = plan.roster.forecasters[0], track_of(plan)
-    yield "", whole
-    for name, recipe in WITHOUT.items():
-        yield name, track_of(plan, recipe=recipe)
-    options = {"dynamics": "asymmetric", "initial": "sample", "is_benchmark": False}
-    dynamic = quantile_model("dynamic", Series(returns), {}, Sample(), TAIL_LEVELS, **options)
-    yield "With dynamic quantiles at 25%", _mixed(whole, dynamic)
-    model = RegimeModel(starts=4)
-    mixture = RegimeMixture(
-        design=outlook.design, outputs=dynamic.outputs, minimum_rows=model.minimum_rows, model=model
-    )
-    yield "With the regime mixture at 25%", _mixed(whole, mixture)
+def _tail_losses(track: Track) -> np.ndarray:
+    """At each horizon."""
+    pairs = [each.known() for each in pair_tracks([track]) if each.output.measure == "quantile"]
+    return np.array([sum(p.losses.mean() for p in pairs if p.output.horizon == h) for h in (1, 12)])
 
 
 def ablations() -> str:
-    early = [r[:"1969-12"] for r in portfolios().values() if r.index[0].year <= 1927]
-    spans, saved = (Sample(end="1949-12"), Sample(start="1950-01")), {}
-    for returns in early:
-        (_, whole), *variants = _variants(returns)
-        for name, track in variants:
-            saved.setdefault(name, []).append([scored(track, whole, span).saved for span in spans])
-    rows = [(name, *(f"{x:+.2%}" for x in np.mean(both, axis=0))) for name, both in saved.items()]
-    return table([f"Mean over {len(early)} portfolios", "1935-1949", "1950-1969"], rows)
+    costs = defaultdict(lambda: defaultdict(list))
+    for asset in (asset for asset in assets() if not asset.set_aside):
+        plan = plan_for(asset, levels=TAIL_LEVELS, horizons=[1, 12])
+        whole = _tail_losses(track_of(plan))
+        for name, recipe in WITHOUT.items():
+            costs[name][asset.kind].append(_tail_losses(track_of(plan, recipe=recipe)) / whole - 1)
+    rows = []
+    for name, by_kind in costs.items():
+        means = {kind: np.mean(each, axis=0) for kind, each in by_kind.items()}
+        most = max(means, key=lambda kind: means[kind].sum())
+        figures = (*np.median(list(means.values()), axis=0), *means[most])
+        rows.append(
+            (name, *(f"{x:+.1%}" for x in figures[:2]), most, *(f"{x:+.1%}" for x in figures[2:]))
+        )
+    return table(["Without", "Median class, 1", "12", "Class that needs it most", "1", "12"], rows)
 
 
 def _with_error(values: np.ndarray) -> str:
@@ -83,13 +67,9 @@ def calibration() -> str:
     cases: dict[str, Callable[[], pd.Series]] = {
         "Independent normal": lambda: processes.monthly(rng.normal(0.005, 0.04, MONTHS)),
         "Stochastic volatility": lambda: processes.stochastic_volatility(rng, MONTHS).returns,
-        "Smoothed (autocorrelation 0.4)": lambda: processes.monthly(
-            0.006 + 0.015 * processes.autoregression(processes.student(rng, MONTHS), 0.4)
-        ),
-        "Rare crashes": lambda: processes.monthly(
-            rng.normal(0.01, 0.015, MONTHS)
-            - (rng.random(MONTHS) < 0.05) * rng.gamma(4, 0.02, MONTHS)
-        ),
+        "Smoothed": lambda: processes.smoothed(rng, MONTHS),
+        "Sold options": lambda: processes.sold_options(rng, MONTHS),
+        "A fading edge": lambda: processes.fading_edge(rng, MONTHS),
     }
     for name, draw in cases.items():
         spec = SIMULATED | {"levels": levels, "horizons": [1, 12]}
@@ -155,3 +135,23 @@ def rejection_rates(trials: int = 2000) -> str:
             rejected[trial] = equal.p_value < 0.05, verdict > 0, verdict < 0
         rows.append((n, horizon, *map(_with_error, rejected.T)))
     return table(["Origins", "Horizon", "Size, %", "Power, %", "Wrong winner, %"], rows)
+
+
+def shortfall_rates() -> str:
+    rows = []
+    for periods in (120, 432):
+        for level in (0.01, 0.025, 0.05):
+            sizes = [shortfall_trials(periods, level, degrees) for degrees in (1000, 5, 3)]
+            narrow = shortfall_trials(periods, level, 5, narrowing=0.75)
+            rates = (*map(failure_rate, sizes), failure_rate(narrow), sizes[1][0].power)
+            rows.append((periods, f"{100 * level:g}%", *(f"{rate:.1%}" for rate in rates)))
+    header = [
+        "Periods",
+        "Level",
+        "Size, normal",
+        "t(5)",
+        "t(3)",
+        "Power, 25% too narrow",
+        "`power`",
+    ]
+    return table(header, rows)

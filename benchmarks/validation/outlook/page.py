@@ -1,14 +1,12 @@
-"""The outlook against the prevailing quantile and arch's GJR-GARCH, from 1970 on."""
+"""The outlook against the prevailing quantile, GJR-GARCH and RiskMetrics."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import binom
 
 from benchmarks.tools.markdown import table
-from benchmarks.validation.outlook import design
+from benchmarks.validation.outlook import classes, design
 from tailcast.analyses.outlook.comparisons import ComparisonRow
 from tailcast.core.specs import Sample
 from tailcast.forecasting.tracks import Track
@@ -62,7 +60,7 @@ def _market() -> str:
     )
     outlooks = {n: track_of(planned(study.MARKET | more, data)) for n, more in INPUTS.items()}
     savings = [
-        ("arch GJR", *(f"{scored(gjr, prevailing, s).saved:.1%}" for s in SPANS.values()), *"   ")
+        ("GJR", *(f"{scored(gjr, prevailing, s).saved:.1%}" for s in SPANS.values()), *"   ")
     ]
     for name, track in outlooks.items():
         saved = (f"{scored(track, prevailing, span).saved:.1%}" for span in SPANS.values())
@@ -92,13 +90,12 @@ def _market() -> str:
 Goyal and Welch's excess return, 660 months from 1970-01, a rolling window of 515 months, every
 method refit monthly. The daily returns are French's. The first three columns are tail tick loss
 (5, 10, 90, 95%) saved against the prevailing quantile. The last three are the share of GJR's loss
-saved, with two-sided Diebold-Mariano p-values. The row with daily returns alone was named the
-headline before scoring.
+saved, with two-sided Diebold-Mariano p-values. The headline is the row with daily returns alone.
 
 {table(["Method", *SPANS, *(f"Against GJR, {span}" for span in SPANS)], savings)}
 
 - Ahead of GJR in both subperiods: {_verdict(ahead)}.
-- 1.3 times GJR's saving: {_verdict(ratio >= 1.3)}, at {ratio:.2f} times.
+- The goal of twice GJR's saving: {_verdict(ratio >= 2)}, at {ratio:.2f} times.
 - Coverage within Bonferroni-adjusted bands at every level: {_verdict(_is_covered(outlook))}.
 
 {table(["Level", *(f"{100 * level:g}%" for level in levels)], bands)}
@@ -109,95 +106,47 @@ The headline's other losses, as the share saved against each rival at 1, 3 and 1
 """
 
 
-class _Portfolio(NamedTuple):
-    outlook: Track
-    held: Track
-    """The outlook refit every 12 months, as `gjr` is."""
-    prevailing: Track
-    gjr: Track
-
-
-def _portfolio(returns: pd.Series) -> _Portfolio:
-    monthly, data = _portfolio_spec(returns), study.as_data(returns)
-    yearly = planned(monthly | {"estimation": study.WINDOW | {"refit_every": 12}}, data)
-    plan = planned(monthly, data)
-    return _Portfolio(
-        track_of(plan),
-        track_of(yearly),
-        track_of(plan, "prevailing"),
-        track_of(yearly, "gjr_garch"),
-    )
-
-
-def _portfolio_spec(returns: pd.Series) -> dict:
-    start = max(pd.Period("1970-01"), returns.index[24])
-    return {"target": "target.x", **study.LATER, "horizons": [1], "backtest": {"start": str(start)}}
-
-
-def _group(name: str, members: list[_Portfolio]) -> tuple[object, ...]:
-    rows = [scored(one.outlook, one.gjr) for one in members]
-    return (
-        name,
-        len(members),
-        f"{np.median([scored(one.outlook, one.prevailing).saved for one in members]):.1%}",
-        f"{np.median([scored(one.gjr, one.prevailing).saved for one in members]):.1%}",
-        sum(row.saved > 0 for row in rows),
-        sum(scored(one.held, one.gjr).saved > 0 for one in members),
-        sum(row.p_value < 0.05 and row.saved > 0 for row in rows),
-        sum(row.p_value < 0.05 and row.saved < 0 for row in rows),
-        *(
-            sum(_is_covered(getattr(one, method)) for one in members)
-            for method in ("outlook", "gjr")
-        ),
-    )
-
-
-def _portfolios() -> str:
-    series = study.portfolios()
-    found = {name: _portfolio(returns) for name, returns in series.items()}
-    every = list(found.values())
-    groups = {"Momentum deciles": every[:10], "Industries": every[10:], "All": every}
-    header = [
-        *("Portfolios", "Number", "Outlook's median saving", "GJR's", "Ahead of GJR"),
-        *("Ahead, both refit yearly", "Ahead, p < 0.05", "Behind, p < 0.05"),
-        *("Covered at all 11 levels", "GJR covered"),
-    ]
-    against = {name: scored(one.outlook, one.gjr) for name, one in found.items()}
-    behind = [f"{name} {_tested(row)}" for name, row in against.items() if row.saved <= 0]
-    share, checks = 1 - len(behind) / len(found), []
-    for name in list(series)[EVERY_CHECKED // 2 :: EVERY_CHECKED]:
-        monthly = track_of(
-            planned(_portfolio_spec(series[name]), study.as_data(series[name])), "gjr_garch"
-        )
-        checks.append((name, _tested(against[name]), _tested(scored(found[name].outlook, monthly))))
-    return f"""
-### 59 portfolios, from monthly returns alone
-
-French's equal-weighted momentum deciles and value-weighted industries, less the bill rate, scored
-in the same way. To keep this run short, arch's GJR is refit every 12 months here, which flatters \
-the
-outlook: a narrow lead can vanish against monthly refits, as the second table shows.
-
-{table(header, (_group(name, members) for name, members in groups.items()))}
-
-Ahead of yearly GJR on at least 80%: {_verdict(share >= 0.8)}, at {share:.0%}. Behind it on:
-{", ".join(behind) or "none"}. The portfolios move together, so these are far fewer than 59
-independent trials. Every tenth, also against GJR refit monthly:
-
-{table(["Portfolio", "Against GJR refit yearly", "Against GJR refit monthly"], checks)}
-"""
-
-
 def report() -> str:
     return f"""
-The design was fixed on simulations and on returns before 1970, and committed before it was scored
-on later ones. Earlier prototypes had been scored on the US market, so that test is
-[not wholly blind](analyses/outlook.md#how-it-was-chosen).
-{_market()}{_portfolios()}
-### What each part adds, before 1970
+Every second series of each class was set aside before any was scored, and the method was
+[developed on the rest](analyses/outlook.md#how-it-was-chosen). The US market was not set aside.
 
-Tail tick loss saved by a variant against the outlook itself, so a negative figure speaks for the
-design. These are the data that it was chosen on. The two added methods are refit yearly.
+### Every class of asset
+
+Each series is forecast monthly after its first five years, with daily returns where it has them.
+The first six figures are pooled breach rates by level and horizon. They are bold above the limits:
+1.4%, 1.8% and 2.5% for the 1% quantile, and 6.2%, 6.8% and 8% for the 5% quantile. The last four are
+the median share of the prevailing quantile's tail tick loss (5, 10, 90, 95%) saved one month ahead,
+bold where a rival is ahead. Daily GJR is refit yearly and run to the month's end on its own past
+errors. RiskMetrics is normal, with a decay of 0.97.
+
+The series that were set aside:
+
+{classes.by_class(set_aside=True)}
+
+Those that the method was developed on:
+
+{classes.by_class(set_aside=False)}
+
+Countries and momentum (long-short) are AQR's; industries, factors and bills French's; currencies the
+ECB's; hedge funds EDHEC's, and scored from 2002 to 2009 only, so 2008 weighs heavily. Bonds and cash
+are zeros built from the Federal Reserve's yields. Smoothed series are the countries, geared by 1.2
+and averaged with a weight of 0.25 on the newest month. Sold options are puts on the US market,
+priced at the VIX. Series of a class move together, so they are far fewer trials than they look.
+
+- One day ahead, with both refit every 21 days, the outlook is ahead of GJR on
+  {classes.one_day(True)}, among those set aside, and on
+  {classes.one_day(False)}, among the rest.
+- Bills' chance of a loss over twelve months was {classes.bills()}.
+
+Breach rates of forecasts from only 6 to 23 months, on five stretches of each series set aside:
+
+{classes.young()}
+{_market()}
+### What each part adds
+
+The rise in tail tick loss, 1 and 12 months ahead, when a part is taken out. These are the series
+that the method was developed on.
 
 {design.ablations()}
 
@@ -218,4 +167,12 @@ The last column is how often the test declares that narrow forecast the better o
 has too few separate breaches for any verdict.
 
 {design.rejection_rates()}
+
+### The test of expected shortfall
+
+The share of 2,000 backtests that are amber or red, on returns with a drifting mean and volatility.
+Size is for right forecasts, and its standard error is 0.5%. `power` is the figure that the table
+reports, against twice as many breaches.
+
+{design.shortfall_rates()}
 """

@@ -7,6 +7,8 @@ from tailcast.numerics.arrays import Bools, Floats
 SIZE = 0.05
 """The level of every verdict on a backtest."""
 FEW_BREACHES = 5
+LAGS = 4
+"""How many earlier hits the DQ test regresses a hit on."""
 
 
 def is_hit(outcomes: Floats, forecasts: Floats) -> Bools:

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
-from tailcast.evaluation.breaches import SIZE, is_hit
+from tailcast.evaluation.breaches import LAGS, SIZE, is_hit
 from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.execution import random_stream
 
-LAGS = 4
 NULL_DRAWS, POWER_DRAWS = 1999, 500
 
 _FEWEST_ROWS = 3 * LAGS
@@ -47,12 +46,11 @@ def _likelihood_ratio(hits: Ints, n: Ints | int, level: float) -> Floats:
 
 def christoffersen_statistic(hits: Bools, level: float) -> Floats:
     """The likelihood ratio of a Markov chain to independent hits at the level, for each row."""
-    before, after = hits[:, :-1], hits[:, 1:]
-    chances, repeats = np.count_nonzero(before, axis=1), np.count_nonzero(before & after, axis=1)
-    fresh = np.count_nonzero(after, axis=1) - repeats
-    return _likelihood_ratio(repeats, chances, level) + _likelihood_ratio(
-        fresh, before.shape[1] - chances, level
-    )
+    from tailcast.evaluation.coverage_kernels import transitions
+
+    chances, repeats, fresh = transitions(np.array(hits, order="C"))
+    others = hits.shape[1] - 1 - chances
+    return _likelihood_ratio(repeats, chances, level) + _likelihood_ratio(fresh, others, level)
 
 
 def _standardised(forecasts: Floats) -> Floats:
@@ -70,33 +68,12 @@ def dq_statistic(hits: Bools, forecasts: Floats, level: float) -> Floats:
     It is H'X(X'X)^-1 X'H / (a(1 - a)), with H = hit - a and X a constant, the forecast and four
     lagged hits.
     """
-    draws, n = hits.shape
-    rows = n - LAGS
-    lagged = [hits[:, LAGS - lag : n - lag] for lag in range(LAGS + 1)]
-    counts = np.stack([np.count_nonzero(series, axis=1) for series in lagged], axis=1)
-    products = np.empty((draws, LAGS + 1, LAGS + 1))
-    for i in range(LAGS + 1):
-        products[:, i, i] = counts[:, i]
-        for j in range(i):
-            products[:, i, j] = products[:, j, i] = np.count_nonzero(lagged[i] & lagged[j], axis=1)
-    products -= counts[:, :, None] * counts[:, None, :] / rows
-    shifted, standardised = (
-        np.zeros((n, LAGS + 1, forecasts.shape[1])),
-        _standardised(forecasts[LAGS:]),
-    )
-    for lag in range(LAGS + 1):
-        shifted[LAGS - lag : n - lag, lag] = standardised
-    crossed = (hits.astype(np.float64) @ shifted.reshape(n, -1)).reshape(draws, LAGS + 1, -1)
+    from tailcast.evaluation.coverage_kernels import explained_squares
 
-    # The ridge lets a regressor that never varies, as with no hits at all, explain nothing.
-    inverse = np.linalg.inv(products[:, 1:, 1:] + 1e-9 * np.eye(LAGS))
-    slopes = inverse @ products[:, 1:, :1]
-    by_constant = (counts[:, :1] - rows * level) ** 2 / rows
-    by_lags = (slopes * products[:, 1:, :1]).sum(axis=1)
-    covariance = crossed[:, 0] - (slopes * crossed[:, 1:]).sum(axis=1)
-    variance = 1 - (crossed[:, 1:] * (inverse @ crossed[:, 1:])).sum(axis=1)
-    explained: Floats = by_constant + by_lags + covariance**2 / np.maximum(variance, 1e-9)
-    return explained / (level * (1 - level))
+    standardised = np.ascontiguousarray(_standardised(forecasts[LAGS:]))
+    # Misses give the same statistic, and the fewer of the two are quicker to count.
+    rarer, rate = np.ascontiguousarray(hits ^ (level > 0.5)), min(level, 1 - level)
+    return explained_squares(rarer, standardised, rate) / (level * (1 - level))
 
 
 def _simulate(forecasts: Floats, level: float, rate: float, draws: int, seed: int) -> Floats:

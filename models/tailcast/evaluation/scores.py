@@ -166,5 +166,5 @@ def cumulative_loss(book: Scorebook) -> pd.DataFrame:
 
 def coverage_seconds(origins: int, methods: int) -> float:
     """About how long `coverage_of` takes for one level."""
-    per_draw = 2e-6 + 1e-8 * origins + methods * (3e-7 + 3e-10 * origins)
+    per_draw = 4e-7 + 6e-9 * origins + methods * (1e-7 + 6e-10 * origins)
     return (NULL_DRAWS + POWER_DRAWS) * per_draw

@@ -7,11 +7,10 @@ import pytest
 import tailcast
 from tailcast.forecasting.held_fits import forecast_from, scenario_table
 from testbed.cases import outlook_processes as processes
-from testbed.cases.outlook_study import as_data, planned, track_of
+from testbed.cases.outlook_study import MOST_BREACHES, as_data, planned, track_of
 
 PLAIN = {"target": "target.x", "unit": "decimal"}
 BACKTEST = PLAIN | {"levels": [0.01, 0.05], "backtest": {"start": "1905-01"}}
-MOST_BREACHES = {1: (0.014, 0.062), 3: (0.018, 0.068), 12: (0.025, 0.08)}
 
 
 def column(track, measure, level, horizon):
@@ -32,7 +31,7 @@ def test_risk_is_not_understated(process):
     tracks = [track_of(planned(BACKTEST, as_data(process(rng, 300)))) for _ in range(60)]
     for horizon, limits in MOST_BREACHES.items():
         rates = breach_rates(tracks, horizon)
-        assert (rates <= limits).all() and rates[1] > 0.015, (horizon, rates)
+        assert (rates <= list(limits.values())).all() and rates[1] > 0.015, (horizon, rates)
 
 
 def test_cash_follows_its_rate_and_is_not_expected_to_lose():
@@ -50,7 +49,7 @@ def test_a_young_series_gets_an_honest_forecast():
     series = (processes.monthly(0.005 + 0.04 * processes.student(rng, 36)) for _ in range(250))
     tracks = [track_of(planned(spec, as_data(returns))) for returns in series]
     for horizon, limits in MOST_BREACHES.items():
-        assert (breach_rates(tracks, horizon, slice(18)) <= limits).all()
+        assert (breach_rates(tracks, horizon, slice(18)) <= list(limits.values())).all()
 
 
 def test_a_young_series_gains_its_benchmarks_as_it_grows():

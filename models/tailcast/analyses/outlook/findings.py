@@ -1,9 +1,11 @@
 """The outlook in plain sentences."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from tailcast.analyses.outlook.explanation import DriverRow
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.spec import AsksOutlook, OutlookSpec
 from tailcast.data.names import listing
@@ -40,20 +42,20 @@ def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
 
 def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     """What moves the volatility, and which predictors have helped."""
-    drivers, weights = tables["drivers"], tables["weights"]
-    if drivers.empty:
+    if tables["drivers"].empty:
         return
-    newest = weights[weights["origin"] == weights["origin"].iloc[-1]]
-    shares = ", ".join(
-        f"{row['component']} {row['weight']:.0%}" for row in newest.to_dict("records")
-    )
-    ratio = drivers["effect"][drivers["measure"] == "volatility"].to_numpy()[1:].prod()
+    drivers = [DriverRow(*row) for row in tables["drivers"].to_numpy(object)]
+    pulls = [row.effect for row in drivers if row.measure == "volatility"][1:]
+    components = [row.term for row in drivers if row.source == "component"]
+    weights = tables["weights"]["weight"].to_numpy()[-len(components) :]
+    shares = ", ".join(f"{name} {w:.0%}" for name, w in zip(components, weights, strict=True))
+    ratio = math.prod(pulls)
     yield f"Volatility is {ratio:.2f} times its long-run level, from the weights {shares}."
-    predictors = drivers[drivers["source"] == "predictor"]
-    likely = predictors[predictors["probability"] > 0.75]
-    for term, measure in zip(likely["term"], likely["measure"], strict=True):
-        yield f"The predictor {term} has probably helped to forecast the {measure}."
-    if len(predictors) and likely.empty:
+    predictors = [row for row in drivers if row.source == "predictor"]
+    likely = [row for row in predictors if (row.probability or 0) > 0.75]
+    for row in likely:
+        yield f"The predictor {row.term} has probably helped to forecast the {row.measure}."
+    if predictors and not likely:
         yield "No single predictor has clearly helped so far."
 
 

@@ -58,7 +58,7 @@ class Recipe(NamedTuple):
     shape_half_life: float = 240
     predictor_half_life: float = 36
 
-    monthly_sharpe_ratio: Prior = Prior(0.1, 0.09)
+    monthly_sharpe_ratio: Prior = Prior(0.07, 0.085)
     echoes: tuple[Echo, ...] = (
         *(Echo(0, 30), Echo(0.1, 30), Echo(-0.1, 4), Echo(0.2, 8)),  # traded prices
         *(Echo(0.35, 5), Echo(0.5, 4), Echo(0.65, 3), Echo(0.8, 2)),  # stale or appraised ones
