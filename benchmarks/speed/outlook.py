@@ -20,8 +20,8 @@ METHOD = """
 Whole runs on one thread, with every table, on arch's monthly market factor and daily S&P 500. The
 peer is arch alone: GJR-GARCH with skewed t errors, refit at each origin, giving the same levels one
 period ahead. It is timed on every so many origins and scaled up. A default run includes Tailcast's
-own fit of that model as a benchmark, at three horizons. Through HTTP, the time runs from the request
-until every table has been downloaded.
+own fit of that model as a benchmark, at three horizons. Through HTTP, the time runs from the
+request until every table has been downloaded.
 
 Single fits are to 1,000 random windows of 120 to 1,000 rows of arch's three monthly factors and the
 S&P 500. Both likelihoods are computed by arch.
@@ -69,7 +69,7 @@ def _single_fits(data: dict, count: int = 1000) -> Comparison:
 
 
 def _served_seconds(spec: dict) -> float:
-    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), None) as service:
+    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), workers=1) as service:
         client = service.client
         for name, dataset in tailcast.sample_datasets().items():
             client.upload(name, dataset.frame, confirm="true")

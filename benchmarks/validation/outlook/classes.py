@@ -72,7 +72,7 @@ def one_day(set_aside: bool) -> str:
     """How often the outlook is ahead of GJR, in a sentence's words."""
     plans = [daily_plan(a) for a in assets() if a.set_aside == set_aside and a.daily is not None]
     saved = np.array([scored(track_of(p), track_of(p, "gjr_garch")).saved for p in plans])
-    return f"{(saved > 0).sum()} of {len(saved)} series, by a median {np.median(saved):.1%} of its loss"
+    return f"{(saved > 0).sum()} of {len(saved)} series (median saving {np.median(saved):.1%})"
 
 
 def bills() -> str:
@@ -84,7 +84,7 @@ def bills() -> str:
     years = 1970 + track.origins // 12
     lately = chances[(years >= 2010) & (years <= 2023)].mean()
     return (
-        f"at most {chances[rates > 0.01].max():.2%} whenever they paid over 1% a year, and "
+        f"at most {chances[rates > 0.01].max():.2%} whenever they paid over 1% a year, and\n  "
         f"{lately:.1%} on average from 2010 to 2023, when they mostly paid nothing"
     )
 

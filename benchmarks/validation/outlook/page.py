@@ -109,16 +109,17 @@ The headline's other losses, as the share saved against each rival at 1, 3 and 1
 def report() -> str:
     return f"""
 Every second series of each class was set aside before any was scored, and the method was
-[developed on the rest](analyses/outlook.md#how-it-was-chosen). The US market was not set aside.
+[developed on the rest](analyses/outlook.md#how-it-was-chosen). The US market was not set aside,
+and one rule for cash was mended after its scoring.
 
 ### Every class of asset
 
 Each series is forecast monthly after its first five years, with daily returns where it has them.
 The first six figures are pooled breach rates by level and horizon. They are bold above the limits:
-1.4%, 1.8% and 2.5% for the 1% quantile, and 6.2%, 6.8% and 8% for the 5% quantile. The last four are
-the median share of the prevailing quantile's tail tick loss (5, 10, 90, 95%) saved one month ahead,
-bold where a rival is ahead. Daily GJR is refit yearly and run to the month's end on its own past
-errors. RiskMetrics is normal, with a decay of 0.97.
+1.4%, 1.8% and 2.5% for the 1% quantile, and 6.2%, 6.8% and 8% for the 5% quantile. The last four
+are the median share of the prevailing quantile's tail tick loss (5, 10, 90, 95%) saved one month
+ahead, bold where a rival is ahead. Daily GJR is refit yearly and run to the month's end on its own
+past errors. RiskMetrics is normal, with a decay of 0.97.
 
 The series that were set aside:
 
@@ -128,16 +129,18 @@ Those that the method was developed on:
 
 {classes.by_class(set_aside=False)}
 
-Countries and momentum (long-short) are AQR's; industries, factors and bills French's; currencies the
-ECB's; hedge funds EDHEC's, and scored from 2002 to 2009 only, so 2008 weighs heavily. Bonds and cash
-are zeros built from the Federal Reserve's yields. Smoothed series are the countries, geared by 1.2
-and averaged with a weight of 0.25 on the newest month. Sold options are puts on the US market,
-priced at the VIX. Series of a class move together, so they are far fewer trials than they look.
+Countries and momentum (long-short) are AQR's; industries, factors and bills French's; currencies
+the ECB's; hedge funds EDHEC's, and scored from 2002 to 2009 only, so 2008 weighs heavily. Bonds and
+other cash are zeros built from the Federal Reserve's yields. Smoothed series are the countries,
+geared by 1.2 and averaged with a weight of 0.25 on the newest month. Sold options are puts on the
+US market, priced at the VIX. Series of a class move together, so they are far fewer trials than
+they look, and those set aside are not independent of the rest.
 
 - One day ahead, with both refit every 21 days, the outlook is ahead of GJR on
   {classes.one_day(True)}, among those set aside, and on
   {classes.one_day(False)}, among the rest.
-- Bills' chance of a loss over twelve months was {classes.bills()}.
+- Bills' chance of a loss over twelve months was
+  {classes.bills()}.
 
 Breach rates of forecasts from only 6 to 23 months, on five stretches of each series set aside:
 

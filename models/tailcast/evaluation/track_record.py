@@ -17,6 +17,8 @@ from tailcast.forecasting.measures import DRAWDOWN
 
 
 class TrackRecordRow(NamedTuple):
+    """One output's scores. `n` of its forecasts have an outcome, and the rest are `pending`."""
+
     version: int
     kind: str
     late: bool

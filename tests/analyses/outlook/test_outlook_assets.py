@@ -125,3 +125,11 @@ def test_coverage_is_reported_at_every_horizon():
         f"At horizon {horizon}" for horizon in (1, 3, 12)
     ]
     assert any("too little risk" in f and "1% quantile at horizon 12" in f for f in findings)
+
+
+def test_bills_that_are_marked_to_market_keep_their_small_losses():
+    rng = np.random.default_rng(9)
+    rate = np.append(np.linspace(0.004, 0, 180), np.zeros(120))
+    series = (processes.monthly(rate + rng.normal(2e-5, 3e-5, 300)) for _ in range(20))
+    tracks = [track_of(planned(BACKTEST, as_data(returns))) for returns in series]
+    assert (breach_rates(tracks, 1, slice(-100, None)) <= list(MOST_BREACHES[1].values())).all()

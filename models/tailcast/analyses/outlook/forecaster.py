@@ -10,7 +10,12 @@ import pandas as pd
 from tailcast.analyses.outlook import shape
 from tailcast.analyses.outlook.growth import Growth
 from tailcast.analyses.outlook.location import learn_mean, sum_ahead
-from tailcast.analyses.outlook.prudence import hidden_losses, interest_share, with_doubt
+from tailcast.analyses.outlook.prudence import (
+    hidden_losses,
+    interest_share,
+    spared_noise,
+    with_doubt,
+)
 from tailcast.analyses.outlook.recipe import (
     FIRST_LEARNED_ROW,
     MINIMUM_ROWS,
@@ -98,17 +103,16 @@ class Outlook(Forecaster):
         """By horizon, each row's chances of the cells and their edges."""
         signals, recipe = self.signals, self.recipe
         volatility = volatility_at(signals, fits, rows, recipe)
-        found = {}
+        interest = interest_share(signals, fits, rows)
+        spared, found = spared_noise(signals, interest, rows), {}
         for horizon in outputs_by_horizon(self.outputs):
             moments = sum_ahead(signals, fits, rows, volatility, horizon, recipe)
-            chances, growth = (
-                fits[f"shape_{horizon}"],
-                Growth.of(moments, horizon, self.series.scale),
-            )
+            chances = fits[f"shape_{horizon}"]
+            growth = Growth.of(moments, horizon, self.series.scale)
             errors = with_doubt(shape.centred_edges(chances), fits, recipe)
             stretch = hidden_losses(signals, fits, rows, volatility.total, horizon, recipe)
             errors = np.where(errors < 0, errors * stretch[:, None], errors)
-            edges = growth.returns(errors, interest_share(signals, fits, rows), signals.worst[rows])
+            edges = growth.returns(errors, interest, spared, signals.worst[rows])
             found[horizon] = chances, edges
         return found
 
@@ -119,10 +123,8 @@ class Outlook(Forecaster):
 
     def _forecasts(self, fits: Parameters, rows: Ints) -> Floats:
         """Rows by outputs."""
-        values, distributions = (
-            np.empty((len(rows), len(self.outputs))),
-            self._distributions(fits, rows),
-        )
+        values = np.empty((len(rows), len(self.outputs)))
+        distributions = self._distributions(fits, rows)
         for horizon, (positions, outputs) in outputs_by_horizon(self.outputs).items():
             values[:, positions] = shape.measures(*distributions[horizon], outputs)
         return values
@@ -136,9 +138,10 @@ class Outlook(Forecaster):
 
     def walk_seconds(self, steps: Steps) -> float:
         horizons = outputs_by_horizon(self.outputs)
-        per_row = 8e-6 + 4e-7 * len(self.design.names) + 4e-6 * len(horizons) + 5e-8 * sum(horizons)
+        per_row = 6e-6 + 4e-7 * len(self.design.names) + 1e-6 * len(horizons)
         days = 0 if self.daily is None else len(self.daily)
-        return 0.01 + len(self.design) * per_row + 3e-7 * days
+        per_step = 1.2e-5 * len(horizons)
+        return 0.003 + len(self.design) * per_row + len(steps) * per_step + 3e-7 * days
 
     def fit(self, window: Window) -> Fit:
         stop = np.array([window.stop])

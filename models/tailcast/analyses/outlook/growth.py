@@ -9,8 +9,6 @@ from tailcast.numerics.arrays import Floats
 
 # A t tail has no mean once exponentiated, so growth is linear beyond this many deviations.
 _LAST_COMPOUNDED_GAIN = 3
-# Cash that earns nothing still loses only on noise of this many deviations.
-_SPARED = 1.7
 # The share of a total loss from which a single period's losses bend toward it.
 _BEND = 0.75
 
@@ -43,15 +41,16 @@ class Growth(NamedTuple):
             returns = np.log(np.maximum(1 + returns / self.unit, 1e-12))
         return (returns - self.centre) / self.scale
 
-    def returns(self, errors: Floats, interest: Floats, worst: Floats) -> Floats:
+    def returns(self, errors: Floats, interest: Floats, spared: Floats, worst: Floats) -> Floats:
         """For a row of errors to each forecast.
 
-        Interest that falls stops at zero, so for that share of a series only rare noise loses.
+        Interest that falls stops at zero, so for that share of a series only noise makes a loss,
+        and only beyond `spared` deviations.
         Nothing loses more than everything, unless its `worst` return shows that it can.
         """
         centre, scale = self.centre[:, None], self.scale[:, None]
         of_losses = self.scale - interest * np.maximum(self.scale - self.steady_scale, 0)
-        floor = np.minimum(centre + of_losses[:, None] * (errors + _SPARED * interest[:, None]), 0)
+        floor = np.minimum(centre + of_losses[:, None] * (errors + spared[:, None]), 0)
         values = np.maximum(centre + scale * errors, floor)
         if self.in_logs:
             compounded = np.minimum(values, centre + scale * _LAST_COMPOUNDED_GAIN)

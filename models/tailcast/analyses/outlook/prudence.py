@@ -10,6 +10,9 @@ from tailcast.numerics.arrays import Floats, Ints
 
 # A series whose losses are this share of all its moves does not merely earn interest.
 _MOST_LOSSES_OF_CASH = 0.03
+# Cash that earns nothing loses only on noise of this many deviations, unless it has lately lost
+# at this rate, as bills that are marked to market do.
+_SPARED, _MOST_LOSS_RATE = 1.7, 0.05
 _MOST_ECHO = 0.5
 
 
@@ -26,6 +29,11 @@ def interest_share(signals: Signals, fits: Parameters, rows: Ints) -> Floats:
     """The belief, from 0 to 1, that the series is like cash: it follows a rate and hardly loses."""
     follows = combined(fits["persistence"], signals.persistence.models.is_interest)
     return follows * np.maximum(1 - signals.loss_share[rows] / _MOST_LOSSES_OF_CASH, 0)
+
+
+def spared_noise(signals: Signals, interest: Floats, rows: Ints) -> Floats:
+    """How many deviations of noise bring no loss, for series with those shares of interest."""
+    return _SPARED * interest * np.maximum(1 - signals.loss_rate[rows] / _MOST_LOSS_RATE, 0)
 
 
 def hidden_losses(

@@ -54,6 +54,8 @@ class Signals:
     """Long-run volatility; NaN while the target has not varied."""
     loss_share: Floats
     """Of the sizes of all returns."""
+    loss_rate: Floats
+    """The share of the last few years' returns that were losses."""
     worst: Floats
     """The lowest return so far."""
     components: dict[str, Component]
@@ -140,6 +142,7 @@ def read_signals(
         persistence=persistence,
         errors=errors,
         level=level,
+        loss_rate=clock.long(recipe.predictor_half_life).mean(np.heaviside(-returns, 0)),
         worst=np.minimum.accumulate(np.append(0, returns)),
         loss_share=lasting.mean(np.maximum(-returns, 0)) / lasting.mean(np.abs(returns)),
         components={name: one for name, one in components.items() if name in recipe.components},

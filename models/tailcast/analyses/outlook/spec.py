@@ -30,6 +30,8 @@ class AsksOutlook(Protocol):
 
 
 class OutlookSpec(BookSpec):
+    """A return series, and whatever else is known of its risk."""
+
     daily: Expression | None = None
     """Daily returns of the target or of a close proxy, in any units. They may start later."""
     implied_volatility: Expression | None = None
