@@ -73,7 +73,8 @@ def test_a_record_has_the_zones_of_its_backtest():
     backtest = {"start": "1990-01", "subperiods": [{"start": "2008-09", "end": "2009-02"}]}
     spec = {"target": "sample_factors.mkt_rf / 100", "horizons": [1, 3], "backtest": backtest}
     result = tailcast.run("outlook", spec, tailcast.sample_datasets())
-    record = track_record_table(result["backtest"].assign(version=1, kind="live", late=False))
+    issued = result["backtest"].assign(version=1, kind="live", late=False, unit="decimal")
+    record = track_record_table(issued)
     key = ["method", "horizon", "level"]
     for measure, table in (("quantile", "scores"), ("expected_shortfall", "shortfall_scores")):
         kept = record[record["measure"] == measure].set_index(key)["zone"]
