@@ -55,8 +55,10 @@ def test_every_saved_analysis_answers_every_model_route(demo):
             assert all(row["stale"] for row in demo.client.read(f"{path}/forecast", shape="wide"))
             assert any(row["n"] for row in demo.client.read(f"{path}/track-record"))
             assert {row["change"] for row in demo.client.read(f"{path}/scenario")} == {0}
+            assert demo.client.frame(f"{path}/changes")["reestimation"].notna().all()
+            before = demo.client.settle(model["name"])
             demo.client.wait(ok(demo.client.post(f"{path}/refit"))["id"])
-            changes = demo.client.frame(f"{path}/changes")
+            changes = demo.client.frame(f"{path}/changes", since=before)
             assert len(changes) and changes["change"].abs().max() < 1e-12
             assert demo.client.read(f"{path}/forecasts", kind="restated") == []
 

@@ -81,7 +81,6 @@ def test_a_pack_is_frozen_and_its_correction_shows_what_differs(service, client,
 def test_a_pack_lists_what_was_done_since_the_last_and_can_be_replayed(client, name):
     first = client.upload(name, MARKET.iloc[:-1])["vintage"]
     client.save_model(name, small_spec(name))
-    client.save_model(f"{name}_other", small_spec(name), refit_on_data=False)
     ok(approve(client, make(client, models=[name])))
     client.upload(name, MARKET.assign(x=100 * MARKET["x"]).iloc[:-1], confirm="true")
     client.settle(name)
@@ -90,6 +89,7 @@ def test_a_pack_lists_what_was_done_since_the_last_and_can_be_replayed(client, n
     client.save_model(name, small_spec(name, dynamics="none"), reason="Simpler")
     # Neither a draft nor another model's pack covers them.
     make(client, models=[name])
+    client.save_model(f"{name}_other", small_spec(name), refit_on_data=False)
     ok(approve(client, make(client, models=[f"{name}_other"])))
     client.upload(name, MARKET.iloc[:-1].assign(r=MARKET["r"] - 0.001))
     client.settle(name)
@@ -215,7 +215,7 @@ def test_one_funds_slip_marks_that_fund_alone_and_leaves_no_trace_in_the_text(cl
     latest = client.settle(name)
     pack = make(client, models=[name])
     summary = client.frame(f"/v1/packs/{pack}/tables/summary")
-    assert summary["attention"].tolist() == ["", "Large data revision"]
+    assert summary["attention"].tolist() == ["Stale", "Stale, Large data revision"]
     text = visible(client.get(f"/v1/packs/{pack}/report"))
     assert "first 2020-03 3 periods" in text
     findings = client.read(f"/v1/jobs/{latest}/result")["findings"]

@@ -53,9 +53,14 @@ def get_report(job_id: str) -> Response:
 def _with_sections(summary: pd.DataFrame) -> pd.DataFrame:
     """Those that need attention first. A large book's other series have only their first row."""
     forecast = summary.dropna(subset="value")
-    is_quiet, by_model = forecast["attention"] == "", forecast.groupby("model")["series"]
+    is_quiet, by_model = (
+        forecast["attention"].isin(["", "Ended"]),
+        forecast.groupby("model")["series"],
+    )
     is_spared = is_quiet & (by_model.transform("size") > MOST_SERIES) & (by_model.cumcount() > 0)
-    return forecast[~is_spared].sort_values("attention", key=lambda text: text == "", kind="stable")
+    return forecast[~is_spared].sort_values(
+        "attention", key=lambda text: is_quiet[text.index], kind="stable"
+    )
 
 
 def _remarks(session: Session, model: SavedModel, now: Standing, at: dt.datetime) -> dict[str, Any]:

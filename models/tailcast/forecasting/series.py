@@ -86,7 +86,7 @@ class Series:
             found = self.holdings.outcomes(origins, periods, horizon, trailing)
         else:
             found = values_at(rows, trailing(self.returns.to_numpy(np.float64)), periods)
-            # Rows cannot be counted from a day before the data begin.
+        # Rows cannot be counted from a day before the data begin.
         returns = np.where(origins + 1 < rows[0], np.nan, found)
         return np.heaviside(-returns, 0.0) if measure in FALL_MEASURES else returns
 

@@ -152,7 +152,10 @@ def _summary(
     if outdated.corrected_datasets(session, model, at):
         flags.append(outdated.LABEL)
     for now in standings:
-        name, own = now.issue.series, [*flags, "Stale"] if now.days_stale(at) else flags
+        name, own = now.issue.series, flags
+        if now.days_stale(at):
+            has_ended = name in model.series and model.series[name]["status"] == "ended"
+            own = [*flags, "Ended" if has_ended else "Stale"]
         yield _row(model, now, _attention(alerts, name, own), zones.get(name))
     left_out = {a.series for a in alerts if a.type == "fit.failed" and a.series}
     missing = sorted(left_out - {now.issue.series for now in standings})
