@@ -39,7 +39,7 @@ def riskmetrics(asset: Asset, origins: np.ndarray) -> np.ndarray:
     return np.outer(np.sqrt(days * variances), ndtri(TAIL_LEVELS))
 
 
-def simulated_days(daily: pd.Series, origins: np.ndarray) -> np.ndarray:
+def simulated_days(daily: pd.Series, origins: np.ndarray, levels=TAIL_LEVELS) -> np.ndarray:
     """Daily GJR with skewed t errors, refit yearly, run on for 21 days on its own past errors."""
     returns, rng, quantiles = np.array(daily), np.random.default_rng(0), []
     for step, stop in enumerate(_days_known(daily, origins)):
@@ -53,7 +53,7 @@ def simulated_days(daily: pd.Series, origins: np.ndarray) -> np.ndarray:
             errors = np.sqrt(variance) * draws
             growth = growth * (1 + mu + errors)
             variance = omega + (alpha + gamma * (errors < 0)) * errors**2 + beta * variance
-        quantiles.append(np.quantile(growth - 1, TAIL_LEVELS))
+        quantiles.append(np.quantile(growth - 1, levels))
     return np.array(quantiles)
 
 

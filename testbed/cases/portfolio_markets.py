@@ -47,7 +47,8 @@ def _us_shares() -> list[Asset]:
 
 
 def _lasting(members: list[Asset]) -> list[Asset]:
-    """Those of each kind that cover nearly all of its span."""
+    """Those of each kind that cover nearly all of its span, and are not pegged."""
+    members = [one for one in members if (one.returns == 0).mean() < 0.1]
     kinds = {one.kind for one in members}
     usual = {k: np.median([len(one.returns) for one in members if one.kind == k]) for k in kinds}
     return [one for one in members if len(one.returns) >= 0.95 * usual[one.kind]]
@@ -57,7 +58,9 @@ def _case(market: str, members: list[Asset], number: int) -> Case:
     rng, is_long_only = random_stream(0, market, number), number % 3 != 2
     count = min(_MOST_HOLDINGS, max(len(members) * 3 // 4, 4))
     chosen = {f"h{at}": members[at] for at in rng.choice(len(members), count, replace=False)}
-    returns = pd.DataFrame({name: one.returns for name, one in chosen.items()}).dropna()
+    returns = (
+        pd.DataFrame({name: one.returns for name, one in chosen.items()}).sort_index().dropna()
+    )
     weights = rng.dirichlet(np.full(count, 2.0))
     if not is_long_only:
         weights = 2 * weights * rng.permutation(np.resize([1, -1], count))

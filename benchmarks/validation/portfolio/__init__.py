@@ -1,0 +1,1 @@
+"""Validation of portfolio; `page` writes its section of the docs."""

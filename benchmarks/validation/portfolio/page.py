@@ -1,0 +1,9 @@
+"""The portfolio's total, contributions and drawdowns."""
+
+from benchmarks.validation.portfolio import known, real
+
+TITLE = "Portfolio"
+
+
+def report() -> str:
+    return f"{real.section()}\n\n{known.section()}"
