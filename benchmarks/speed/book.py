@@ -25,7 +25,7 @@ and scaled up. Memory is the worker's peak.
 MONTHS = 240
 
 
-def _funds(count: int) -> pd.DataFrame:
+def simulated_funds(count: int) -> pd.DataFrame:
     rng, periods = (
         np.random.default_rng(7),
         pd.period_range("2000-01", periods=MONTHS + 2, freq="M"),
@@ -38,7 +38,7 @@ def _funds(count: int) -> pd.DataFrame:
     return pd.DataFrame(0.005 + rng.uniform(0.01, 0.05, count) * returns, periods, names).round(6)
 
 
-def _arch_seconds(funds: pd.DataFrame) -> float:
+def arch_seconds(funds: pd.DataFrame) -> float:
     def fit_each() -> None:
         for name in funds.columns[:100]:
             model = arch_model(100 * funds[name].to_numpy(), o=1, dist="skewt", rescale=False)
@@ -47,12 +47,12 @@ def _arch_seconds(funds: pd.DataFrame) -> float:
     return best_time(fit_each, 2) * funds.shape[1] / 100
 
 
-def _peak_megabytes(process: psutil.Process) -> float:
+def peak_megabytes(process: psutil.Process) -> float:
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
-def _month_end(funds: pd.DataFrame, months: int) -> tuple[float, float]:
+def month_end(funds: pd.DataFrame, months: int) -> tuple[float, float]:
     """The best of the last months in seconds, and the worker's peak memory."""
     with tempfile.TemporaryDirectory() as folder, Deployment(folder, workers=1) as service:
         client, seconds = service.client, []
@@ -66,13 +66,13 @@ def _month_end(funds: pd.DataFrame, months: int) -> tuple[float, float]:
             rows = client.read("/v1/models/book/forecast", **query)
             seconds.append(time.perf_counter() - started)
             assert [row["origin"] for row in rows] == [str(month)] * funds.shape[1]
-        return min(seconds), _peak_megabytes(service.own_process(client.read(f"/v1/jobs/{job}")))
+        return min(seconds), peak_megabytes(service.own_process(client.read(f"/v1/jobs/{job}")))
 
 
 def measure() -> Iterator[Comparison]:
-    funds = _funds(500)
-    seconds, memory = _month_end(funds, 2)
-    yield Comparison("A month-end of 500 funds", "arch GJR", seconds, _arch_seconds(funds), 3)
-    larger = _month_end(_funds(5_000), 1)
+    funds = simulated_funds(500)
+    seconds, memory = month_end(funds, 2)
+    yield Comparison("A month-end of 500 funds", "arch GJR", seconds, arch_seconds(funds), 3)
+    larger = month_end(simulated_funds(5_000), 1)
     yield Comparison("Of 5,000 funds", "500 funds", larger[0], seconds, 1 / 12)
     yield Comparison("Its memory", "500 funds", larger[1], memory, 1 / 12, unit="MB")

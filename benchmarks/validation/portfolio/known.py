@@ -56,13 +56,13 @@ def section() -> str:
     return f"""### Simulated markets
 
 Each row is {len(SEEDS)} markets of ten holdings on two factors, two of the holdings short, with a
-known 2.5% expected shortfall one month ahead. The last three columns are root mean square errors, as
-a share of the true total: Tailcast's, over that of the historical estimate that portfolio libraries
-report, which averages the worst months that all holdings cover. The aim is at most a half, and bold
-misses it.
+known 2.5% expected shortfall one month ahead. The last three columns are root mean square errors,
+as a share of the true total: Tailcast's, over that of the historical estimate that portfolio
+libraries report, which averages the worst months that all holdings cover. The aim is at most a
+half, and bold misses it.
 
 {table(header, _rows())}
 
 The shares converge. The total does so only until its error is that of following recent volatility,
-which it inherits from the outlook: where risk never changes, a long plain history ends up nearer the
-truth. That error is in every contribution too."""
+which it inherits from the outlook: where risk never changes, a long plain history ends up nearer
+the truth. That error is in every contribution too."""

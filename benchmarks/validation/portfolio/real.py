@@ -139,8 +139,8 @@ daily returns.
 The first three scores are the tick loss saved against the prevailing quantile, one month ahead, at
 1, 2.5, 5 and 10%. Daily GJR is refit yearly to the portfolio's days and run to the month's end by
 filtered historical simulation. The last three are the squared error of each holding's profit, given
-the portfolio's and its share of the 5% shortfall, over its sum of squares; less is better. That test
-counts a smoothed holding's predictable echo as risk, which a forecast does not.
+the portfolio's and its share of the 5% shortfall, over its sum of squares; less is better. That
+test counts a smoothed holding's predictable echo as risk, which a forecast does not.
 
 {table(header, _skill_rows(sets))}
 

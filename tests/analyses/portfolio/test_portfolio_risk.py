@@ -11,6 +11,7 @@ from tailcast.analyses.portfolio import filling
 from tailcast.analyses.portfolio.distributions import Distribution
 from tailcast.analyses.portfolio.drawdowns import drawdowns
 from tailcast.analyses.portfolio.smoothing import echoes_of, smoothed, unsmoothed
+from tailcast.data.calendars import labels
 from tailcast.numerics.compounding import worst_falls
 from testbed.cases import portfolio_study as study
 from testbed.cases.portfolio_processes import PROCESSES, Process, simulated
@@ -183,3 +184,20 @@ def test_daily_holdings_with_different_holidays_are_forecast():
     )
     np.testing.assert_allclose(outcomes, funds.fillna(0).mean(axis=1)[560:])
     assert values(result)[1, "volatility", 0] == pytest.approx(0.01 / np.sqrt(2), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("code", "unit"), [("W-SUN", "percent"), ("Q", "decimal"), ("M", "amount")]
+)
+def test_any_calendar_unit_and_window_gives_the_backtests_forecast_live(code, unit):
+    periods = pd.period_range(end="2019-12-29", periods=len(FUNDS), freq=code)
+    funds = FUNDS.assign(b=FUNDS["b"].iloc[200:]).set_axis(periods)
+    funds *= {"percent": 100, "decimal": 1, "amount": 1e6}[unit]
+    fields = {"unit": unit, "estimation": {"window": "rolling", "size": 100, "refit_every": 5}}
+    weights, dates = {"a": 0.8, "b": -0.4}, labels(periods)
+    result = run(weights, funds, backtest={"start": dates[-12]}, **fields)
+    live = values(run(weights, funds, sample={"end": dates[-4]}, **fields))
+    pd.testing.assert_series_equal(
+        live, values(result, table="backtest")[dates[-4]], rtol=0, atol=0
+    )
+    assert (live[12, "drawdown"] <= live[12, "quantile"][:0.5].clip(upper=0)).all()

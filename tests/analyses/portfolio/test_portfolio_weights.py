@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+import tailcast
 from tailcast import InputError
 from tests.analyses.portfolio.portfolio_data import FUNDS, dated, run, shortfall, values
 
@@ -188,3 +189,19 @@ def test_what_cannot_work_is_refused_by_name(weights, fields, message):
 def test_a_spec_that_contradicts_itself_is_refused(fields, message):
     with pytest.raises(ValidationError, match=message):
         run(BEFORE, **fields)
+
+
+def test_a_file_of_occasional_rebalances_is_read_and_a_quarterly_one_is_named(tmp_path):
+    def from_file(*dates):
+        rows = (
+            f"{date},{weights}"
+            for date, weights in zip(dates, ("0.5,0.5", "0.9,", "0.7,0.3"), strict=True)
+        )
+        (tmp_path / "weights.csv").write_text("\n".join(["Date,A,B", *rows]))
+        data = {"funds": FUNDS, "weights": tailcast.read(tmp_path / "weights.csv")}
+        return tailcast.run("portfolio", {"holdings": "funds.*", "weights": "weights.*"}, data)
+
+    occasional = from_file("2017-03-15", "2017-08-02", "2019-01-10")
+    np.testing.assert_allclose(values(occasional), values(run(BEFORE)))
+    assert not occasional.warnings
+    assert "end of its calendar quarter" in from_file("2018-01", "2018-04", "2018-07").warnings[0]

@@ -8,6 +8,7 @@ import pandas as pd
 from tailcast.analyses.portfolio.model import Model
 from tailcast.analyses.portfolio.spec import PORTFOLIO, PortfolioSpec
 from tailcast.analyses.portfolio.tables import headline
+from tailcast.core.inputs import Inputs
 from tailcast.core.results import Tables
 from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
 from tailcast.data.names import listing
@@ -23,7 +24,7 @@ _MOST_NAMED = 3
 def _largest(rows: pd.DataFrame, column: str) -> str:
     top = rows.nlargest(_MOST_NAMED, "share")
     return ", ".join(
-        f"{name} {percent(share, 0)} (weight {percent(weight, 0)})"
+        f"{name} {percent(share)} (weight {percent(weight)})"
         for name, share, weight in zip(top[column], top["share"], top["weight"], strict=True)
     )
 
@@ -104,7 +105,7 @@ def weights_findings(model: Model) -> Iterator[str]:
         )
 
 
-def portfolio_warnings(spec: PortfolioSpec, model: Model) -> Iterator[str]:
+def portfolio_warnings(spec: PortfolioSpec, inputs: Inputs, model: Model) -> Iterator[str]:
     """What is left out of the forecast, or stands in for something."""
     holdings, origin = model.holdings, model.latest
     period, is_held = holdings.periods[origin], model.weights_at(origin) != 0
@@ -112,6 +113,12 @@ def portfolio_warnings(spec: PortfolioSpec, model: Model) -> Iterator[str]:
     def named(which: np.ndarray) -> str:
         return listing(holdings.names[at] for at in np.flatnonzero(which))
 
+    dated = next(iter(inputs.group("weights").values()), None)
+    if dated is not None and frequency_of(dated.index) == "quarterly" != frequency_of(period):
+        yield (
+            "The weights are a quarterly dataset, so each row is held from the end of its calendar "
+            "quarter. If they change at other times, give them a row for each month."
+        )
     if holdings.held_from[0] > period.ordinal:
         yield f"The first weights are dated after {label(period)}, and are used as if held by then."
     elif holdings.held_from[-1] > period.ordinal:

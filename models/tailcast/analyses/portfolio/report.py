@@ -66,6 +66,9 @@ def build_report(
             *findings.history_findings(own["holdings"]),
             *(backtest_findings(spec, scores) if scores else ()),
         ],
-        warnings=[*findings.portfolio_warnings(spec, model), *unreached(spec, stresses, model)],
+        warnings=[
+            *findings.portfolio_warnings(spec, inputs, model),
+            *unreached(spec, stresses, model),
+        ],
         tables=own,
     )

@@ -59,7 +59,10 @@ def _spaced_as(dates: Dates, series: Ints | None, expected: Frequency | None) ->
     if expected in possible and spacing >= _SPACINGS[expected].start and not is_regular:
         return expected
     if found is None:
-        if dates.resolution == "month" and spacing < 360:
+        # Such as a portfolio's rebalances. Rows that all fall in one month of the year are annual.
+        months = days.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12
+        is_occasional = spacing >= _SPACINGS["quarterly"].stop and len(set(months.tolist())) > 2
+        if is_occasional or (dates.resolution == "month" and spacing < 360):
             return "monthly"
         raise InputError(
             f"The rows are about {spacing} days apart. A dataset is daily, weekly, monthly or "
