@@ -63,6 +63,6 @@ half, and bold misses it.
 
 {table(header, _rows())}
 
-The shares converge. The total does so only until its error is that of following recent volatility,
-which it inherits from the outlook: where risk never changes, a long plain history ends up nearer
-the truth. That error is in every contribution too."""
+The shares converge. The total does not do so fully: it is the outlook's, which keeps following
+recent volatility and is slow to believe in normal tails, so it is too cautious for them. Where risk
+never changes, a long plain history ends up nearer the truth. That error is in every contribution."""
