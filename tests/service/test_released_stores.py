@@ -2,6 +2,8 @@
 
 import json
 import lzma
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,8 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
     service = Rehearsal(tmp_path, backend, LAST_INSTANT, workers=1)
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "tailcast.db").write_bytes(store)
+    with closing(sqlite3.connect(tmp_path / "home" / "tailcast.db")) as kept:
+        files = dict(kept.execute("SELECT id, original FROM vintages WHERE dataset = 'market'"))
     if backend:
         service.cli("import", tmp_path / "home" / "tailcast.db")
     with service:
@@ -51,6 +55,11 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         assert client.read("/v1/models/tails/scenario?set.x=1")
         service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
+        wider = MARKET.assign(w=MARKET["z"] / 2)
+        whole = client.upload("market", wider)["vintage"]
+        files[whole] = wider.to_csv(index_label="date").encode()
+        for vintage, file in files.items():
+            assert client.get(f"/v1/datasets/market/vintages/{vintage}/original").content == file
         for model in ("tails", "states"):
             client.settle(model)
             assert client.read(f"/v1/models/{model}/changes")[0]["previous_origin"] == "2019-11"
