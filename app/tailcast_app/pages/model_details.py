@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tailcast.analyses import get_analysis
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.names import listing
+from tailcast.engine.analysis import Forecasting
 from tailcast.evaluation.breaches import FEW_BREACHES, expected_breaches
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.fan import horizon_fan
 from tailcast.presentation.charts.forecasts import record_charts, what_moved
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.charts.view import leading_method, method_styles
+from tailcast.presentation.charts.view import View, leading_method, method_styles
 from tailcast.presentation.headlines import headline_keys
 from tailcast.presentation.reports.sheets import Column, Sheet, forecast_sheet, headline_outputs
 from tailcast.presentation.wording import MISSING, output_name, p_value, percent, sentence
-from tailcast_store import issues
+from tailcast_store import issues, results
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import SavedModel
@@ -178,6 +180,15 @@ def _live_note(past: Rows) -> str:
     return " ".join(notes)
 
 
+def _own_charts(session: Session, now: Standing) -> list[Chart]:
+    """What the analysis adds, from the run that issued the forecast."""
+    analysis = get_analysis(now.run.analysis)
+    if not isinstance(analysis, Forecasting) or analysis.series_charts is None:
+        return []
+    drawn = analysis.series_charts(View(results.load(session, now.run.id)), now.issue.series)
+    return [replace(chart, table=f"tables/{chart.table}") for chart in drawn]
+
+
 def details(
     session: Session, model: SavedModel, now: Standing, wanted: Focus, as_of: dt.datetime | None
 ) -> Details:
@@ -206,7 +217,7 @@ def details(
         focus,
         choices,
         forecast_sheet(current.where(series=focus.series), units, method),
-        [*(charts if has_history else ()), *horizon_fan(ahead, units)],
+        [*_own_charts(session, now), *(charts if has_history else ()), *horizon_fan(ahead, units)],
         _track_record(scored, method),
         *_moves(session, model, focus, units, as_of),
         notices=current["outcome_error"].dropna().unique().tolist(),

@@ -65,4 +65,4 @@ half, and bold misses it.
 
 The shares converge. The total does not do so fully: it is the outlook's, which keeps following
 recent volatility and is slow to believe in normal tails, so it is too cautious for them. Where risk
-never changes, a long plain history ends up nearer the truth. That error is in every contribution."""
+never changes, a long plain history ends up nearer the truth. Each contribution has that error."""

@@ -66,6 +66,8 @@ class Forecasting(_Described[AnyForecastSpec]):
         default_factory=dict
     )
     """Its own score tables, which the engine also makes for each subperiod and from a record."""
+    series_charts: Callable[[View, str], Iterable[Chart]] | None = None
+    """Those of a run's charts that also stand beside one series, on its page and in a pack."""
     suppose: Supposition | None = None
     """Puts a scenario's `weight.NAME` and `shock.NAME` into stored fits, or raises `InputError`."""
     sees_whole_book: bool = False

@@ -55,6 +55,10 @@ def test_a_rebalance_is_an_upload_that_changes_no_version_or_earlier_outcome(cli
     pack = ok(client.post("/v1/packs", json={"models": [name]}))["id"]
     [row] = client.read(f"/v1/packs/{pack}/tables/summary", series="portfolio")
     assert "Limit breached" in row["attention"]
+    page, report = client.get(f"/models/{name}").text, client.get(f"/v1/packs/{pack}/report").text
+    for text in (page, report):
+        assert "Who contributes the 2.5% expected shortfall" in text and "Stress tests" in text
+    assert f"{base}/tables/contributions?" in page
 
     # The fund that was sold closes, and the portfolio goes on without it.
     client.upload(f"{name}_w", dated(m2019_12={"a": 0.2}), mode="append", confirm=True)

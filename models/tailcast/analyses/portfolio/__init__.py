@@ -1,7 +1,7 @@
 """The risk of a portfolio: its distribution, who contributes it, stress tests and limits."""
 
 from tailcast.analyses.outlook.comparisons import comparisons
-from tailcast.analyses.portfolio.charts import charts
+from tailcast.analyses.portfolio.charts import charts, series_charts
 from tailcast.analyses.portfolio.methods import build_methods
 from tailcast.analyses.portfolio.report import build_report, drawdown_scores, report_seconds
 from tailcast.analyses.portfolio.spec import PortfolioSpec
@@ -32,6 +32,7 @@ ANALYSIS = Forecasting(
     report=build_report,
     charts=charts,
     scores={"comparisons": comparisons, "drawdown_scores": drawdown_scores},
+    series_charts=series_charts,
     suppose=suppose,
     warns_of_persistence=False,
 )

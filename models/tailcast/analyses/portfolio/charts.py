@@ -63,9 +63,12 @@ def _over_time(rows: Rows, units: Units) -> Chart:
     return plot.chart(rows, f"The {name} over time, by group", note + more)
 
 
-def charts(view: View) -> Iterator[Chart]:
+def series_charts(view: View, series: str) -> Iterator[Chart]:
+    """Contributions, stresses and risk over time, which belong to the portfolio alone."""
+    if series != PORTFOLIO:
+        return
     units, history = view.units_of(PORTFOLIO), view["risk_history"]
-    if history:
+    if history and view["contributions"]:
         key = {"horizon": int(history["horizon"].iloc[0]), "level": history["level"].iloc[0]}
         yield _shares(view["contributions"].where(**key), "holding")
         if view.spec["groups"]:
@@ -74,4 +77,9 @@ def charts(view: View) -> Iterator[Chart]:
         yield _stresses(stresses, units)
     if len(history.distinct("date")) > 1:
         yield _over_time(history, units)
+
+
+def charts(view: View) -> Iterator[Chart]:
+    """Those, then the portfolio's fans and scores."""
+    yield from series_charts(view, PORTFOLIO)
     yield from forecast_charts(view, [PORTFOLIO])
