@@ -134,6 +134,9 @@ def test_each_tick_runs_once_across_processes_and_clock_changes(backend, tmp_pat
             for instant in pd.date_range(f"{day} 05:00", f"{day} 08:00", freq="30min"):
                 service.set_clock(instant.isoformat())
                 time.sleep(3 * service.SWEEP_SECONDS)
+            # A run that is unfinished a day later would be tried again.
+            eventually(lambda: len(service.runs("spring")) > 1)
+            client.settle("spring")
         for model, due in (("spring", "2019-03-10T07:00:00Z"), ("autumn", "2019-11-03T05:30:00Z")):
             eventually(lambda model=model: len(service.runs(model)) > 1)
             assert [run["due_at"] for run in service.runs(model)] == [due, None]

@@ -200,7 +200,9 @@ def start_due_runs() -> None:
     for model_id in due:
         try:
             with database().write() as session:
-                _start(session, saved_models.lock(session, model_id), now)
+                model = saved_models.lock(session, model_id)
+                # An instant from before the lock could pass for a clock that was put back.
+                _start(session, model, clock.now())
         except UNAVAILABLE:
             raise
         except Exception:
