@@ -82,3 +82,10 @@ def test_a_record_has_the_zones_of_its_backtest():
     assert record["zone"][record["level"].isna()].isna().all()
     crisis = result["subperiod_shortfall_scores"].query("horizon == 1 and level == 0.05")
     assert crisis.set_index("method")["zone"]["prevailing"] in ("amber", "red")
+
+
+@pytest.mark.parametrize("gap", [0, 1e-9])
+def test_a_quantile_passed_off_as_a_shortfall_fails(gap):
+    outcomes = stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    assert shortfall_trials.tested(outcomes, -1.96, -1.96 - gap, 0.025).zone == "red"
+    assert shortfall_trials.tested(outcomes, -4.0, -4.0 - gap, 0.025).zone == "green"

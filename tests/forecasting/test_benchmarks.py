@@ -124,3 +124,20 @@ def test_garch_has_no_fit_to_a_constant():
     zeros = pd.Series(0.0, pd.period_range("1900-01", periods=900, freq="M"))
     with pytest.raises(FitError, match="constant"):
         garch(zeros).fit(WINDOW)
+
+
+@pytest.mark.parametrize(("unit", "total_loss"), [("decimal", -1), ("percent", -100)])
+def test_garch_loses_no_more_than_everything(percent, unit, total_loss):
+    returns = pd.Series(np.random.default_rng(0).uniform(-0.95, 0.95, 800), percent.index[:800])
+    outputs = Output("quantile", 0.01), Output("expected_shortfall", 0.01)
+    assert forecast(garch(-total_loss * returns, outputs, unit)).tolist() == [total_loss] * 2
+    assert (forecast(garch(returns, outputs, "amount")) < -1.1).all()
+
+
+def test_gjr_is_degraded_where_most_returns_are_the_same(percent):
+    marked_quarterly = percent.where(
+        (np.arange(len(percent)) % 3 == 0) | (percent.index < "1960"), 0
+    )
+    model = garch(marked_quarterly, unit="percent", asymmetric=True)
+    assert model.fit(Window(100, 300)).caveat is None
+    assert all(model.fit(Window(start, start + 200)).caveat for start in range(420, 900, 20))

@@ -31,6 +31,15 @@ def test_the_likelihood_is_never_below_that_of_arch(expression, asymmetric):
         assert ours > arch_fit(window, asymmetric).loglikelihood - 1e-4
 
 
+@pytest.mark.parametrize(("first", "size"), [(4053, 337), (1140, 832), (1296, 556)])
+def test_the_peak_is_reached_where_the_errors_are_all_but_normal(first, size):
+    returns = series("returns(sample_sp500.close)", sample_datasets()).dropna().to_numpy()
+    window = returns[first : first + size] / returns[first : first + size].std()
+    ours = our_fit(window)
+    assert ours[-2] > 100
+    assert log_likelihood(window, ours) > arch_fit(window).loglikelihood - 1e-4
+
+
 def test_the_derivatives_are_those_of_the_cost():
     returns, table, work = (
         np.random.default_rng(1).standard_t(5, 77),

@@ -18,11 +18,12 @@ def loss_of(output: Output, outcomes: Floats, forecasts: Floats) -> Floats:
 def fissler_ziegel_loss(
     outcomes: Floats, quantiles: Floats, shortfalls: Floats, level: float
 ) -> Floats:
-    """Patton, Ziegel and Chen's (2019) FZ0 loss. It is NaN unless the shortfall is a loss.
+    """Patton, Ziegel and Chen's (2019) FZ0 loss. Differences in it do not depend on the units.
 
-    Differences between two forecasts' losses do not depend on the units.
+    It is NaN unless the shortfall is a loss, and a larger one than any gain at the quantile: as the
+    shortfall nears zero, such a gain is rewarded without limit.
     """
-    shortfalls = np.where(shortfalls < 0, shortfalls, np.nan)
+    shortfalls = np.where(shortfalls < -np.maximum(quantiles, 0), shortfalls, np.nan)
     breach = np.maximum(quantiles - outcomes, 0)
     return (quantiles - breach / level) / shortfalls + np.log(-shortfalls) - 1
 

@@ -82,6 +82,7 @@ def shortfall_test(shortfall: Paired, quantile: Paired) -> ShortfallTest:
     if depth == 0:
         p_value = 1.0
     else:
-        total = depth * periods / gaps.sum() if gaps.any() else 0.0
+        # A shortfall that equals its quantile says that nothing lies beyond it.
+        total = depth * periods / gaps.sum() if gaps.any() else np.inf
         p_value = float(_chance_of_total(total, periods, level))
     return ShortfallTest(ratio, p_value, _power(periods, level), zone_of(p_value, shortfall))

@@ -31,12 +31,24 @@ def _fit_of(state: State) -> Floats:
     return np.concatenate([*(state[name] for name in _STORED[:-1]), shape])
 
 
-def _one_step(fits: Floats, volatilities: Floats, outputs: tuple[Output, ...]) -> Floats:
+def _mostly_one_value(returns: Floats, starts: Ints, stops: Ints) -> Bools:
+    """By window. A fat-tailed likelihood then grows without end as the variance shrinks."""
+    values, counts = np.unique(returns, return_counts=True)
+    halves = (stops - starts)[:, None] / 2
+    seen = np.cumsum(np.append(np.nan, returns)[:, None] == values[counts > halves.min()], axis=0)
+    return np.asarray((seen[stops] - seen[starts] > halves).any(axis=1))
+
+
+def _one_step(
+    fits: Floats, volatilities: Floats, floors: Floats, outputs: tuple[Output, ...]
+) -> Floats:
     """Volatilities by outputs. There is one fit for each volatility, or one for all."""
     mean, spread, shape = fits[:, :1], volatilities[:, None], SkewedT(fits[:, 6:7], fits[:, 7:])
     measures: dict[str, Callable[[Floats], Floats]] = {
-        "quantile": lambda levels: mean + spread * shape.quantile(levels),
-        "expected_shortfall": lambda levels: mean + spread * shape.shortfall(levels),
+        "quantile": lambda levels: np.maximum(mean + spread * shape.quantile(levels), floors),
+        "expected_shortfall": lambda levels: np.maximum(
+            mean + spread * shape.shortfall(levels), floors
+        ),
         "mean": lambda _: mean,
         "volatility": lambda _: spread,
         "p_loss": lambda _: shape.chance_below(-mean / spread),
@@ -68,6 +80,12 @@ class Garch(Forecaster):
         """A copy, so that the kernels are compiled for one kind of array."""
         return np.array(self.design.target)
 
+    @property
+    def _floors(self) -> Floats:
+        """A column, by row: a loss of everything, unless the series has already been lower."""
+        worst, total_loss = np.minimum.accumulate(np.append(0, self._returns)), -self.series.scale
+        return np.where(worst < total_loss, -np.inf, total_loss)[:, None]
+
     def fit_seconds(self, rows: float) -> float:
         return 1.5e-4 + 4e-7 * rows
 
@@ -81,7 +99,9 @@ class Garch(Forecaster):
         from tailcast.numerics.garch.search_kernels import fit_windows
 
         fits, converged = fit_windows(self._returns, starts, stops, self.asymmetric)
-        if not self.asymmetric:
+        if self.asymmetric:
+            converged &= ~_mostly_one_value(self._returns, starts, stops)
+        else:
             fits[:, 6:] = NORMAL_DEGREES, 0
         return fits, converged
 
@@ -97,7 +117,7 @@ class Garch(Forecaster):
         values = np.empty((len(rows), len(self.outputs)))
         if 1 in horizons:
             positions, outputs = horizons.pop(1)
-            values[:, positions] = _one_step(fits, np.sqrt(variances), outputs)
+            values[:, positions] = _one_step(fits, np.sqrt(variances), self._floors[rows], outputs)
         longer = sorted(horizons)
         for first in range(0, len(rows) if longer else 0, _SIMULATED_AT_ONCE):
             part = slice(first, first + _SIMULATED_AT_ONCE)
@@ -119,7 +139,7 @@ class Garch(Forecaster):
 
         fit = _fit_of(state)
         volatilities = np.sqrt(variances_after(self._returns[:-1], fit))
-        return _one_step(fit[None], volatilities, self.outputs)
+        return _one_step(fit[None], volatilities, self._floors[:-1], self.outputs)
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
         return self._forecasts(

@@ -178,4 +178,5 @@ def test_the_fissler_ziegel_loss_is_least_at_the_true_quantile_and_shortfall():
     )
     quantile = stats.norm.ppf(0.05)
     assert found.x == pytest.approx([quantile, -stats.norm.pdf(quantile) / 0.05], abs=1e-3)
-    assert np.isnan(fissler_ziegel_loss(outcomes, np.array(0.2), np.array(0.1), 0.05)).all()
+    for shortfall in (0.1, -1e-4):
+        assert np.isnan(fissler_ziegel_loss(outcomes, *np.array([0.2, shortfall]), 0.05)).all()

@@ -21,6 +21,7 @@ from tailcast.numerics.arrays import Floats
 
 TAIL_LEVELS = (0.05, 0.1, 0.9, 0.95)
 _POINT_SCORES = {"mean": "squared_error", "p_loss": "brier"}
+_LARGEST_EXPONENT = np.log(np.finfo(float).max)
 
 
 class ComparisonRow(NamedTuple):
@@ -98,7 +99,8 @@ def compare(book: Scorebook, benchmark: str) -> Iterator[ComparisonRow]:
             saved = share_saved(losses, theirs)
             if score == "fissler_ziegel":
                 # That loss is on a log scale: its exponential is in units of the shortfall.
-                saved = -np.expm1(losses.mean() - theirs.mean())
+                gap = losses.mean() - theirs.mean()
+                saved = -np.expm1(gap) if gap < _LARGEST_EXPONENT else np.nan
             test = pair.diebold_mariano(book.draws, theirs - losses)
             means = losses.mean(), theirs.mean()
             yield ComparisonRow(benchmark, horizon, score, level, len(losses), *means, saved, *test)

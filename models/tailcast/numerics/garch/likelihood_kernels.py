@@ -51,7 +51,8 @@ def _shape_table(x: Floats, asymmetric: bool, table: Floats) -> None:
         table[0, 0] = table[0, 2] = math.sqrt(0.5)
         table[0, 4], table[0, 5] = 1, -math.log(2 * math.pi) / 2
         return
-    tail, skew, dt, ds = x[TAIL], x[SKEW], 3e-5, 1e-4
+    # Near the normal, the terms' slopes are huge and all but cancel, so the step must shrink too.
+    tail, skew, dt, ds = x[TAIL], x[SKEW], min(3e-5, 5e-4 * x[TAIL]), 1e-4
     here = shape_terms(tail, skew)
     up, down = shape_terms(tail + dt, skew), shape_terms(tail - dt, skew)
     right, left = shape_terms(tail, skew + ds), shape_terms(tail, skew - ds)
