@@ -8,6 +8,7 @@ from tailcast_store.schema import Base
 
 
 def run(connection: Connection) -> None:
+    """Apply the pending migrations on this connection."""
     context.configure(connection, target_metadata=Base.metadata, render_as_batch=True)
     with context.begin_transaction():
         context.run_migrations()

@@ -28,6 +28,7 @@ Array = Annotated[list[Any], mapped_column(Document, default=list)]
 
 
 def new_id(prefix: str) -> str:
+    """A random id that says what it is of, as in `job_3ca1…`."""
     return f"{prefix}_{secrets.token_hex(10)}"
 
 

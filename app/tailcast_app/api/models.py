@@ -74,6 +74,7 @@ class SavedModelReply(ModelReply):
 
 
 def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
+    """As it stands now, for the API and the pages alike."""
     return ModelReply.model_construct(
         name=model.name,
         description=model.description,
@@ -112,6 +113,7 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
 
 @router.get("")
 def list_models(archived: bool = False) -> list[ModelReply]:
+    """The active models by name, or the archived ones."""
     with database().read() as session:
         return [describe(*row) for row in saved_models.list_all(session, archived=archived)]
 
@@ -131,6 +133,7 @@ def put_model(
 
 @router.get("/{name}")
 def get_model(name: PathName) -> ModelReply:
+    """Its current version, each series' origin, and what it waits for."""
     with database().read() as session:
         model = saved_models.get(session, name)
         return describe(model, saved_models.current_version(session, model))
@@ -144,11 +147,13 @@ def archive_model(name: PathName) -> None:
 
 @router.post("/{name}/refit", status_code=202)
 def refit_model(name: PathName, response: Response, service: Service) -> JobReply:
+    """Queue a run on the newest data."""
     return accepted(request_refit(name), response, service)
 
 
 @router.get("/{name}/versions")
 def list_versions(name: PathName) -> list[VersionReply]:
+    """Newest first, each with its author and reason."""
     with database().read() as session:
         versions = saved_models.versions(session, saved_models.get(session, name))
         return [VersionReply.model_validate(version, from_attributes=True) for version in versions]
@@ -156,6 +161,7 @@ def list_versions(name: PathName) -> list[VersionReply]:
 
 @router.get("/{name}/runs")
 def list_runs(name: PathName, page: Page) -> list[JobReply]:
+    """The jobs that fitted it, newest first."""
     with database().read() as session:
         model = saved_models.get(session, name)
     runs = page.fetch(Job, {"model_id": model.id, "kind": "refit"})

@@ -24,6 +24,7 @@ def _files() -> dict[str, Path]:
 
 @cache
 def content(name: str) -> bytes:
+    """A script, style or image by its file name."""
     return _files()[name].read_bytes()
 
 
@@ -40,6 +41,7 @@ def address(name: str) -> str:
 
 @router.get("/static/{name}")
 def static_file(name: str, request: Request) -> Response:
+    """One of the pages' own files, or of those that installed packages ship."""
     if name not in _files():
         raise NotFoundError(f"There is no file {name[:63]!r}.")
     headers = {"Cache-Control": "private, max-age=31536000, immutable", "Vary": "Accept-Encoding"}

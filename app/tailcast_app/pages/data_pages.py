@@ -47,6 +47,7 @@ def _plotted(expression: str, as_of: str = "", use_release_lags: bool = False) -
 
 @router.get("/data")
 def dataset_list(request: Request) -> Response:
+    """Every dataset, and the upload form."""
     with database().read() as session:
         stored = datasets.list_all(session)
         rows = [(dataset, datasets.latest_vintage(session, dataset.name)) for dataset in stored]
@@ -55,6 +56,7 @@ def dataset_list(request: Request) -> Response:
 
 @router.get("/data/{name}")
 def dataset_page(name: str, request: Request) -> Response:
+    """Its latest rows, columns and vintages."""
     with database().read() as session:
         dataset = DatasetReply.of(session, datasets.get(session, name))
         vintages = newest_first(session, Vintage, _MOST_VINTAGES, dataset=name)
@@ -79,9 +81,11 @@ def dataset_page(name: str, request: Request) -> Response:
 def plot_page(
     request: Request, expr: str = "", as_of: str = "", use_release_lags: bool = False
 ) -> Response:
+    """A chart of any expression."""
     return page(request, "plot.html", **_plotted(expr, as_of, use_release_lags))
 
 
 @router.post("/samples", status_code=204)
 def add_samples() -> None:
+    """Load the sample datasets that are missing."""
     load_samples()

@@ -24,6 +24,7 @@ def job_list(
     status: JobStatus | None = None,
     before: Annotated[int | None, Query(ge=1, lt=2**63)] = None,
 ) -> Response:
+    """The newest jobs."""
     with database().read() as session:
         found = newest_first(session, Job, _PAGE_SIZE + 1, before, status=status)
         rows = [(job, saved_models.of_job(session, job)) for job in found[:_PAGE_SIZE]]
@@ -38,6 +39,7 @@ def job_list(
 
 @router.get("/jobs/new")
 def new_job(request: Request, analysis: str = "quantile", like: str | None = None) -> Response:
+    """The form that starts an analysis or saves it as a model."""
     with database().read() as session:
         earlier = jobs.get(session, like) if like else None
         names = [dataset.name for dataset in datasets.list_all(session)]
@@ -57,6 +59,7 @@ def new_job(request: Request, analysis: str = "quantile", like: str | None = Non
 
 @router.get("/jobs/{job_id}")
 def job_page(job_id: str, request: Request) -> Response:
+    """Its progress, or its result."""
     with database().read() as session:
         job = jobs.get(session, job_id)
         return page(

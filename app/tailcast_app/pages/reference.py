@@ -9,4 +9,5 @@ router = page_router()
 
 @router.get("/docs")
 def api_reference(request: Request) -> Response:
+    """Swagger UI, from the installed package."""
     return page(request, "docs.html")

@@ -32,6 +32,7 @@ def _not_reserved(name: str) -> str:
 
 
 def ascending(values: tuple[Number, ...]) -> tuple[Number, ...]:
+    """A validator that sorts the values and refuses a repeat."""
     if len(set(values)) < len(values):
         raise ValueError("a value is listed twice")
     return tuple(sorted(values))

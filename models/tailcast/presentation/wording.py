@@ -35,10 +35,12 @@ def number(value: Any, digits: int = 4, size: float | None = None) -> str:
 
 
 def percent(share: Any, decimals: int = 1) -> str:
+    """`-2.5%` for -0.025, or a dash."""
     return MISSING if pd.isna(share) else f"{share:z,.{decimals}%}".replace("-", "\N{MINUS SIGN}")
 
 
 def level_name(level: float) -> str:
+    """`2.5%` for 0.025."""
     return f"{100 * level:g}%"
 
 
@@ -54,18 +56,22 @@ def p_text(value: float) -> str:
 
 
 def words(name: str) -> str:
+    """`expected shortfall` for `expected_shortfall`."""
     return name.replace("_", " ")
 
 
 def sentence(text: str) -> str:
+    """With a capital, and the rest as it is."""
     return text[:1].upper() + text[1:]
 
 
 def count(number_of: int, noun: str) -> str:
+    """`1 model`, `1,200 models`."""
     return f"{number_of:,} {noun}{'' if number_of == 1 else 's'}"
 
 
 def method_name(method: str) -> str:
+    """As a legend shows it, which marks the benchmark."""
     return f"{method} (benchmark)" if method == BENCHMARK else method
 
 

@@ -30,6 +30,7 @@ class Computed(NamedTuple):
 
 
 def compute(job: Job, execution: Execution, issuing: Issuing | None = None) -> Computed:
+    """Run the job's spec on its pinned data, with no transaction open."""
     analysis = get_analysis(job.analysis)
     spec = analysis.spec.model_validate(job.spec)
     with database().read() as session:
@@ -52,6 +53,7 @@ def compute(job: Job, execution: Execution, issuing: Issuing | None = None) -> C
 
 
 def storing(job: Job, result: Result) -> Commit:
+    """Pack the result now, and store it when the returned function is called."""
     packed = results.pack(job.id, result)
 
     def commit(session: Session) -> None:
@@ -62,10 +64,12 @@ def storing(job: Job, result: Result) -> Commit:
 
 
 def run_analysis(job: Job, execution: Execution) -> Commit:
+    """A one-off job."""
     return storing(job, compute(job, execution).result)
 
 
 def run_replay(job: Job, execution: Execution) -> Commit:
+    """Run a finished job again on the same data, and say whether its tables match."""
     assert job.replay_of is not None
     with database().read() as session:
         stored = results.load(session, job.replay_of)

@@ -51,6 +51,7 @@ def _hold(session: Session, job_id: str) -> None:
 def referenced_results(
     session: Session, spec: Spec, records: list[PinnedRecord]
 ) -> dict[Reference, Result]:
+    """The jobs' results and models' records that a spec reads."""
     jobs_read = {r: _whole(session, r.name) for r in spec.references() if r.kind == "job"}
     return jobs_read | {
         Reference("model", record.model): Result(
@@ -65,10 +66,12 @@ def referenced_results(
 
 
 def pinned_records(session: Session, job_id: str) -> list[PinnedRecord]:
+    """The models' records as they stood when the job was submitted."""
     return list(session.scalars(select(PinnedRecord).where(PinnedRecord.job_id == job_id)))
 
 
 def require_affordable(prepared: Prepared) -> None:
+    """Refuse a job whose estimate passes a limit in the settings."""
     if prepared.estimated_seconds > (limit := settings().max_job_seconds):
         raise LimitError(
             f"This job would take about {prepared.estimated_seconds:,.0f} seconds of one core; "
@@ -126,6 +129,7 @@ def _enqueue(session: Session, job: Job, records: list[PinnedRecord]) -> Job:
 
 
 def submit_analysis(analysis: Analysis, spec: Spec, idempotency_key: str | None = None) -> Job:
+    """Check and queue it, or return the job that this key already made."""
     if earlier := _submitted_before(idempotency_key, analysis, spec):
         return earlier
     prepared, pins, records = check(analysis, spec)
@@ -161,6 +165,7 @@ def submit_once(analysis: Analysis, spec: Spec) -> Job:
 
 
 def submit_replay(job_id: str) -> Job:
+    """Queue a finished job again, with its pins."""
     with database().write() as session:
         _hold(session, job_id)
         results.get(session, job_id)
