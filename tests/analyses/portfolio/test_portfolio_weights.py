@@ -95,6 +95,39 @@ def test_a_replay_holds_todays_weights_through_the_period():
     assert "The stress old is left out" in result.warnings[0]
 
 
+@pytest.mark.parametrize("old", [0.0, FUNDS["b"].to_numpy()[::-1] / 5], ids=["cash", "unrelated"])
+def test_no_crisis_is_replayed_from_holdings_that_say_nothing_of_the_rest(old):
+    funds, weights = FUNDS.assign(a=FUNDS["a"]["2015":], old=old), {"a": 0.6, "old": 0.4}
+    result = run(weights, funds, stresses={"own": {"start": "2008-09", "end": "2008-11"}})
+    assert result["stresses"].empty and "The stress own is left out" in result.warnings[0]
+    limits = [{"measure": "stress", "of": "financial_crisis_2008", "floor": -0.2}]
+    with pytest.raises(InputError, match="no stress that the data reach"):
+        run(weights, funds, limits=limits)
+
+
+def test_a_small_old_holding_carries_a_replay_for_a_young_one_that_follows_it():
+    young = 1.2 * FUNDS["a"] + np.random.default_rng(0).normal(0, 0.003, len(FUNDS))
+    whole, filled = (
+        run({"a": 0.1, "b": 0.9}, FUNDS.assign(b=b))["stresses"].query("holding == 'portfolio'")
+        for b in (young, young["2015":])
+    )
+    assert filled["filled"].tolist() == [True] * 3
+    np.testing.assert_allclose(filled["return"], whole["return"], atol=0.05)
+
+
+def test_shocks_and_limits_that_look_like_another_unit_need_the_unit_stated():
+    stresses = {"crash": {"shocks": {"a": -0.2}}}
+    with pytest.raises(InputError, match="For 20%, write 20"):
+        run({"a": 1}, 100 * FUNDS, stresses=stresses)
+    result = run({"a": 1}, 100 * FUNDS, stresses=stresses, unit="percent")
+    assert result["stresses"]["return"][0] == -0.2
+
+    limits = [{"measure": "expected_shortfall", "level": 0.025, "floor": -6}]
+    with pytest.raises(InputError, match=r"For -6%, write -0\.06"):
+        run(BEFORE, limits=limits)
+    assert run(BEFORE, limits=limits, unit="decimal")["limits"]["floor"].tolist() == [-6]
+
+
 def test_a_shock_moves_the_other_holdings_by_their_true_betas():
     rng = np.random.default_rng(0)
     market, rate, noise = rng.normal(0, [[0.04], [0.25], [0.002]], (3, 240))
@@ -146,6 +179,12 @@ def test_it_runs_with_no_level_of_losses_and_no_first_horizon():
         ({"aa": 1, "b": 1}, {}, "aa has a weight but no returns.*Did you mean a"),
         ({"a": 0}, {}, "Every weight is 0"),
         ({"a": 60, "b": 40}, {}, "shares of the capital"),
+        ({"a": 15, "b": -15, "c": 15, "d": -15}, {}, "60 gross.*shares of the capital"),
+        (
+            BEFORE,
+            {"limits": [{"measure": "contribution", "of": "other", "level": 0.05, "floor": -0.1}]},
+            "other is no holding or group",
+        ),
         (BEFORE, {"holdings": {"a": "funds.a", "b": "funds.bb"}}, "no column 'bb'"),
         (BEFORE, {"funds": FUNDS.assign(b=100 * FUNDS["b"])}, "different units"),
         (
@@ -183,6 +222,11 @@ def test_what_cannot_work_is_refused_by_name(weights, fields, message):
         ({"stresses": {"s": {"start": "2008-01"}}}, "or else"),
         ({"limits": [{"measure": "expected_shortfall", "level": 0.025, "floor": 0.06}]}, "-0.06"),
         ({"limits": [{"measure": "quantile", "level": 0.02, "floor": -1}]}, "at that level"),
+        ({"limits": [{"measure": "expected_shortfall", "level": 0.05, "ceiling": 0.06}]}, "-0.06"),
+        ({"limits": [{"measure": "quantile", "level": 0.05, "ceiling": 0.04}]}, "-0.04"),
+        ({"limits": [{"measure": "stress", "of": "crash_1987", "ceiling": 0.2}]}, "-0.2"),
+        ({"limits": [{"measure": "p_loss", "ceiling": 30}]}, "from 0 to 1"),
+        ({"limits": [{"measure": "mean", "floor": 0.1, "ceiling": 0}]}, "is above"),
         ({"limits": [{"measure": "mean", "horizon": 2, "floor": -1}]}, "horizons"),
     ],
 )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tailcast.analyses.portfolio.model import Model
 from tailcast.analyses.portfolio.spec import PORTFOLIO, UNGROUPED, Limit, PortfolioSpec
 from tailcast.core.results import Tables
 from tailcast.core.tables import from_rows
@@ -30,13 +31,21 @@ class LimitRow(NamedTuple):
     detail: str
 
 
-def require_known_subjects(spec: PortfolioSpec, stresses: Collection[str]) -> None:
+def require_testable(spec: PortfolioSpec, stresses: Collection[str], model: Model) -> None:
     """A limit that could never be tested must not pass for one that holds."""
-    subjects = {"stress": stresses, "contribution": [*spec.groups, *spec.mix.names, UNGROUPED]}
+    groups = [*spec.groups, UNGROUPED] if spec.groups else []
+    subjects = {"stress": stresses, "contribution": [*groups, *spec.mix.names]}
     for at, limit in enumerate(spec.limits):
         if limit.of and limit.of not in (known := subjects[limit.measure]):
             what = "stress that the data reach" if limit.measure == "stress" else "holding or group"
             raise InputError(f"limits.{at}: {limit.of} is no {what}. {suggestion(limit.of, known)}")
+        bound = max(limit.floor or 0, limit.ceiling or 0, key=abs)
+        if model.unit == "decimal" and abs(bound) >= 1 and not model.is_unit_stated:
+            raise InputError(
+                f"limits.{at}: The returns are decimals, so {bound:g} is {100 * bound:g}%. For "
+                f'{bound:g}%, write {bound / 100:g}. If it is meant, state the spec\'s "unit" as '
+                '"decimal".'
+            )
 
 
 def _value(spec: PortfolioSpec, limit: Limit, track: Track, tables: Tables) -> tuple[float, str]:

@@ -12,7 +12,7 @@ from tailcast.analyses.outlook.spec import LEVELS
 from tailcast.analyses.portfolio.days import read_days
 from tailcast.analyses.portfolio.distributions import design_of
 from tailcast.analyses.portfolio.forecasters import Holding, Portfolio, RiskMetrics
-from tailcast.analyses.portfolio.limits import require_known_subjects
+from tailcast.analyses.portfolio.limits import require_testable
 from tailcast.analyses.portfolio.model import Model
 from tailcast.analyses.portfolio.spec import PortfolioSpec
 from tailcast.analyses.portfolio.stresses import planned_stresses
@@ -30,8 +30,8 @@ from tailcast.forecasting.methods import Methods
 from tailcast.forecasting.series import Series, read_series
 from tailcast.numerics.arrays import Floats
 
-# No real portfolio holds so many times its capital, in one holding or on balance.
-_MOST_WEIGHT = 20
+# No real portfolio holds so many times its capital, in one holding or on balance, or gross.
+_MOST_WEIGHT, _MOST_GROSS = 20, 50
 
 
 def _require_known_names(spec: PortfolioSpec, inputs: Inputs) -> None:
@@ -49,10 +49,12 @@ def _require_known_names(spec: PortfolioSpec, inputs: Inputs) -> None:
 def require_shares(weights: Floats, unit: Unit) -> None:
     """Refuse rows of weights in percent or money, unless they count lots of profit and loss."""
     largest = max(np.abs(weights).max(), np.abs(weights.sum(axis=1)).max())
-    if largest > _MOST_WEIGHT and unit != "amount":
+    gross = np.abs(weights).sum(axis=1).max()
+    if (largest > _MOST_WEIGHT or gross > _MOST_GROSS) and unit != "amount":
         raise InputError(
-            f"The weights reach {largest:,.6g}, and they must be shares of the capital, as 0.25 is "
-            'a quarter. Divide percent by 100, as in "weights.* / 100", and money by the capital.'
+            f"The weights reach {gross:,.6g} gross, and they must be shares of the capital, as "
+            '0.25 is a quarter. Divide percent by 100, as in "weights.* / 100", and money by the '
+            "capital."
         )
 
 
@@ -150,6 +152,7 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
         holdings,
         read_days(holdings, inputs.group("daily")),
         series.unit,
+        is_unit_stated=spec.unit is not None,
         horizons=tuple(sorted({1, *spec.horizons})),
         # With the usual ones, so that asking for fewer levels does not loosen the bound.
         levels=tuple(sorted({*spec.loss_levels, *(level for level in LEVELS if level <= 0.5)})),
@@ -157,7 +160,7 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
         seed=spec.seed,
     )
     _require_history(spec, inputs, model)
-    require_known_subjects(spec, planned_stresses(spec, inputs, model))
+    require_testable(spec, planned_stresses(spec, inputs, model), model)
 
     series, plain = replace(series, idle=_idle(spec, model)), outlook_outputs(spec)
     falls = [Output(DRAWDOWN, a, h) for h in spec.horizons if h > 1 for a in spec.loss_levels]

@@ -55,6 +55,8 @@ class Model:
     holdings: Holdings
     days: Days
     unit: Unit
+    is_unit_stated: bool
+    """By the spec, whose shocks and limits are then taken at their word."""
     horizons: tuple[int, ...]
     """They include 1."""
     levels: tuple[float, ...]

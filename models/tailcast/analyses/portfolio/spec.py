@@ -94,8 +94,23 @@ class Limit(Fields):
             raise ValueError('"of" goes with the measures contribution and stress, and no other')
         if self.measure == "drawdown" and self.horizon == 1:
             raise ValueError('a drawdown needs a "horizon" of over one period')
+        return self
+
+    @model_validator(mode="after")
+    def _can_hold_and_be_breached(self) -> Self:
+        bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
+        if bounds != sorted(bounds):
+            raise ValueError('the "floor" is above the "ceiling"')
+        if self.measure == "p_loss" and not all(0 <= bound <= 1 for bound in bounds):
+            raise ValueError("p_loss is a probability, from 0 to 1")
         if self.measure in ("expected_shortfall", "drawdown") and (self.floor or 0) > 0:
             raise ValueError(f'losses are negative, so write the "floor" as -{self.floor:g}')
+        is_loss = self.is_of_losses or self.measure == "stress" or (self.level or 1) < 0.5
+        if is_loss and self.floor is None and (self.ceiling or 0) > 0:
+            raise ValueError(
+                f'losses are negative, so none would breach this "ceiling". Give a "floor" in the '
+                f"unit of the returns, such as -{self.ceiling:g}"
+            )
         return self
 
     @property

@@ -33,6 +33,7 @@ CRISES = {
 }
 _FEWEST_ROWS = 12
 _HALF_LIFE_MONTHS = 120
+_RECENT_MONTHS, _LEAST_EXPLAINED = 60, 0.5
 
 
 class StressRow(NamedTuple):
@@ -56,6 +57,8 @@ class Stressed:
         self._layout = model.histories.layout(self.columns, origin, whole=True)
         self.periods = model.holdings.periods[self._layout.first : origin + 1]
         self._is_own = ~np.isnan(model.holdings.own[self._layout.first : origin + 1, self.columns])
+        self._weights = weights[self.columns]
+        self._returns = model.holdings.spliced[self._layout.first : origin + 1, self.columns]
         self._histories: dict[bool, Floats] = {}
 
     def _history(self, *, expected: bool) -> Floats:
@@ -64,15 +67,29 @@ class Stressed:
             self._histories[expected] = history
         return self._histories[expected]
 
+    def _tells_the_whole(self, span: slice) -> bool:
+        """Whether the holdings with returns in most of those rows explain enough of the portfolio's
+        recent variance. Filled from a little cash, any fund would sail through any crisis.
+        """
+        if (were_there := np.isnan(self._returns[span]).mean(axis=0) < 0.5).all():
+            return True
+        recent = self._returns[-round(_RECENT_MONTHS * self._model.rows_per_month) :]
+        counts = (~np.isnan(recent)).sum(axis=0)
+        # Scaled so that a holding with few returns keeps its variance.
+        gains = np.nan_to_num(recent) * np.sqrt(len(recent) / counts) * self._weights
+        (part, shared), (_, whole) = np.cov(gains[:, were_there].sum(axis=1), gains.sum(axis=1))
+        return bool(shared**2 > _LEAST_EXPLAINED * part * whole)
+
     def span(self, stress: Stress) -> slice | None:
-        """The rows of a replay, if the history has them all."""
+        """The rows of a replay, if the history has them all, for enough of the portfolio."""
         first, last = Sample(start=stress.start, end=stress.end).bounds(frequency_of(self.periods))
         rows = ordinals(self.periods)
         start, stop = np.searchsorted(rows, [first, last + 1])
         # A span of days may begin or end on one when markets were closed.
         slack = 4 * (frequency_of(self.periods) == "daily")
         is_reached = rows[0] - slack <= first and last <= rows[-1] + slack and start < stop
-        return slice(start, stop) if is_reached else None
+        span = slice(start, stop)
+        return span if is_reached and self._tells_the_whole(span) else None
 
     def replayed(self, span: slice) -> tuple[Floats, Bools]:
         """Each holding's return over those rows, and whether any of it is filled."""
@@ -108,6 +125,13 @@ class Stressed:
                     f"A shock of {size:g} to {key} is a loss of more than everything in the unit "
                     f'"{self._model.unit}".'
                 )
+        largest = max((abs(size) for key, size in shocks.items() if not is_outside(key)), default=0)
+        if self._model.unit == "percent" and 0 < largest < 1 and not self._model.is_unit_stated:
+            raise InputError(
+                f"The returns are in percent, so a shock of {largest:g} is {largest:g}%. For "
+                f"{100 * largest:g}%, write {100 * largest:g}. If it is meant, state the spec's "
+                '"unit" as "percent".'
+            )
         if drivers and np.isfinite(drivers).all(axis=0).sum() < _FEWEST_ROWS + len(shocks):
             raise InputError(
                 f"{listing(shocks)} has too few periods in common with the holdings to tell what "
@@ -189,7 +213,7 @@ def unreached(spec: PortfolioSpec, planned: Mapping[str, Stress], model: Model) 
     return [
         f"The stress {name} is left out: the holdings' returns to "
         f"{label(model.holdings.periods[model.latest])} do not cover {stress.start} to "
-        f"{stress.end}. A proxy can take them further back."
+        f"{stress.end} for enough of the portfolio. A proxy can take them further back."
         for name, stress in spec.stresses.items()
         if name not in planned
     ]
