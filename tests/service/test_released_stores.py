@@ -112,3 +112,14 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
             if name != "news":
                 assert_explained(moves, CHANGED_SINCE[release])
             assert client.frame(f"/v1/models/{name}/tables/scores", method="prevailing")["n"].all()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_runs_of_a_released_store_are_not_pruned(release, tmp_path):
+    """A replay would not make their tables again."""
+    (tmp_path / "home").mkdir()
+    store = lzma.decompress((STORES / f"{release}.db.xz").read_bytes())
+    (tmp_path / "home" / "tailcast.db").write_bytes(store)
+    with Rehearsal(tmp_path, None, LAST_INSTANT, workers=1) as service:
+        assert len(service.runs("tails")) > 2
+        assert ok(service.client.post("/v1/jobs/prune?keep=1"))["runs"] == 0

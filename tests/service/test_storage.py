@@ -69,8 +69,10 @@ def test_pruning_leaves_all_that_a_model_answers_from(client, name):
     fitted = client.read(f"/v1/jobs/{first}/tables/fitted")
     assert "history" in refusal(client.delete(f"/v1/jobs/{first}"), 409)
 
+    assert "models" in refusal(client.post("/v1/jobs/prune", params={"models": name, "keep": 1}))
+    assert "query" in refusal(client.post("/v1/jobs/prune?keep=1", json={"model": name}))
     pruned = ok(client.post("/v1/jobs/prune", params={"model": name, "keep": 1}))
-    assert pruned["runs"] == 2 and pruned["freed_bytes"] > 20_000
+    assert pruned["runs"] == 1 and pruned["freed_bytes"] > 20_000
     assert ok(client.post("/v1/jobs/prune", params={"model": name, "keep": 1}))["runs"] == 0
     assert [client.read(path) for path in paths] == before
     assert client.get(f"/models/{name}").is_success and client.get("/v1/pack").is_success
@@ -80,7 +82,8 @@ def test_pruning_leaves_all_that_a_model_answers_from(client, name):
     reading = {"job": first}
     assert "pruned" in refusal(client.post("/v1/analyses/encompassing", json=reading))
     replay = client.wait(ok(client.post(f"/v1/jobs/{first}/replay"))["id"])
-    assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"]
+    result = client.read(f"/v1/jobs/{replay}/result")
+    assert result["summary"]["replay_matches"] and "not pruned" in result["findings"][0]
     assert client.read(f"/v1/jobs/{replay}/tables/fitted") == fitted
 
 

@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tailcast.analyses import all_analyses
+from tailcast.core.specs import Fields
 from tailcast.engine.analysis import Analysis, Forecasting
+from tailcast.errors import InputError
 from tailcast_app.api.dependencies import DISTINCT_NAMES, Service
 from tailcast_app.api.paging import Page
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
@@ -57,6 +59,15 @@ class ResultReply(BaseModel):
     tables: list[str]
     pruned_tables: list[str]
     provenance: dict[str, Any]
+
+
+class PruningQuery(Fields):
+    """A misspelt option is refused, since the defaults would prune more than was meant."""
+
+    keep: int = Field(3, ge=1, le=10**6)
+    """Newest runs to leave whole."""
+    model: str | None = None
+    """By default every model."""
 
 
 class PruningReply(BaseModel, from_attributes=True):
@@ -201,9 +212,9 @@ def delete_job(job_id: str) -> None:
 
 
 @router.post("/jobs/prune")
-def prune_jobs(
-    keep: Annotated[int, Query(ge=1, le=10**6, description="Newest runs to leave whole.")] = 3,
-    model: Annotated[str | None, Query(description="By default every model.")] = None,
-) -> PruningReply:
+async def prune_jobs(query: Annotated[PruningQuery, Query()], request: Request) -> PruningReply:
     """Drop the tables of models' old runs that a replay can make again. The record stays."""
-    return PruningReply.model_validate(housekeeping.prune_runs(keep, model))
+    if (await request.body()).strip() not in (b"", b"{}"):
+        raise InputError("Nothing was pruned. Give keep and model in the query, not in a body.")
+    pruned = await run_in_threadpool(housekeeping.prune_runs, query.keep, query.model)
+    return PruningReply.model_validate(pruned)

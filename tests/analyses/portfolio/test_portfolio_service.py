@@ -106,6 +106,14 @@ def test_what_if_weights_and_shocks_come_from_the_stored_fit(client, name):
         assert message in refusal(client.get(f"{base}/scenario", params=query))
 
 
+def test_pruning_leaves_the_charts_of_the_current_forecast(client, name):
+    base = save(client, name, BEFORE)
+    client.wait(ok(client.post(f"{base}/refit"))["id"])
+    ok(client.post("/v1/jobs/prune", params={"model": name, "keep": 1}))
+    for page in (f"/models/{name}", f"/v1/pack?model={name}"):
+        assert "Stress tests" in client.get(page).text
+
+
 def test_a_late_holding_is_awaited_by_name(client, name):
     base = save(client, name, BEFORE, FUNDS[:"2019-11"])
     client.upload(name, FUNDS.loc[["2019-12"], ["a"]], mode="append")

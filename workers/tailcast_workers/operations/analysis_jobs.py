@@ -73,11 +73,13 @@ def run_replay(job: Job, execution: Execution) -> Commit:
     assert job.replay_of is not None
     with database().read() as session:
         stored = results.load(session, job.replay_of)
+        is_pruned = bool(results.get(session, job.replay_of).pruned_tables)
     run = stored.provenance.get("model_run")
     fresh = compute(job, execution, Issuing(**run["issuing"]) if run else None).result
     by_table = dict(differences(stored.tables, fresh.tables))
     differing = [name for name, gap in by_table.items() if gap > REPLAY_TOLERANCE]
-    verdict = f"differs from it in {', '.join(differing)}" if differing else "matches every table"
+    compared = "the tables that were not pruned" if is_pruned else "every table"
+    verdict = f"differs from it in {', '.join(differing)}" if differing else f"matches {compared}"
     versions = fresh.provenance.get("method_versions", {})
     changed = changed_methods(stored.provenance, versions)
     summary = {

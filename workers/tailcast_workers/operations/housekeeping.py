@@ -1,13 +1,13 @@
 """Free storage: delete one-off jobs, and prune the tables of models' old runs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sqlalchemy import Text, func, select, type_coerce
 
 from tailcast.engine.running import library_versions
-from tailcast_store import audit, events, jobs, results, saved_models
+from tailcast_store import audit, events, issues, jobs, results, saved_models
 from tailcast_store.database import Session, database, outdate_replies
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import Job, SavedModel, StoredResult
@@ -66,6 +66,23 @@ def _old_runs(session: Session, keep: int, name: str | None) -> list[str]:
     return [job_id for job_id, names in session.execute(old) if set(names) - set(_ALWAYS_KEPT)]
 
 
+def _serving(session: Session, runs: Collection[str]) -> set[str]:
+    """The runs behind their models' current forecasts. Pages and packs chart their tables."""
+    models = select(SavedModel).where(
+        SavedModel.id.in_(select(Job.model_id).where(Job.id.in_(runs)))
+    )
+    served = (issues.served(session, model) for model in session.scalars(models).all())
+    return {issue.job_id for each in served for own in each.values() for issue in own}
+
+
+def _is_of_this_release(result: StoredResult) -> bool:
+    """Only then will a replay give the same tables."""
+    # Builds after 0.1.0 kept its number for a while, but only they record `method_versions`.
+    return "method_versions" in result.provenance and (
+        result.provenance["versions"]["tailcast"] == library_versions()["tailcast"]
+    )
+
+
 def prune_runs(keep: int, model: str | None = None) -> Pruned:
     """Drop what a replay can make again from all but the newest `keep` runs of each model."""
     with database().read() as session:
@@ -75,10 +92,9 @@ def prune_runs(keep: int, model: str | None = None) -> Pruned:
         with database().write() as session:
             some = select(Job.id).where(Job.id.in_(old[start : start + _RUNS_A_TRANSACTION]))
             locked = session.scalars(some.order_by(Job.number).with_for_update()).all()
-            read, pruned = dict(_readers(session)), []
-            for result in (results.get(session, job) for job in locked if job not in read):
-                # Another release's replay need not give the same tables.
-                if result.provenance["versions"]["tailcast"] == library_versions()["tailcast"]:
+            needed, pruned = {*dict(_readers(session)), *_serving(session, locked)}, []
+            for result in (results.get(session, job) for job in locked if job not in needed):
+                if _is_of_this_release(result):
                     freed.append(results.prune(session, result, _ALWAYS_KEPT))
                     pruned.append(result.job_id)
             if pruned:
