@@ -59,6 +59,23 @@ def test_corrections_merge_into_one_run_on_the_newest_data(backend, tmp_path):
         assert set(client.frame("/v1/models/m1/forecast")["level"]) == {0.1}
 
 
+def test_a_dataset_deleted_after_a_cancelled_run_can_be_uploaded_again(tmp_path):
+    with Deployment(tmp_path, workers=1) as service:
+        service.stop_workers()
+        client, body = service.client, {"analysis": "quantile", "spec": small_spec("market")}
+        client.upload("market", MARKET)
+        ok(client.put("/v1/datasets/market", json={"release_lags": {"x": 1}}))
+        first = ok(client.put("/v1/models/m", json=body))["job"]["id"]
+        assert ok(client.post("/v1/models/m/refit"))["id"] == first
+        newest = client.read("/v1/audit")[0]
+        assert (newest["subject"], newest["details"]["merged"]) == (first, True)
+        ok(client.post(f"/v1/jobs/{first}/cancel"))
+        ok(client.delete("/v1/datasets/market"))
+        waiting = ok(client.post("/v1/models/m/refit"))["id"]
+        vintage = client.upload("market", MARKET)["vintage"]
+        assert service.sql("SELECT job_id, vintage_id FROM job_vintages") == [(waiting, vintage)]
+
+
 def test_a_tick_fetches_a_source_once_and_fits_each_model_once(backend, tmp_path):
     with (
         Publishers() as publishers,

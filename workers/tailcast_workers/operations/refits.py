@@ -10,7 +10,7 @@ from sqlalchemy.orm import aliased
 from tailcast.core.needs import LAGGED
 from tailcast.data.expressions import columns_used
 from tailcast.data.names import listing
-from tailcast_store import clock, jobs, saved_models
+from tailcast_store import audit, clock, jobs, saved_models
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
 from tailcast_store.schema import Job, SavedModel, Trigger
@@ -19,7 +19,7 @@ from tailcast_workers.operations.stored_specs import model_spec
 
 def _moved_lags(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterator[str]:
     lags = [{name: pin["release_lags"] for name, pin in each.items()} for each in (last.pins, pins)]
-    if lags[0] == lags[1]:
+    if lags[0] == lags[1] or last.pins.keys() != pins.keys():
         return
     was, now = load_pinned(session, last.pins), load_pinned(session, pins)
     lagged = (need for need in model_spec(last)[1].expanded(was).needs() if need.role in LAGGED)
@@ -29,8 +29,10 @@ def _moved_lags(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterato
 
 
 def _last_runs(session: Session, models: Sequence[SavedModel]) -> dict[int | None, Job]:
+    """Not those that ended with no result: they put nothing on record, and their data may go."""
     own = aliased(Job)
     newest = select(own.number).where(own.model_id == SavedModel.id, own.kind == "refit")
+    newest = newest.where(own.status.not_in(("failed", "cancelled")))
     numbers = select(newest.order_by(own.number.desc()).limit(1).scalar_subquery())
     numbers = numbers.select_from(SavedModel).where(SavedModel.id.in_([m.id for m in models]))
     return {
@@ -69,7 +71,10 @@ def _queue(
             continue
         if due_at and not job.due_at:
             run |= {"trigger": trigger, "due_at": due_at}
-        amended[job] = run | ({"lane": "requested_runs"} if trigger == "request" else {})
+        if trigger == "request":
+            run["lane"] = "requested_runs"
+            audit.record(session, "job.submit", job.id, kind="refit", trigger=trigger, merged=True)
+        amended[job] = run
     jobs.amend(session, amended)
     jobs.enqueue_all(session, added)
     return [*added, *amended]
