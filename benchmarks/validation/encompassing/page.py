@@ -24,6 +24,8 @@ def _marked(text: str, is_met: bool) -> str:
 def _rates(rates: Measured, trials: int = TRIALS) -> list[str]:
     if np.isnan(rates.size):
         return [""] * len(RATES)
+    if not rates.power:
+        return ["Too few breaches: no verdict", *[""] * (len(RATES) - 1)]
     margin = 196 * np.sqrt(rates.size * (1 - rates.size) / trials)
     ratio = rates.power / rates.textbook_power
     return [

@@ -19,7 +19,6 @@ from tailcast.numerics.execution import random_stream
 
 MOST_BOOTSTRAPPED = 50
 """arch holds every pair of methods for every draw in memory."""
-_RESAMPLES = 1000
 
 
 def distinct_forecasts(forecasts: Floats, outcomes: Floats) -> tuple[list[int], Ints]:
@@ -78,7 +77,7 @@ def sign_flip_p_values(losses: Floats, block_length: float, draws: Draws) -> Flo
     return p_values
 
 
-def bootstrap_p_values(losses: Floats, horizon: int, seed: int) -> Floats:
+def bootstrap_p_values(losses: Floats, horizon: int, seed: int, resamples: int = 1000) -> Floats:
     """arch's stationary-bootstrap p-values; NaN where it cannot give them."""
     methods, n = losses.shape
     if not 2 <= methods <= MOST_BOOTSTRAPPED or any(
@@ -88,7 +87,7 @@ def bootstrap_p_values(losses: Floats, horizon: int, seed: int) -> Floats:
     from arch.bootstrap import MCS
 
     block = max(default_block_length(n), 2 * horizon)
-    mcs = MCS(losses.T, SIZE, _RESAMPLES, block, seed=random_stream(seed, "confidence_set"))
+    mcs = MCS(losses.T, SIZE, resamples, block, seed=random_stream(seed, "confidence_set"))
     mcs.compute()
     p_values: Floats = mcs.pvalues["Pvalue"].sort_index().to_numpy(np.float64)
     return p_values
