@@ -141,3 +141,12 @@ def test_an_early_gap_shortens_its_series_and_a_later_one_refuses_it():
     assert "early is modelled from 2003-05, since it has no value for 2003-04." in book.warnings
     alone = tailcast.run("quantile", {"target": "funds.old"}, {"funds": FUNDS["2003-05":]})
     assert book["forecast"]["value"].tolist() == alone["forecast"]["value"].tolist()
+
+
+
+
+def test_a_book_that_makes_no_forecast_is_still_described():
+    spec = {"targets": {"a": "funds.old", "b": "market.r"}, "observed_states": "market.z > 0"}
+    book = tailcast.run("regime", spec, DATA)
+    assert book["forecast"].empty and set(book["regimes"]["series"]) == {"a", "b"}
+    assert tailcast.plot(book)

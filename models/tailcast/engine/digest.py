@@ -34,7 +34,7 @@ def _statuses(rows: Sequence[SeriesRow]) -> str:
 def _range(walk: Walk, method: str, names: Collection[str]) -> Iterator[str]:
     """Amounts have no common scale, so they are not ranked."""
     tracks = [track for name in names if (track := walk.current.get((name, method)))]
-    if len(tracks := [track for track in tracks if np.isfinite(track.series.scale)]) < 2:
+    if len(tracks := [t for t in tracks if t.outputs and np.isfinite(t.series.scale)]) < 2:
         return
     horizon = min(tracks[0].periods)
     keys = [(measure, level) for measure, level, _ in tracks[0].outputs]
