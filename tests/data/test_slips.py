@@ -59,6 +59,46 @@ def test_a_bad_price_is_held_back_once_even_on_a_first_upload(client, name, head
     assert len(tailcast.read(bad, confirm=True).frame) == 144
 
 
+@pytest.mark.parametrize(
+    ("prices", "factor"),
+    [
+        ((1 + 6 * BOOK["a"]).cumprod(), 100),
+        (PRICES["a"] * np.where(MONTHS < "2012-01", 1, 0.4), 0.01),
+        (PRICES["a"].where(MONTHS.month % 3 == 1).ffill(), 0.01),
+        (PRICES["a"], 1 / 7.5345),
+    ],
+    ids=["volatile", "once crashed", "marked quarterly", "kuna to euro"],
+)
+def test_a_change_of_currency_unit_is_found_in_any_price(prices, factor):
+    assert doubts(None, Dataset(prices.to_frame())) == []
+    (doubt,) = doubts(None, Dataset((prices * np.where(MONTHS < "2018-05", 1, factor)).to_frame()))
+    assert "in 2018-05 but" in doubt
+
+
+@pytest.mark.parametrize(
+    ("rows", "held"),
+    [(slice(6), 0), (30, BOOK.iloc[29]), (-1, 0)],
+    ids=["padded before launch", "an earlier slip", "a template"],
+)
+def test_a_repeated_row_is_found_whatever_came_before(rows, held):
+    old = BOOK.copy()
+    old.iloc[-1] = np.nan
+    old.iloc[rows] = held
+    new = old.copy()
+    new.iloc[-1] = BOOK.iloc[-2]
+    assert doubts(Dataset(old), Dataset(new)) == ["2021-12 repeats 2021-11 exactly, in a, b, c"]
+
+
+def test_plain_percent_below_percent_cells_is_held_back(client, name):
+    client.upload(name, csv(BOOK[["a"]][:-2].map("{:.2%}".format).add_suffix(" (%)")))
+    client.upload(name, "date,a (%)\n2021-11,0.012", mode="append")
+    typed = "date,a (%)\n2021-12,0.15"
+    assert "unit=percent" in refusal(send(client, name, typed, mode="append"), 409)
+    client.upload(name, typed, mode="append", unit="percent")
+    stored = values(client, f"{name}.a")
+    assert [stored["2021-11"], stored["2021-12"]] == pytest.approx([0.012, 0.0015])
+
+
 def test_ordinary_arrivals_are_not_held_back():
     holidays = PRICES.copy()
     holidays.iloc[[50, -1]] = holidays.iloc[[49, -2]].to_numpy()

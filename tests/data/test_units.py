@@ -41,7 +41,12 @@ def values(result):
         ("Fund return (%)", "0.15", "percent"),
         ("Return, per cent", "0.15", "percent"),
         ("Return (%)", "0.15%", "decimal"),
+        ("S&P 500 %", "0.15", "percent"),
+        ("Fund 2 %", "0.15", "percent"),
+        ("Rendement (en pourcentage)", "0.15", "percent"),
         ("Spread (bps)", "15", "basis_points"),
+        ("return_bp", "15", "basis_points"),
+        ("VaR 95 %", "0.15", None),
         ("P&L", "-15000", "amount"),
         ("Adj Close", "15", "level"),
         ("pct_change", "0.15", None),
@@ -59,6 +64,12 @@ def test_a_percent_heading_over_a_stocks_decimals_is_not_believed():
     reading = read(RETURNS.to_frame("Return (%)").to_csv(index_label="date"))
     assert reading.dataset.unit("return") is None
     assert "as small as decimals" in reading.warnings[0]
+
+
+def test_a_money_fund_under_negative_rates_is_in_the_percent_that_it_says():
+    accrual = RETURNS.ewm(alpha=0.1).mean() * 5 - 0.05
+    reading = read(accrual.to_frame("Return (%)").to_csv(index_label="date"))
+    assert reading.dataset.unit("return") == "percent"
 
 
 @pytest.mark.parametrize(
@@ -79,7 +90,10 @@ def test_a_percent_heading_over_a_stocks_decimals_is_not_believed():
         "d.decimal - d.percent": "mixed",
         "1 + d.decimal": None,
         "d.amount / 1e6": None,
-        "d.unknown - d.percent": None,
+        "d.percent - 0.05": "percent",
+        "d.decimal - 0.01 / 12": "decimal",
+        "d.percent - d.unknown": "percent",
+        "d.decimal - d.unknown": None,
         "d.decimal * d.decimal": None,
     }.items(),
 )
@@ -190,7 +204,10 @@ def test_the_library_leaves_out_a_templates_future_months():
     assert outlook(template).summary["origin"] in (str(now - 1), str(now))
 
 
-@pytest.mark.parametrize("target", ["d.r", "d.r - d.rf", "returns(d.price)", "returns(d.carried)"])
+@pytest.mark.parametrize(
+    "target",
+    ["d.r", "d.r - d.rf", "returns(d.price)", "returns(d.carried)", "returns(d.carried) - d.rf"],
+)
 def test_zeros_before_launch_and_after_the_feed_died_are_not_returns(target):
     live = RETURNS["2009-01":"2018-06"]
     price = (1 + live).cumprod()
@@ -200,6 +217,14 @@ def test_zeros_before_launch_and_after_the_feed_died_are_not_returns(target):
     result = outlook(padded, target)
     pd.testing.assert_frame_equal(result["forecast"], outlook(frame, target)["forecast"])
     assert any("padding" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    "live", [[*RETURNS.abs(), 0.001], [0.01, -0.02, 0.015, 0.004]], ids=["never loses", "new"]
+)
+def test_any_funds_padding_is_found(live):
+    series = np.r_[np.zeros(20), live, np.zeros(20)]
+    np.testing.assert_array_equal(padding(series), series == 0)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,13 @@ def _says_nothing_new(old: Dataset, new: Dataset, column: str) -> bool:
     return now.unit is None or (now.unit != "decimal" and now.source_name == was.source_name)
 
 
+def _may_mean_its_heading(old: Dataset, rows: Dataset, column: str) -> bool:
+    """Below cells that showed 1.5%, a plain 0.15 may be typed percent or an exported decimal."""
+    units = rows.unit(column), old.unit(column)
+    is_larger = rows.frame[column].abs().max() > old.frame[column].abs().max()
+    return units == ("percent", "decimal") and column not in old.units and bool(is_larger)
+
+
 def with_usual_unit(old: Dataset | None, new: Dataset, usual: ColumnUnit | None) -> Dataset:
     """`new`, with the unit last stated for a whole file given to columns that join with none."""
     joining = [c for c, note in new.notes.items() if not (note.unit or (old and c in old.notes))]
@@ -49,6 +56,11 @@ def in_stored_units(old: Dataset, rows: Dataset, *, is_stated: bool) -> tuple[Da
         if said in RATE_SCALES and held in RATE_SCALES:
             if is_news and said != held:
                 converted[column] = rows.frame[column] * RATE_SCALES[held] / RATE_SCALES[said]
+            elif _may_mean_its_heading(old, rows, column):
+                doubts.append(
+                    f"the new {column} is headed as percent and is larger than any of the stored "
+                    "decimals; unit=percent would convert it"
+                )
         elif said in RATE_SCALES and held is None:
             guess = judge(old.frame[column], None, None).unit
             if guess != said and is_news:

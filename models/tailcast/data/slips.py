@@ -16,6 +16,23 @@ from tailcast.numerics.arrays import Bools, Floats
 
 _COUNTED = re.compile(r"(\w+_)?(vol|volume|turnover|shares|trades|open_int\w*|weights?)(_\w+)?")
 _LATEST_ROWS = 100
+# The factor of a break, and bounds on the usual and the largest of the other log steps. Rates near
+# zero and counts multiply too, but by steps of every size.
+_KNOWN_PRICE, _STEADY, _VOLATILE = (5, 0.7, np.inf), (5, 0.2, 0.7), (40, 0.5, 1.4)
+_FEWEST_MOVES = 12
+
+
+def _breaks(steps: Floats, *, is_known_price: bool) -> Bools | None:
+    """Which log steps are too large for a price. None if the others are not a price's either."""
+    for factor, usual, largest in [_KNOWN_PRICE] if is_known_price else [_STEADY, _VOLATILE]:
+        is_break: Bools = steps > np.log(factor)
+        others = steps[~is_break]
+        # A stale price stands still between its moves, and a policy rate has only a few.
+        moves = others if is_known_price or np.median(steps) else others[others > 0]
+        is_enough = len(moves) > (0 if len(moves) == len(others) else _FEWEST_MOVES)
+        if is_enough and np.quantile(moves, 0.9) < usual and moves.max() < largest:
+            return is_break
+    return None
 
 
 def _bad_price(values: Floats, is_new: Bools, *, is_known_price: bool) -> tuple[int, int] | None:
@@ -25,11 +42,7 @@ def _bad_price(values: Floats, is_new: Bools, *, is_known_price: bool) -> tuple[
     if len(positive) < (3 if is_known_price else 8):
         return None
     steps = np.abs(np.diff(np.log(values[positive])))
-    is_break = steps > np.log(5 if is_known_price else 8)
-    usual = steps[~is_break]
-    # Rates near zero and counts multiply too, but by steps of every size.
-    is_smooth = len(usual) > 0 and np.quantile(usual, 0.9) < (0.7 if is_known_price else 0.2)
-    if not is_smooth or not (is_known_price or (usual.max() < 0.7 and np.median(usual) > 0)):
+    if (is_break := _breaks(steps, is_known_price=is_known_price)) is None:
         return None
     is_break &= is_new[positive[1:]] | is_new[positive[:-1]]
     if is_break.any():
@@ -76,22 +89,26 @@ def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
             yield f"{name} is {bad} but {good}, which looks like {cause}"
 
 
+def _repeats_by_custom(history: Floats) -> bool:
+    """Prices are repeated over holidays. Among returns, a rare repeat was only an earlier slip."""
+    rows = pd.DataFrame(history[history.any(axis=1)]).dropna()
+    return bool(rows.duplicated().mean() > (0.05 if (history < 0).mean() > 0.1 else 0))
+
+
 def repeated_rows(old: Dataset, new: Dataset) -> Iterator[str]:
     """New periods that hold an earlier one's values in several series, beyond coincidence."""
     periods, columns, before, after = align(old, new)
-    is_added = np.isnan(before) & ~np.isnan(after)
+    # A template holds zeros until its period is filled in.
+    is_added = (np.nan_to_num(before) == 0) & (np.nan_to_num(after) != 0)
     for row in np.flatnonzero(is_added.sum(axis=1) > 1)[-_LATEST_ROWS:]:
-        given = np.flatnonzero(is_added[row] & (after[row] != 0))
-        if len(given) < 2:
-            continue
+        given = np.flatnonzero(is_added[row])
         twins = np.flatnonzero(after[:row, given[0]] == after[row, given[0]])
         twins = twins[(after[np.ix_(twins, given)] == after[row, given]).all(axis=1)]
         if not len(twins):
             continue
         history = after[:row, given]
         expected = row * np.prod((history == after[row, given]).mean(axis=0))
-        # Where rows have been repeated before, as prices are over holidays, it is the custom.
-        if expected < 0.1 and not pd.DataFrame(history).dropna().duplicated().any():
+        if expected < 0.1 and not _repeats_by_custom(history):
             names = listing((columns[column] for column in given), 4)
             yield f"{label(periods[row])} repeats {label(periods[twins[-1]])} exactly, in {names}"
 

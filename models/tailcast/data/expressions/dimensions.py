@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tailcast.data.units import RATE_SCALES, ColumnUnit
 
 _PERIODS_IN_A_YEAR = (1, 4, 12, 52, 250, 252, 260, 360, 365)
-_LARGEST_LEVERAGE = 25
+_LARGEST_LEVERAGE, _LARGEST_FEE = 25, 0.05
 _SIDE_BY_SIDE = {"+", "-", "min", "max", "splice"}
 
 
@@ -35,7 +35,8 @@ class Dimension(NamedTuple):
         return named.get(self.scale) or ("too_small" if self.scale < 1 else "too_large")
 
 
-UNKNOWN, DECIMAL, MIXED = Dimension(), Dimension.of("decimal"), Dimension("mixed")
+UNKNOWN, MIXED = Dimension(), Dimension("mixed")
+DECIMAL, PERCENT = Dimension.of("decimal"), Dimension.of("percent")
 
 
 def _times(x: Dimension, factor: float) -> Dimension:
@@ -59,7 +60,8 @@ def _times(x: Dimension, factor: float) -> Dimension:
 def _side_by_side(operation: str, terms: Sequence[Dimension]) -> Dimension:
     kinds = {term.kind for term in terms}
     if len(kinds) > 1:
-        return UNKNOWN
+        # A quiet sum in percent would be guessed to be decimals.
+        return PERCENT if set(terms) == {PERCENT, UNKNOWN} else UNKNOWN
     if kinds != {"rate"}:
         return Dimension("amount") if (kinds, operation) == ({"level"}, "-") else terms[0]
     scale = max(term.scale for term in terms)
@@ -78,8 +80,9 @@ def after(operation: str, operands: Sequence[Dimension | float]) -> Dimension:
     if operation in ("abs", "on"):
         return first if isinstance(first, Dimension) else UNKNOWN
     if operation in _SIDE_BY_SIDE:
-        # 1 + x is no longer a return.
-        is_shifted = operation in ("+", "-") and any(constants)
+        # Less a fee, x is still a return; 1 + x is not.
+        largest_fee = _LARGEST_FEE * series[0].scale if series[0].kind == "rate" else 0
+        is_shifted = operation in ("+", "-") and any(abs(c) > largest_fee for c in constants)
         return UNKNOWN if is_shifted else _side_by_side(operation, series)
     if operation == "*" and constants:
         return _times(series[0], constants[0])

@@ -27,7 +27,7 @@ from tailcast.data.expressions.syntax import (
     walk,
 )
 from tailcast.data.expressions.values import Dated, Operand, PeriodError, from_column
-from tailcast.data.names import suggestion
+from tailcast.data.names import listing, suggestion
 from tailcast.data.padding import padding
 from tailcast.errors import InputError
 
@@ -182,7 +182,12 @@ class _Evaluator:
             with _at(argument.position):
                 arguments.append(check(value))
         with _at(node.position):
-            return self.compute(compute, *arguments)
+            result = self.compute(compute, *arguments)
+        if node.function in ("returns", "logdiff") and isinstance(result, Dated):
+            # Less a rate, a carried price's zeros could no longer be seen.
+            prices = (f"{n.dataset}.{n.name}" for n in walk(node) if isinstance(n, Column))
+            return self.unpadded(f"{node.function}({listing(dict.fromkeys(prices))})", result)
+        return result
 
 
 def evaluate(

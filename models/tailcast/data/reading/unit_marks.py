@@ -9,16 +9,20 @@ from tailcast.data.names import identifier
 from tailcast.data.units import ColumnUnit
 from tailcast.numerics.arrays import Floats
 
-# The % in "VaR 95%" or "Top 30%" is part of a name.
+# The % in "VaR 95%" or "Top 30 %" is part of a name, but not that in "Fund 1 %" or "S&P 500 %".
 _PERCENT = re.compile(
-    r"(?<![\d ])\s*[%\uff05]|^\s*[%\uff05]"
-    r"|(?<![a-z])(per ?cent(age)?|pro[cz]ent|pct(?!.?ch))(?![a-z])",
+    r"(?<![\d ])\s*[%\uff05]|^\s*[%\uff05]|(\d{3}|(fund|class|series) ?\d+) %"
+    r"|(?<![a-z])((per ?|pour|por)cent(age|aje|agem|uale)?|pro[czs]ent|perc|pct(?!.?ch))(?![a-z])",
     re.IGNORECASE,
 )
 _PERCENT_TITLE = re.compile(
-    r"[(\[]\s*(%|per ?cent)|(\bin|units?:?) (%|per ?cent\b)|, ?%|returns? %", re.IGNORECASE
+    r"[(\[]\s*(%|per ?cent)|(\b[ie]n|\bare|units?:?) (%|(per ?cent(ages?)?|pro[cz]ent)\b)|, ?%"
+    r"|returns? %",
+    re.IGNORECASE,
 )
-_BASIS_POINTS = re.compile(r"(?<![a-z])(bps|basis points)(?![a-z])|[(\[]bp[)\]]", re.IGNORECASE)
+_BASIS_POINTS = re.compile(
+    r"(?<![a-z])(bps|basis points)(?![a-z])|[(\[]bp[)\]]|(_|in )bp$", re.IGNORECASE
+)
 _PROFIT = re.compile(r"(?<![a-z])(p ?[&n/] ?l|profit)(?![a-z])", re.IGNORECASE)
 _PRICE = re.compile(r"(\w+_)?(close|price|nav|px_last|kurs|schlusskurs)(_[a-z]{3})?")
 _WITH_A_CLOSE = re.compile(r"(\w+_)?(open|high|low)")
@@ -54,4 +58,6 @@ def belies_percent(values: Floats, periods_per_year: int) -> bool:
     """Whether these are a risky asset's returns in decimals, under a heading left from a sheet."""
     present = values[~np.isnan(values)]
     is_risky = len(present) >= 24 and (present < 0).mean() > 0.25
-    return bool(is_risky and present.std() * np.sqrt(periods_per_year) < 0.25)
+    is_small = is_risky and 0 < present.std() * np.sqrt(periods_per_year) < 0.25
+    # A money fund under negative rates is as small in percent, but it moves slowly.
+    return bool(is_small and np.diff(present).std() > present.std())
