@@ -143,8 +143,6 @@ def test_an_early_gap_shortens_its_series_and_a_later_one_refuses_it():
     assert book["forecast"]["value"].tolist() == alone["forecast"]["value"].tolist()
 
 
-
-
 def test_a_book_that_makes_no_forecast_is_still_described():
     spec = {"targets": {"a": "funds.old", "b": "market.r"}, "observed_states": "market.z > 0"}
     book = tailcast.run("regime", spec, DATA)

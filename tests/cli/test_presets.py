@@ -29,9 +29,9 @@ def test_a_preset_declares_exactly_the_datasets_that_it_uses(preset):
     assert set().union(*map(datasets_used, specs)) == set(setup.datasets)
 
 
-def test_us_equity_has_every_forecasting_analysis():
+def test_us_equity_has_every_analysis_that_forecasts_one_series():
     forecasting = {a.name for a in all_analyses() if isinstance(a, Forecasting)}
-    assert {entry.analysis for entry in entries("us-equity")[1]} == forecasting
+    assert {entry.analysis for entry in entries("us-equity")[1]} == forecasting - {"portfolio"}
 
 
 def publish_as_of(publishers, today):
@@ -77,7 +77,9 @@ def test_us_equity_forecasts_are_not_late_under_realistic_delays(tmp_path):
             eventually(lambda: client.read("/v1/models/us_regime")["checked_at"])
             eventually(lambda: not unfinished(), timeout=400, pause=0.5)
             assert client.read("/v1/datasets/factors")["end"] == "2019-03"
-            assert len(client.read("/v1/events", type="refresh.failed")) == 1
+            # The tick fetches once, so each model that needs the file is told.
+            failed = client.read("/v1/events", type="refresh.failed")
+            assert sorted(event["model"] for event in failed) == monthly
             assert client.read("/v1/events", type="fit.failed") == []
             for model in monthly:
                 rows = client.frame(f"/v1/models/{model}/forecast", horizon=1)
