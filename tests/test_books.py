@@ -52,6 +52,8 @@ def test_each_series_gets_what_it_would_alone(analysis):
     assert book.findings[0] == (
         "Of 5 series, 2 are up to date. Waiting for data: late. Ended: closed. Left out: launched."
     )
+    units = dict(book["backtest"][["series", "unit"]].to_numpy())
+    assert (units["old"], units["young"]) == ("decimal", "percent")
     assert book.provenance["spec"]["targets"] == "funds.*"
     for name in ("young", "closed"):
         own = spec_of(

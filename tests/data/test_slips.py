@@ -120,6 +120,13 @@ def test_a_dataset_remembers_how_it_was_read(client, name):
     assert [note(client, name, column)["unit"] for column in "xy"] == ["percent"] * 2
 
 
+def test_reordered_sheets_do_not_swap_the_one_that_is_read(client, name):
+    net, gross = ([["date", "x"], ["2024-01", x], ["2024-02", x]] for x in (0.01, 0.012))
+    assert client.upload(name, workbook(Net=net, Gross=gross))["table"] == "Net"
+    assert client.upload(name, workbook(Gross=gross, Net=net))["table"] == "Net"
+    assert client.upload(name, workbook(March=gross, Gross=gross, Net=net))["table"] == "March"
+
+
 def test_stated_units_reach_models_and_appended_rows_are_converted(client, name):
     client.upload(name, BOOK[:-1] * 5)
     assert "no column" in refusal(

@@ -39,6 +39,7 @@ class ForecastRow(NamedTuple):
     realized: float | None
     raw_value: float
     members: int
+    unit: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +177,7 @@ def forecast_row_parts(tracks: Sequence[Track], size: int = 60_000) -> Iterator[
             realized=realized[at],
             raw_value=raw_values[at],
             members=members[at],
+            unit=texts([track.series.unit for track, _ in cells], cell),
         )
 
 

@@ -104,6 +104,8 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
             "such as 2024-01-31, 2024-01 or 2024Q1, and a column of numbers, separated by commas, "
             "semicolons or tabs. For other spellings of dates, set date_format."
         )
+    if set(usable) == set(known := options.habits.tables or ()):
+        usable = list(known)
     wanted = options.table or (options.habits.table if len(usable) > 1 else None)
     name = _choose(wanted, usable, annual) if wanted else usable[0]
     try:
@@ -122,7 +124,9 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
         field: getattr(options, field) for field in ("table", "date_format", "decimal", "unit")
     }
     unreadable = {identifier(heading): fault for heading, fault in table.unreadable.items()}
-    return Reading(dataset, name, usable, warnings, table.habits.updated(**stated), unreadable)
+    return Reading(
+        dataset, name, usable, warnings, table.habits.updated(**stated, tables=usable), unreadable
+    )
 
 
 def _in_unit(dataset: Dataset, unit: ColumnUnit) -> Dataset:

@@ -22,6 +22,8 @@ class Habits:
     date_order: str | None = None
     mark_seen: DecimalMark | None = None
     dated_at: Edge | None = None
+    tables: list[str] | None = None
+    """In the order in which they first came, so that reordering them changes nothing."""
 
     def updated(self, **news: Any) -> Self:
         """With those of the fields that are not None."""
