@@ -31,7 +31,7 @@ _RECORD_COLUMNS = {
     "forecasts": "version, kind, revision, issued_at, late, series, method, origin, period, date, "
     "horizon, measure, level, value, raw_value, members",
     "backfills": "series, first_origin, last_origin, content",
-    "issues": "version, series, origin, origin_date, frequency, unit, served, issued_at",
+    "issues": "version, series, origin, origin_date, frequency, unit, served, hindsight, issued_at",
 }
 
 
