@@ -89,6 +89,14 @@ def test_a_repeated_row_is_found_whatever_came_before(rows, held):
     assert doubts(Dataset(old), Dataset(new)) == ["2021-12 repeats 2021-11 exactly, in a, b, c"]
 
 
+def test_rounded_daily_returns_may_repeat_by_chance():
+    days = pd.period_range("1990-01-01", periods=8_000, freq="D")
+    values = np.random.default_rng(0).normal(0, 0.3, (len(days), 3)).round(2)
+    returns = pd.DataFrame(values, days, list("abc"))
+    assert returns.duplicated()[-100:].any()
+    assert doubts(Dataset(returns[:-100]), Dataset(returns)) == []
+
+
 def test_plain_percent_below_percent_cells_is_held_back(client, name):
     client.upload(name, csv(BOOK[["a"]][:-2].map("{:.2%}".format).add_suffix(" (%)")))
     client.upload(name, "date,a (%)\n2021-11,0.012", mode="append")

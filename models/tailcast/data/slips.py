@@ -90,9 +90,9 @@ def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
 
 
 def _repeats_by_custom(history: Floats) -> bool:
-    """Prices are repeated over holidays. Among returns, a rare repeat was only an earlier slip."""
+    """Prices repeat over holidays, and rounded daily returns by chance. One or two were slips."""
     rows = pd.DataFrame(history[history.any(axis=1)]).dropna()
-    return bool(rows.duplicated().mean() > (0.05 if (history < 0).mean() > 0.1 else 0))
+    return bool(rows.duplicated().sum() > (2 if (history < 0).mean() > 0.1 else 0))
 
 
 def repeated_rows(old: Dataset, new: Dataset) -> Iterator[str]:
