@@ -55,7 +55,7 @@ def _backtests(rows, predictors, origins, at_least=None):
     process = Process(rows, predictors)
     frame = process.frame(0)
     if rows > 2000:
-        frame.index = np.busday_offset("1990-01-01", np.arange(len(frame)))
+        frame.index = np.busday_offset("1980-01-01", np.arange(len(frame)))
     backtest = {"start": str(frame.index[-origins])[:10]}
     target, lagged, theirs = frame["r"].to_numpy()[1:], frame.to_numpy()[:-1, 1:], []
 
