@@ -143,3 +143,8 @@ def current_through(origin: str, frequency: Frequency) -> str:
 def is_stale(through: str | None, at: dt.datetime) -> bool:
     """Whether a forecast that is current through that day no longer is."""
     return through is not None and at.date().isoformat() > through
+
+
+def days_stale(through: str | None, at: dt.datetime) -> int:
+    """How long ago such a forecast stopped being current, or 0."""
+    return max((at.date() - dt.date.fromisoformat(through)).days, 0) if through else 0

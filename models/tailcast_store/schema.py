@@ -128,6 +128,10 @@ class SavedModel(Base):
     A migration sets `owes_run` to have the next run made, and fill in what the record lacks.
     """
 
+    def is_running(self, series: str) -> bool:
+        """Whether more forecasts of it are expected."""
+        return self.series[series]["status"] in ("ok", "waiting")
+
     @property
     def origin(self) -> str | None:
         """The newest that is served, of any series."""

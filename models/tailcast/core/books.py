@@ -11,14 +11,15 @@ from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcar
 from tailcast.data.dataset import Dataset
 
 
-def _form(given: Any) -> str:
+def form_of(given: Any) -> str:
+    """The tag of a field that is one expression or has names. Errors leave it out of paths."""
     return "[text]" if isinstance(given, str) else "[names]"
 
 
 ManyExpressions = Annotated[
     Annotated[dict[Name, Expression], Field(max_length=MOST_SERIES), Tag("[names]")]
     | Annotated[Expression, Tag("[text]")],
-    Discriminator(_form),
+    Discriminator(form_of),
 ]
 """Expressions by name, or one in which `dataset.*` stands for each column."""
 

@@ -8,6 +8,8 @@ from tailcast.presentation.charts.forecasts import watched_measures
 Key = tuple[str, float | None]
 """A measure and its level."""
 
+QUANTILE: Key = ("quantile", 0.05)
+
 
 def headline_keys(outputs: Collection[Key]) -> Iterator[Key]:
     """One or two of them, the most telling first."""
@@ -21,4 +23,4 @@ def headline_keys(outputs: Collection[Key]) -> Iterator[Key]:
 
 def leading_key(outputs: Collection[Key]) -> Key:
     """The one by which series are compared: the 5% quantile, if there is one."""
-    return ("quantile", 0.05) if ("quantile", 0.05) in outputs else next(headline_keys(outputs))
+    return QUANTILE if QUANTILE in outputs else next(headline_keys(outputs))

@@ -58,7 +58,8 @@ def answering_runs(
 ) -> list[Job]:
     """Each issue's run, or the latest if that gave the same forecast, since its fit is newer."""
     latest = saved_models.require_success(session, model, as_of)
-    earlier = [issue for issue in served if issue.job_id != latest.id]
+    if not (earlier := [issue for issue in served if issue.job_id != latest.id]):
+        return [latest] * len(served)
     both = record.as_frame(model, record.rows_of(session, earlier)).merge(
         results.table(session, latest.id, "forecast").to_pandas(), "left", FORECAST_KEY
     )
@@ -156,6 +157,7 @@ def changes(
     if since:
         newest = max((own[-1] for own in served), key=lambda issue: issue.origin_date)
         _require_earlier(session, model, since, newest)
+    named = results.table(session, since, "forecast").to_pandas() if since else None
     by_runs = defaultdict(list)
     for own in served:
         # At a model's first origin, a restatement is compared with the first issue.
@@ -163,7 +165,7 @@ def changes(
             by_runs[since or earlier[-1].job_id, own[-1].job_id].append((earlier, own))
     for (earlier_id, latest_id), pairs in by_runs.items():
         before, now = zip(*pairs, strict=True)
-        previous = results.table(session, since, "forecast").to_pandas() if since else rows(before)
+        previous = rows(before) if named is None else named
         runs = jobs.get(session, earlier_id), jobs.get(session, latest_id)
         tables.append(_moves(session, runs[0], previous, runs[1], rows(now)))
     if not tables:

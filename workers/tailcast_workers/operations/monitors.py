@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from tailcast_store import clock, jobs, outbox
+from tailcast_store import clock, jobs, outbox, saved_models
 from tailcast_store.schema import Job, SavedModel
 from tailcast_store.settings import settings
 from tailcast_workers.operations.lateness import waiting_for
@@ -27,8 +27,7 @@ def _positive(model: str | None, name: str, value: float, meaning: str) -> Monit
 
 def _of_model(model: SavedModel, failed: bool, now: dt.datetime) -> Iterator[Monitor]:
     name, health = model.name, model.health
-    through = dt.date.fromisoformat(model.current_through) if model.current_through else now.date()
-    days_stale = max((now.date() - through).days, 0)
+    days_stale = saved_models.days_stale(model.current_through, now)
     yield _positive(name, "stale", days_stale > 0, "1 if the period forecast has ended")
     yield _positive(name, "days_stale", days_stale, "Days since the period forecast ended")
     awaited = waiting_for(model, now)

@@ -9,7 +9,7 @@ import pandas as pd
 from tailcast.core.tables import from_rows
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.zones import quantile_zone
-from tailcast.presentation.headlines import leading_key
+from tailcast.presentation.headlines import QUANTILE, leading_key
 from tailcast_store import events, issues, packs
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
@@ -19,7 +19,7 @@ from tailcast_workers.operations.finished_runs import finished_run
 from tailcast_workers.operations.pack_changes import ChangeRow, Since, changes_since
 from tailcast_workers.operations.standings import ALERT_LABELS, Standing, standing
 
-QUANTILE, SHORTFALL = ("quantile", 0.05), ("expected_shortfall", 0.025)
+SHORTFALL = ("expected_shortfall", 0.025)
 
 
 class SummaryRow(NamedTuple):

@@ -44,7 +44,7 @@ def degraded(model: SavedModel, walk: Walk) -> Iterator[Alert]:
     for forecaster in walk.plan.steps:
         series, method, fit = forecaster.series.name, forecaster.method, walk.fits.get(forecaster)
         caveat = fit.caveat if fit else "no sound fit was found"
-        if caveat and model.series[series]["status"] in ("ok", "waiting"):
+        if caveat and model.is_running(series):
             origin = label(walk.plan.origins[series])
             yield Alert(
                 "fit.degraded",
@@ -113,7 +113,7 @@ def regime_changes(
         return
     for series, issued in served.items():
         regimes, origin = _likeliest_regimes(record.rows_of(session, issued)), issued[-1].origin
-        if not regimes or model.series[series]["status"] not in ("ok", "waiting"):
+        if not regimes or not model.is_running(series):
             continue
         earlier = previous_issues(session, issued[-1], None)
         own = (issue for issue in earlier if issue.version == model.version)

@@ -70,7 +70,7 @@ def expected_origin(frequency: Frequency, at: dt.datetime) -> pd.Period:
 
 def awaited_origin(session: Session, model: SavedModel) -> str | None:
     """The origin that a due run still has to issue, if any."""
-    running = [state for state in model.series.values() if state["status"] in ("ok", "waiting")]
+    running = [state for name, state in model.series.items() if model.is_running(name)]
     origins = [state["origin"] for state in running if state["origin"]]
     if not (model.waiting_since and origins):
         return None

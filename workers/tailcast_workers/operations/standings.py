@@ -9,7 +9,7 @@ from tailcast.core.specs import BENCHMARK
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.headlines import Key, headline_keys
 from tailcast.presentation.wording import MISSING, output_name, sentence
-from tailcast_store import record
+from tailcast_store import record, saved_models
 from tailcast_store.database import Session
 from tailcast_store.schema import Issue
 from tailcast_workers.operations.finished_runs import Run, finished_run
@@ -85,8 +85,8 @@ class Standing:
 
     def days_stale(self, at: dt.datetime) -> int:
         """Since the period forecast ended. Sample data never move on, so they do not count."""
-        through = dt.date.fromisoformat(current_through(self.issue))
-        return 0 if self.run.uses_samples else max((at.date() - through).days, 0)
+        through = None if self.run.uses_samples else current_through(self.issue)
+        return saved_models.days_stale(through, at)
 
 
 def standing(session: Session, served: Sequence[Issue], as_of: dt.datetime | None) -> Standing:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from tailcast.analyses.outlook.spec import HORIZONS, LEVELS
-from tailcast.core.books import ManyExpressions
+from tailcast.core.books import ManyExpressions, form_of
 from tailcast.core.needs import Mix, Need, Role, Target, named_needs
 from tailcast.core.specs import (
     Expression,
@@ -33,10 +33,6 @@ Size = Annotated[float, Field(ge=-1e12, le=1e12)]
 HoldingName = Annotated[str, Field(min_length=1, max_length=128)]
 
 
-def _form(given: Any) -> str:
-    return "[text]" if isinstance(given, str) else "[names]"
-
-
 Weights = Annotated[
     Annotated[
         dict[Identifier, Annotated[Size, Tag("[names]")] | Annotated[Expression, Tag("[text]")]],
@@ -44,7 +40,7 @@ Weights = Annotated[
         Tag("[names]"),
     ]
     | Annotated[Expression, Tag("[text]")],
-    Discriminator(_form),
+    Discriminator(form_of),
 ]
 
 
