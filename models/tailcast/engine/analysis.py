@@ -70,6 +70,10 @@ class Forecasting(_Described[AnyForecastSpec]):
     """Those of a run's charts that also stand beside one series, on its page and in a pack."""
     suppose: Supposition | None = None
     """Puts a scenario's `weight.NAME` and `shock.NAME` into stored fits, or raises `InputError`."""
+    rebalance: Callable[[Sequence[StoredFit], Sequence[StoredFit]], list[StoredFit]] | None = None
+    """Gives earlier fits the positions of newer ones, for the step `weights` of a change."""
+    breached_limits: Callable[[Tables], pd.DataFrame] = lambda tables: pd.DataFrame()
+    """From a run's tables, a row for each alert: its `origin`, its `detail`, and other facts."""
     sees_whole_book: bool = False
     """Whether `report` and `scores` take all series at once. If not, they get one at a time."""
 

@@ -23,9 +23,6 @@ from tailcast.forecasting.tracks import (
     with_combinations,
 )
 
-WEIGHT = "weight."
-"""The prefix of a state's entries that are positions, and not parameters."""
-
 _ACROSS_ORIGINS = [column for column in FORECAST_KEY if column != "origin"]
 
 
@@ -61,17 +58,6 @@ def refitted(
         elif forecaster := by_method.get((fit.series, fit.method)):
             kept.append(fit._replace(state=forecaster.fit(_window(forecaster.design, fit)).state))
     return kept
-
-
-def reweighted(fits: Sequence[StoredFit], newer: Sequence[StoredFit]) -> list[StoredFit]:
-    """Those of the fits that hold weights, with the weights of the newer ones."""
-    states, found = {(fit.series, fit.method): fit.state for fit in newer}, []
-    for fit in fits:
-        new = states.get((fit.series, fit.method), {})
-        if weights := {key: value for key, value in new.items() if key.startswith(WEIGHT)}:
-            kept = {key: value for key, value in fit.state.items() if not key.startswith(WEIGHT)}
-            found.append(fit._replace(state=kept | weights))
-    return found
 
 
 def origins_of(rows: pd.DataFrame) -> dict[str, str]:

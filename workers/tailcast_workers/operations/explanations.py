@@ -15,12 +15,10 @@ from tailcast.engine.agreement import changed_methods
 from tailcast.engine.running import roster_of
 from tailcast.errors import FitError, InputError
 from tailcast.forecasting.held_fits import (
-    WEIGHT,
     changes_table,
     forecast_from,
     origins_of,
     refitted,
-    reweighted,
     scenario_table,
     with_values,
 )
@@ -29,7 +27,7 @@ from tailcast.forecasting.tracks import FORECAST_KEY
 from tailcast_store import issues, jobs, record, results, saved_models
 from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.record_views import previous_issues
-from tailcast_workers.operations.stored_specs import evaluated, evaluated_on
+from tailcast_workers.operations.stored_specs import evaluated, evaluated_on, model_spec
 
 
 def _outdated(session: Session, job: Job, roster: Roster) -> Collection[str]:
@@ -124,8 +122,8 @@ def _moves(
         # This release cannot split a move that an older one made.
         moved = moved[~moved["method"].isin(_outdated(session, latest, roster))]
         rebalanced = moved
-        if any(key.startswith(WEIGHT) for fit in fits for key in fit.state):
-            newer = reweighted(fits, results.fits(session, latest.id, origins_of(current)))
+        if rebalance := model_spec(latest)[0].rebalance:
+            newer = rebalance(fits, results.fits(session, latest.id, origins_of(current)))
             anew = forecast_from(evaluated(session, latest).roster, newer, origins_of(current))
             rebalanced = pd.concat([moved, anew]).drop_duplicates(FORECAST_KEY, keep="last")
     table = changes_table(previous, restated, revised, moved, rebalanced, current)

@@ -159,7 +159,7 @@ def run_refit(job: Job, execution: Execution) -> Commit:
             return
         served = _put_on_record(session, model, job, added, corrections)
         model.series = _states(result, served)
-        over_limits = list(run_findings.limits_breached(result))
+        over_limits = list(run_findings.limits_breached(job, result))
         alerts.replace_lasting(session, model, job, "limit.breached", over_limits)
         model.health = {
             "frequency": frequency_of(walk.plan.origin),

@@ -24,7 +24,7 @@ from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.alerts import Alert, plainly
 from tailcast_workers.operations.record_views import previous_issues
 from tailcast_workers.operations.standings import standing
-from tailcast_workers.operations.stored_specs import inputs_on
+from tailcast_workers.operations.stored_specs import inputs_on, model_spec
 
 _MOST_TOLD = 12
 
@@ -54,10 +54,9 @@ def degraded(model: SavedModel, walk: Walk) -> Iterator[Alert]:
             )
 
 
-def limits_breached(result: Result) -> Iterator[Alert]:
-    """From the table `limits`, if the analysis has one. A changed value is reported anew."""
-    limits = result.tables.get("limits")
-    for row in () if limits is None else limits[limits["breached"]].to_dict("records"):
+def limits_breached(job: Job, result: Result) -> Iterator[Alert]:
+    """A changed value is reported anew."""
+    for row in model_spec(job)[0].breached_limits(result.tables).to_dict("records"):
         details = {str(name): None if pd.isna(value) else value for name, value in row.items()}
         message = plainly(f"A limit is breached at {row['origin']}. {details.pop('detail')}")
         occasion = hashlib.sha256(message.encode()).hexdigest()[:32]

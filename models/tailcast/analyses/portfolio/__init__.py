@@ -2,10 +2,11 @@
 
 from tailcast.analyses.outlook.comparisons import comparisons
 from tailcast.analyses.portfolio.charts import charts, series_charts
+from tailcast.analyses.portfolio.limits import breached_limits
 from tailcast.analyses.portfolio.methods import build_methods
 from tailcast.analyses.portfolio.report import build_report, drawdown_scores, report_seconds
 from tailcast.analyses.portfolio.spec import PortfolioSpec
-from tailcast.analyses.portfolio.what_if import suppose
+from tailcast.analyses.portfolio.what_if import rebalance, suppose
 from tailcast.engine.analysis import Forecasting
 
 ANALYSIS = Forecasting(
@@ -34,5 +35,7 @@ ANALYSIS = Forecasting(
     scores={"comparisons": comparisons, "drawdown_scores": drawdown_scores},
     series_charts=series_charts,
     suppose=suppose,
+    rebalance=rebalance,
+    breached_limits=breached_limits,
     warns_of_persistence=False,
 )

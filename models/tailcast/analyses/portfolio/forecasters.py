@@ -26,12 +26,13 @@ from tailcast.data.calendars import PERIODS_PER_YEAR
 from tailcast.data.names import listing
 from tailcast.errors import FitError
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
-from tailcast.forecasting.held_fits import WEIGHT
 from tailcast.forecasting.holdings import ALWAYS
 from tailcast.forecasting.measures import DRAWDOWN, in_order, outputs_by_horizon
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution
 
+WEIGHT = "weight."
+"""The prefix of a state's entries that are positions."""
 SHOCK = "shock"
 """The entry of a scenario's state that holds a `Shock`."""
 

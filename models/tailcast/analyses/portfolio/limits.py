@@ -85,3 +85,8 @@ def limits_table(
         detail = f"The {what} is {show(value)}, {verdict}."
         rows.append(LimitRow(*key, limit.floor, limit.ceiling, value, is_low or is_high, detail))
     return from_rows(LimitRow, rows)
+
+
+def breached_limits(tables: Tables) -> pd.DataFrame:
+    """The rows that raise an alert."""
+    return tables["limits"][tables["limits"]["breached"]]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tailcast.analyses.portfolio.distributions import Shock
-from tailcast.analyses.portfolio.forecasters import SHOCK, Portfolio
+from tailcast.analyses.portfolio.forecasters import SHOCK, WEIGHT, Portfolio
 from tailcast.analyses.portfolio.methods import require_shares
 from tailcast.analyses.portfolio.model import Model
 from tailcast.analyses.portfolio.spec import PORTFOLIO
@@ -14,7 +14,6 @@ from tailcast.core.inputs import Inputs
 from tailcast.core.results import StoredFit
 from tailcast.data.names import suggestion
 from tailcast.errors import FitError, InputError
-from tailcast.forecasting.held_fits import WEIGHT
 from tailcast.forecasting.methods import Roster
 from tailcast.numerics.arrays import Floats
 
@@ -54,6 +53,18 @@ def _shocks(
     return dict(zip(names, map(Shock, moves, left), strict=True))
 
 
+def _has_weights(fit: StoredFit) -> bool:
+    return any(key.startswith(WEIGHT) for key in fit.state)
+
+
+def rebalance(fits: Sequence[StoredFit], newer: Sequence[StoredFit]) -> list[StoredFit]:
+    """Those of the fits that hold weights, on their own windows with the newer ones' weights."""
+    states = {(fit.series, fit.method): fit.state for fit in newer if _has_weights(fit)}
+    return [
+        fit._replace(state=states[key]) for fit in fits if (key := (fit.series, fit.method)) in states
+    ]
+
+
 def suppose(
     inputs: Inputs, roster: Roster, fits: Sequence[StoredFit], values: Mapping[str, float]
 ) -> list[StoredFit]:
@@ -68,7 +79,7 @@ def suppose(
     supposed = []
     for fit in fits:
         state = dict(fit.state)
-        if any(key.startswith(WEIGHT) for key in state):
+        if _has_weights(fit):
             state = dict(portfolio.state_of(weights))
         if fit.method == portfolio.method and fit.series in shocks:
             state[SHOCK] = np.array(shocks[fit.series])
