@@ -60,9 +60,8 @@ def _has_weights(fit: StoredFit) -> bool:
 def rebalance(fits: Sequence[StoredFit], newer: Sequence[StoredFit]) -> list[StoredFit]:
     """Those of the fits that hold weights, on their own windows with the newer ones' weights."""
     states = {(fit.series, fit.method): fit.state for fit in newer if _has_weights(fit)}
-    return [
-        fit._replace(state=states[key]) for fit in fits if (key := (fit.series, fit.method)) in states
-    ]
+    keyed = (((fit.series, fit.method), fit) for fit in fits)
+    return [fit._replace(state=states[key]) for key, fit in keyed if key in states]
 
 
 def suppose(
