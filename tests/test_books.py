@@ -88,9 +88,9 @@ def test_many_series_with_one_warning_are_named_once():
     funds = pd.DataFrame({f"f{n}": 100 * simulated_market(seed=n)["r"] for n in range(20)})
     book = tailcast.run("quantile", spec_of("quantile", targets="funds.*"), {"funds": funds})
     [warning] = [text for text in book.warnings if "percent" in text]
-    assert warning.startswith("targets.f0 ") and warning.endswith("f12 and 7 more.")
+    assert warning.startswith("f0 ") and warning.endswith("f12 and 7 more.")
     lowest = book["forecast"].query("method == 'base' and level == 0.05").nsmallest(1, "value")
-    assert f"{-lowest['value'].item():.1f}% ({lowest['series'].item()})" in book.findings[1]
+    assert f"{-lowest['value'].item():.2f}% ({lowest['series'].item()})" in book.findings[1]
     skill = book["scores"].query("method == 'base' and level == 0.05")["skill"]
     assert f"beat the benchmark for {(skill > 0).sum()} of 20 series" in book.findings[2]
 

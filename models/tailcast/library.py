@@ -88,5 +88,7 @@ def report(
     if sources is None:
         used = datasets_used(analysis.spec.model_validate(view.spec))
         sources = [_source(name) for name in sorted(used)]
-    contents = contents_of(view, analysis.question, charts_of(analysis, view), sources)
+    contents = contents_of(
+        view, analysis.question, charts_of(analysis, view), sources, analysis.returns
+    )
     return templates().get_template("report.html").render(contents=contents, title=title)

@@ -17,4 +17,4 @@ def job_contents(session: Session, job: Job) -> Contents:
         return contents_of(view, "", (), sources)
     analysis = get_analysis(job.analysis)
     charts = () if results.get(session, job.id).pruned_tables else charts_of(analysis, view)
-    return contents_of(view, analysis.question, charts, sources)
+    return contents_of(view, analysis.question, charts, sources, analysis.returns)

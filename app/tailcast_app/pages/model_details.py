@@ -216,7 +216,7 @@ def details(
     return Details(
         focus,
         choices,
-        forecast_sheet(current.where(series=focus.series), units, method),
+        forecast_sheet(current.where(series=focus.series), lambda _: units, method),
         [*_own_charts(session, now), *(charts if has_history else ()), *horizon_fan(ahead, units)],
         _track_record(scored, method),
         *_moves(session, model, focus, units, as_of),

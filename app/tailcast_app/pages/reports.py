@@ -45,7 +45,7 @@ def get_report(job_id: str) -> Response:
         "report.html",
         filename=f"{job.id}.html",
         contents=contents,
-        title=model and f"{model.name}, version {job.model_version}",
+        title=model and f"{model.name}, version {job.model_version}: {contents.title}",
         about=f"Job {job.id}, finished {instant(job.finished_at)}.",
     )
 

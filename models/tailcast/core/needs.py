@@ -1,9 +1,17 @@
 """What a spec asks the engine for: series in their roles, and other results."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
+
+from tailcast.data.expressions import columns_used
+from tailcast.data.names import listing
+
+UNNAMED = "target"
+"""What tables call a spec's only series. Sentences and titles use `expression_title`."""
+_LONGEST_TITLE = 48
 
 
 class Role(Enum):
@@ -51,6 +59,14 @@ class Need(NamedTuple):
     def written_as(self) -> str:
         """`daily` for `daily[fund]`, which is one series' reading of a field with a wildcard."""
         return self.field.partition("[")[0]
+
+
+def expression_title(expression: str) -> str:
+    """As it was typed, less a change of unit. A long one goes by its columns."""
+    typed = re.sub(r" ?[*/] ?100$", "", " ".join(expression.split()))
+    if len(typed) <= _LONGEST_TITLE:
+        return typed
+    return listing(sorted(f"{data}.{column}" for data, column in columns_used(expression)), 2)
 
 
 def named_needs(field: str, named: Mapping[str, str], role: Role) -> Iterator[Need]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from tailcast.core.needs import Need, Reference, Target
+from tailcast.core.needs import UNNAMED, Need, Reference, Target, expression_title
 from tailcast.data.calendars import PERIOD_PATTERN, Frequency, parse_period
 from tailcast.data.dataset import Dataset
 from tailcast.data.units import Unit
@@ -210,11 +210,18 @@ class ForecastSpec(DataSpec):
 
     def series(self) -> dict[str, Target]:
         """What is forecast, by the names that the tables use."""
-        return {"target": Target("target")}
+        return {UNNAMED: Target("target")}
 
     def target_of(self, name: str) -> Target:
         """One of `series`. A book has it without listing them all."""
         return self.series()[name]
+
+    def title_of(self, name: str) -> str:
+        """What a reader calls one of `series`."""
+        if name != UNNAMED:
+            return name
+        field = self.target_of(name).field
+        return next(expression_title(n.expression) for n in self.needs() if n.field == field)
 
     def needs_of(self, name: str) -> Iterator[Need]:
         """A series' own needs, and those that all share."""

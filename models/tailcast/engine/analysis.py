@@ -1,6 +1,6 @@
 """The contract between an analysis and everything that runs, stores or serves it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -34,6 +34,8 @@ class _Described(Generic[AnySpec]):
     """A quick spec on the sample datasets. Running it must compile the default path's kernels."""
     charts: Callable[[View], Iterable[Chart]]
     """A result's charts, most important first."""
+    returns: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """By table, the columns in the series' unit, which pages write as they do its forecasts."""
     warns_of_persistence: bool = True
 
 

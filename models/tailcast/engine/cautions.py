@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from tailcast.core.inputs import Inputs
-from tailcast.core.needs import LAGGED, Role
+from tailcast.core.needs import LAGGED, UNNAMED, Role
 from tailcast.core.specs import DataSpec, ForecastSpec, Spec
 from tailcast.data.calendars import frequency_of, ordinals
 from tailcast.data.dataset import Dataset
@@ -11,6 +11,7 @@ from tailcast.data.expressions import columns_used
 from tailcast.data.names import listing
 from tailcast.forecasting.series import Series
 from tailcast.numerics.regression import autocorrelation
+from tailcast.presentation.wording import fixed
 
 PERSISTENT = 0.95
 
@@ -23,16 +24,17 @@ def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -
     for need in spec.needs():
         if need.role is Role.COMPANION or need.field in inputs.faults:
             continue
+        user = "The series to forecast" if need.field == UNNAMED else need.field
         for dataset, column in sorted(columns_used(need.expression)):
             note = datasets[dataset].note(column)
             if note.full_sample_estimate and has_backtest:
                 yield (
-                    f"{need.field} uses {dataset}.{column}, which its publisher estimates from "
+                    f"{user} uses {dataset}.{column}, which its publisher estimates from "
                     "the full sample, so this backtest looks ahead."
                 )
             if note.averaged_price and need.role not in LAGGED:
                 yield (
-                    f"{need.field} uses {dataset}.{column}, a monthly average of prices. Returns "
+                    f"{user} uses {dataset}.{column}, a monthly average of prices. Returns "
                     "from averages are smoothed and look predictable; use month-end prices."
                 )
 
@@ -41,10 +43,10 @@ def unit_warnings(spec: ForecastSpec, forecast: Iterable[Series]) -> Iterator[st
     """Units that were guessed or are in doubt, and what an amount cannot give."""
     for series in forecast:
         if text := series.verdict.doubt or series.verdict.remark:
-            yield f"{series.source} {text}"
+            yield f"{series.title} {text}"
         if series.unit == "amount" and spec.values_trades:
             yield (
-                f"{series.source} is an amount, so trading costs and an investor's gains, which "
+                f"{series.title} is an amount, so trading costs and an investor's gains, which "
                 "need a return on capital, are left out. Divide it by the capital to have them."
             )
 
@@ -58,7 +60,7 @@ def persistence_warnings(spec: Spec, inputs: Inputs) -> Iterator[str]:
         used = spec.sample.holds(ordinals(series.index) + 1, frequency_of(series.index))
         values = series[used].dropna().to_numpy()
         if len(values) > 2 and (rho := autocorrelation(values)) >= PERSISTENT:
-            persistent.append(f"{name} ({rho:.3f})")
+            persistent.append(f"{name} ({fixed(rho, 3)})")
     if persistent:
         yield (
             f"Highly autocorrelated predictors can look significant by chance: "

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ import pandas as pd
 from tailcast.core.results import Tables
 from tailcast.data.names import listing
 from tailcast.engine.statuses import SeriesRow
-from tailcast.forecasting.measures import Output
 from tailcast.forecasting.walk import Walk
+from tailcast.presentation.charts.books import ranking
+from tailcast.presentation.charts.chart import Rows
+from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import leading_method
-from tailcast.presentation.headlines import leading_key
-from tailcast.presentation.wording import output_name, percent
+from tailcast.presentation.wording import output_name, percent, sentence
 
 _MOST_ALIKE, _MOST_WARNINGS = 3, 40
 _WORD = re.compile(r"[A-Za-z0-9_]+")
@@ -31,24 +32,19 @@ def _statuses(rows: Sequence[SeriesRow]) -> str:
     return f"Of {len(rows):,} series, {len(by_status['ok']):,} are up to date.{''.join(exceptions)}"
 
 
-def _range(walk: Walk, method: str, names: Collection[str]) -> Iterator[str]:
-    """Amounts have no common scale, so they are not ranked."""
-    tracks = [track for name in names if (track := walk.current.get((name, method)))]
-    if len(tracks := [t for t in tracks if t.outputs and np.isfinite(t.series.scale)]) < 2:
+def _range(forecast: pd.DataFrame, method: str, units: Mapping[str, Units]) -> Iterator[str]:
+    """Over the series in `units`."""
+    own = forecast[forecast["series"].isin(units) & (forecast["method"] == method)]
+    if own.empty:
         return
-    horizon = min(tracks[0].periods)
-    keys = [(measure, level) for measure, level, _ in tracks[0].outputs]
-    measure, level = leading_key(keys)
-    values = pd.Series({
-        track.series.name: track.newest(Output(measure, level, horizon))
-        / (1 if measure.startswith("p_") else track.series.scale)
-        for track in tracks
-    })  # fmt: skip
-    yield (
-        f"For {tracks[0].newest_period(horizon)}, the {output_name(measure, level)} of {method} "
-        f"runs from {percent(values.min())} ({values.idxmin()}) to {percent(values.max())} "
-        f"({values.idxmax()}), with a median of {percent(values.median())}."
-    )
+    ranked = ranking(Rows("forecast", own), method, units.__getitem__)
+    values, show = ranked.values, ranked.units.show
+    if len(values) > 1:
+        yield (
+            f"{sentence(ranked.span)}, the {ranked.name} of {method} runs from "
+            f"{show(values.min())} ({values.idxmin()}) to {show(values.max())} "
+            f"({values.idxmax()}), with a median of {show(values.median())}."
+        )
 
 
 def _record(scores: pd.DataFrame, method: str) -> Iterator[str]:
@@ -69,13 +65,14 @@ def _record(scores: pd.DataFrame, method: str) -> Iterator[str]:
 
 
 def book_findings(
-    walk: Walk, rows: Sequence[SeriesRow], scores: Tables, headline: str
+    walk: Walk, forecast: pd.DataFrame, rows: Sequence[SeriesRow], scores: Tables, headline: str
 ) -> Iterator[str]:
     """Where the series stand, the range of their forecasts, and how the backtest went."""
     yield _statuses(rows)
     if methods := list(dict.fromkeys(method for _, method in walk.current)):
         method = leading_method({"method": headline}, methods)
-        yield from _range(walk, method, [row.series for row in rows if row.status == "ok"])
+        current = (walk.plan.roster.series[row.series] for row in rows if row.status == "ok")
+        yield from _range(forecast, method, {s.name: Units.named(s.unit) for s in current})
         if scores:
             yield from _record(scores["scores"], method)
 

@@ -161,9 +161,10 @@ def _forecast(
     own = make(spec, inputs, walk, scores, reporting)
     summary, findings = {"origin": label(plan.origin), **own.summary}, [*own.findings, *findings]
     warnings = [*prepared.warnings, *own.warnings, *warnings]
+    forecast = forecast_rows(list(walk.current.values()))
     if is_book(spec):
         summary.setdefault("series", len(plan.origins))
-        findings[:0] = book_findings(walk, series, scores, summary.get("method", ""))
+        findings[:0] = book_findings(walk, forecast, series, scores, summary.get("method", ""))
         warnings = condensed(warnings, spec.series())
     report = Report(
         summary=summary,
@@ -171,7 +172,7 @@ def _forecast(
         warnings=warnings,
         tables=TablesInParts(
             {
-                "forecast": forecast_rows(list(walk.current.values())),
+                "forecast": forecast,
                 **TablesInParts.of(own.tables).sources,
                 **scores,
                 **past,

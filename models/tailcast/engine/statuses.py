@@ -54,7 +54,7 @@ def _held_back(spec: ForecastSpec, inputs: Inputs, series: Series, origin: pd.Pe
     }
     causes = listing(f"{field} ends in {label(end)}" for field, end in short.items())
     return (
-        f"The forecast of {series.name} is from {label(origin)}, although its data run to "
+        f"The forecast of {series.title} is from {label(origin)}, although its data run to "
         f"{label(last)}, because {causes or 'an input has no value since'}. Update that, or leave "
         "it out."
     )
@@ -76,11 +76,13 @@ def series_rows(spec: ForecastSpec, inputs: Inputs, walk: Walk) -> Iterator[Seri
         cause = None
         if gap := series.resumed_after:
             cause = (
-                f"{name} is modelled from {label(first)}, since it has no value for {label(gap)}."
+                f"{series.title} is modelled from {label(first)}, since it has no value for "
+                f"{label(gap)}."
             )
         if name in walk.unfitted:
             status = "refused"
-            cause = f"Only benchmarks forecast {name} from {label(origin)}. {walk.unfitted[name]}"
+            cause = f"Only benchmarks forecast {series.title} from {label(origin)}. "
+            cause += walk.unfitted[name]
         elif origin < last:
             status, cause = "waiting", _held_back(spec, inputs, series, origin)
         elif last < (plan.origin if target.is_part else newest):

@@ -101,7 +101,7 @@ class Forecaster(ABC):
     @property
     def title(self) -> str:
         """How a message starts that is about it."""
-        return f"The method {self.method} for {self.series.name}"
+        return f"The method {self.method} for {self.series.title}"
 
     def fit_seconds(self, rows: float) -> float:
         """About how long one fit to so many rows takes on one core."""

@@ -69,6 +69,7 @@ def forecast_from(
     roster: Roster, fits: Sequence[StoredFit], origins: Mapping[str, str]
 ) -> pd.DataFrame:
     """Forecast rows from held parameters, at each series' origin."""
+    roster = roster.of_series(origins)
     tracks = {forecaster: empty_track(forecaster) for forecaster in roster.forecasters}
     for forecaster, state, window, row in _held(roster, fits, origins):
         values = forecaster.predict(state, window, row)

@@ -1,6 +1,6 @@
 """Everything that forecasts a spec's series: an analysis's methods, and the benchmark."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -62,6 +62,12 @@ class Roster:
     def versions(self) -> dict[str, int]:
         """Each method's, in this release."""
         return {forecaster.method: forecaster.version for forecaster in self.forecasters}
+
+    def of_series(self, names: Collection[str]) -> "Roster":
+        """Without the other series' methods."""
+        forecasters = tuple(each for each in self.forecasters if each.series.name in names)
+        combinations = tuple(c for c in self.combinations if c.members[0].series.name in names)
+        return Roster(forecasters, combinations, self.refused)
 
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         """The forecasters of one class, in order."""

@@ -48,6 +48,8 @@ class Series:
     """Fields that it does not wait for, such as those of a holding that has been sold."""
     resumed_after: pd.Period | None = None
     """The end of a gap, if the returns before it are left out."""
+    title: str = "the series"
+    """What sentences call it."""
 
     @property
     def calendar(self) -> pd.PeriodIndex:
@@ -138,7 +140,7 @@ def _read_mix(
     verdict = _shared_verdict(spec, parts)
     if (returns := holdings.returns()).empty:
         raise no_common_row(dict(list(parts.items())[:3]))
-    return Series(returns, name, verdict.unit, {}, name, verdict, holdings)
+    return Series(returns, name, verdict.unit, {}, name, verdict, holdings, title=name)
 
 
 def read_series(
@@ -174,4 +176,4 @@ def read_series(
     verdict = _judged(spec, target, used, units)
     measured = {measure: through_end(inputs[field]) for measure, field in target.measured_by}
     source = name if target.less else target.field
-    return Series(used, name, verdict.unit, measured, source, verdict)
+    return Series(used, name, verdict.unit, measured, source, verdict, title=spec.title_of(name))

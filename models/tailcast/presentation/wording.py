@@ -1,17 +1,19 @@
 """Numbers and names as a reader wants them."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from tailcast.core.needs import UNNAMED, expression_title
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.names import listing
 from tailcast.evaluation.breaches import FEW_BREACHES, SIZE
 from tailcast.forecasting.measures import Output, outputs_by_horizon
 
-MISSING = "\N{EN DASH}"
+MISSING, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
 
 _EVENTS = {
     "p_high_vol": "high volatility",
@@ -31,12 +33,34 @@ def number(value: Any, digits: int = 4, size: float | None = None) -> str:
         text = f"{value:z,.{max(digits - 1 - math.floor(math.log10(size)), 0)}f}"
     else:
         text = f"{value:.1e}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    return text.replace("-", MINUS)
+
+
+def fixed(value: Any, decimals: int = 2) -> str:
+    """A statistic or a ratio, to so many decimals."""
+    return MISSING if pd.isna(value) else f"{value:z,.{decimals}f}".replace("-", MINUS)
 
 
 def percent(share: Any, decimals: int = 1) -> str:
     """`-2.5%` for -0.025, or a dash."""
-    return MISSING if pd.isna(share) else f"{share:z,.{decimals}%}".replace("-", "\N{MINUS SIGN}")
+    return MISSING if pd.isna(share) else f"{fixed(100 * share, decimals)}%"
+
+
+def chance(probability: Any) -> str:
+    """As a percentage, which is never rounded to impossible or to certain."""
+    if not pd.isna(probability) and 0 < min(probability, 1 - probability) < 0.0005:
+        return "<0.1%" if probability < 0.5 else ">99.9%"
+    return percent(probability)
+
+
+def plainly(message: str) -> str:
+    """Without the typography of pages, since logs and chat tools are searched for numbers."""
+    return message.replace(MINUS, "-").replace("\N{NO-BREAK SPACE}", " ")
+
+
+def typeset(message: str) -> str:
+    """An alert's text back on a page, with the minus signs of the numbers around it."""
+    return re.sub(r"(?<= )-(?=\d)", MINUS, message)
 
 
 def level_name(level: float) -> str:
@@ -70,6 +94,17 @@ def count(number_of: int, noun: str) -> str:
     return f"{number_of:,} {noun}{'' if number_of == 1 else 's'}"
 
 
+def periods(horizon: int, period: str) -> str:
+    """`3 months`, where `period` is the label of one of them. A date may be a day's or a week's."""
+    noun = "quarter" if "Q" in period else "month" if len(period) == len("2008-10") else "period"
+    return count(horizon, noun)
+
+
+def span(horizon: int, period: str) -> str:
+    """What a forecast covers: `for 2026-03`, or `over the 3 months to 2026-03`."""
+    return f"for {period}" if horizon == 1 else f"over the {periods(horizon, period)} to {period}"
+
+
 def method_name(method: str) -> str:
     """As a legend shows it, which marks the benchmark."""
     return f"{method} (benchmark)" if method == BENCHMARK else method
@@ -88,7 +123,23 @@ def output_name(measure: str, level: float | None = None) -> str:
 
 def of_series(series: str) -> str:
     """A title's ending. Most results have one series, which needs no mention."""
-    return "" if series == "target" else f": {series}"
+    return "" if series == UNNAMED else f": {series}"
+
+
+def series_title(spec: Mapping[str, Any], series: str) -> str:
+    """What a reader calls a series of a stored spec."""
+    expression = spec.get("target") or spec.get("growth")
+    return expression_title(expression) if series == UNNAMED and expression else series
+
+
+def subject(spec: Mapping[str, Any]) -> str:
+    """The series that a stored spec is about, for a title. Empty if it names none."""
+    if (title := series_title(spec, UNNAMED)) != UNNAMED:
+        return title
+    named = next(filter(None, map(spec.get, ("targets", "holdings", "portfolios"))), ())
+    if isinstance(named, str):
+        return named
+    return listing(named if isinstance(named, Mapping) else map(expression_title, named), 3)
 
 
 def few_breaches_text(outputs: Iterable[Output]) -> str:
@@ -96,8 +147,8 @@ def few_breaches_text(outputs: Iterable[Output]) -> str:
     places = []
     for horizon, (_, own) in outputs_by_horizon(list(outputs)).items():
         levels = sorted({output.level for output in own if output.level is not None})
-        span = f" over {horizon} periods" if horizon > 1 else ""
-        places.append(listing(map(level_name, levels)) + span)
+        over = f" over {horizon} periods" if horizon > 1 else ""
+        places.append(listing(map(level_name, levels)) + over)
     return (
         f"Fewer than {FEW_BREACHES} separate breaches are expected at {'; '.join(places)}. No test "
         "can tell two forecasts apart there, and coverage can fail but not pass. Start the "
@@ -110,7 +161,7 @@ def coverage_verdict(scores: pd.DataFrame, size: float) -> str:
     method, missed = scores["method"].iloc[0], scores[scores["kupiec_p"] <= size]
     if len(missed):
         rates = ", ".join(
-            f"the {level_name(level)} quantile {rate:.1%} of the time"
+            f"the {level_name(level)} quantile {percent(rate)} of the time"
             for rate, level in zip(missed["coverage"], missed["level"], strict=True)
         )
         return (
@@ -124,7 +175,7 @@ def coverage_verdict(scores: pd.DataFrame, size: float) -> str:
     if thin := [level_name(level) for level in scores["level"][scores["few_breaches"]]]:
         text += f" It cannot tell at {listing(thin)}, where too few breaches are expected."
     if (power := judged["kupiec_power"].min()) < 0.8:
-        text += f" It would catch a doubled breach rate only {power:.0%} of the time."
+        text += f" It would catch a doubled breach rate only {chance(power)} of the time."
     return text
 
 
@@ -132,5 +183,5 @@ def chance_text(p_value: float | None) -> str:
     """How a sentence on a difference in losses ends, given its Diebold-Mariano p-value."""
     if p_value is None or math.isnan(p_value):
         return "but that is too few forecasts or breaches to tell it from chance"
-    chance = "more than chance explains" if p_value <= SIZE else "within chance"
-    return f"which is {chance} (Diebold-Mariano {p_text(p_value)})"
+    verdict = "more than chance explains" if p_value <= SIZE else "within chance"
+    return f"which is {verdict} (Diebold-Mariano {p_text(p_value)})"

@@ -97,7 +97,7 @@ def test_2020_is_set_aside_by_default_and_flagged_if_not():
     assert default.summary["sigma2"] == pytest.approx(ordinary.summary["sigma2"], rel=0.1)
     assert says(default.findings, "2020Q2, 2020Q3 is treated as missing")
     assert kept.summary["sigma2"] > 1.5 * default.summary["sigma2"]
-    assert says(kept.warnings, "-8.2% in 2020Q2")
+    assert says(kept.warnings, "% in 2020Q2 is far outside")
     assert kept["diagnostics"]["effective_sample_size"].min() > 200
 
 

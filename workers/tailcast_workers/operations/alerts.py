@@ -7,9 +7,7 @@ from tailcast.data.calendars import parse_period
 from tailcast_store import events
 from tailcast_store.database import Session
 from tailcast_store.events import AlertType, News
-from tailcast_store.schema import Event, Job, ModelVersion, SavedModel
-
-_LONGEST_TITLE = 40
+from tailcast_store.schema import Event, Job, SavedModel
 
 
 class Alert(NamedTuple):
@@ -19,17 +17,6 @@ class Alert(NamedTuple):
     occasion: str
     message: str
     details: dict[str, Any]
-
-
-def plainly(message: str) -> str:
-    """Without the typography of pages, since logs and chat tools are searched for numbers."""
-    return message.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
-
-
-def series_title(version: ModelVersion, name: str) -> str:
-    """A model's only series has no name of its own, so a short expression stands for it."""
-    expression = version.spec.get("target") if name == "target" else None
-    return f"{name} ({expression})" if expression and len(expression) <= _LONGEST_TITLE else name
 
 
 def report(session: Session, model: SavedModel, job: Job | None, alerts: Iterable[Alert]) -> None:

@@ -9,12 +9,12 @@ from tailcast.data.calendars import LONGEST_CLOSURE_DAYS, frequency_of, last_day
 from tailcast.evaluation.breaches import is_hit
 from tailcast.forecasting.plan import Issuing
 from tailcast.forecasting.walk import Walk
-from tailcast.presentation.wording import level_name
+from tailcast.presentation.wording import level_name, plainly, series_title, span
 from tailcast_store import issues, record, saved_models
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import ModelVersion, SavedModel
-from tailcast_workers.operations.alerts import Alert, plainly, series_title
+from tailcast_workers.operations.alerts import Alert
 from tailcast_workers.operations.finished_runs import finished_run
 from tailcast_workers.operations.outcomes import with_outcomes
 
@@ -26,13 +26,12 @@ def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
     worst = rows.sort_values("level").iloc[0]
     series, period, horizon = worst["series"], worst["period"], int(worst["horizon"])
     units = finished_run(session, worst["job"]).units[series]
-    title = series_title(session.get_one(ModelVersion, (model.id, int(worst["version"]))), series)
-    span = f"over the {horizon} periods to {period}" if horizon > 1 else f"in {period}"
+    spec = session.get_one(ModelVersion, (model.id, int(worst["version"]))).spec
     made = "backfilled" if worst["kind"] == "backfill" else "issued"
     message = (
-        f"{title} came in at {units.show(worst['realized'])} {span}, below the {horizon}-period "
-        f"{level_name(worst['level'])} quantile of {units.show(worst['value'])} that "
-        f"{worst['method']} {made} at {worst['origin']}."
+        f"{series_title(spec, series)} came in at {units.show(worst['realized'])} "
+        f"{span(horizon, period)}, below the {level_name(worst['level'])} quantile of "
+        f"{units.show(worst['value'])} that {worst['method']} {made} at {worst['origin']}."
     )
     details = {name: worst[name] for name in ("series", "method", "date", "unit")}
     plain = rows.drop(columns=["issued_at", "withdrawn_at", "outcome_error"]).to_dict("records")

@@ -15,13 +15,14 @@ from tailcast.data.calendars import label
 from tailcast.data.names import listing
 from tailcast.engine.running import Prepared
 from tailcast.forecasting.walk import Walk
+from tailcast.presentation.charts.units import Units
 from tailcast.presentation.headlines import leading_key
-from tailcast.presentation.wording import count
+from tailcast.presentation.wording import count, fixed, plainly, series_title, span
 from tailcast_store import record
 from tailcast_store.database import Session
 from tailcast_store.events import News
 from tailcast_store.schema import Issue, Job, SavedModel
-from tailcast_workers.operations.alerts import Alert, plainly
+from tailcast_workers.operations.alerts import Alert
 from tailcast_workers.operations.record_views import previous_issues
 from tailcast_workers.operations.standings import standing
 from tailcast_workers.operations.stored_specs import inputs_on, model_spec
@@ -63,8 +64,16 @@ def limits_breached(job: Job, result: Result) -> Iterator[Alert]:
         yield Alert("limit.breached", occasion, message, details)
 
 
+def _described(prepared: Prepared) -> dict[str, tuple[str, Units]]:
+    """The title and unit of each field that is forecast."""
+    assert prepared.plan
+    forecast = prepared.plan.roster.series.values()
+    return {series.source: (series.title, Units.named(series.unit)) for series in forecast}
+
+
 def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tuple[float, Alert]]:
     """Each input's largest revision since that run, in its own standard deviations."""
+    described = _described(prepared)
     for field, old in inputs_on(session, earlier, earlier.pins)[1].series.items():
         new = prepared.inputs.series.get(field, old)
         is_appended = new.index[: len(old)].equals(old.index) and np.array_equal(
@@ -76,9 +85,10 @@ def revisions(session: Session, earlier: Job, prepared: Prepared) -> Iterator[tu
         if len(moves) and (size := float(moves.max())) > 0:
             period = moves.index[moves.argmax()]
             was, now = float(old[period]), float(new[period])
-            message = (
-                f"{field} for {label(period)} was revised from {was:.6g} to {now:.6g}, which is "
-                f"{size:.2f} standard deviations."
+            title, units = described.get(field, (field, Units(None)))
+            message = plainly(
+                f"{title} for {label(period)} was revised from {units.show(was)} to "
+                f"{units.show(now)}, which is {fixed(size)} standard deviations."
             )
             details: dict[str, Any] = {
                 "field": field,
@@ -117,22 +127,23 @@ def regime_changes(
         earlier = previous_issues(session, issued[-1], None)
         own = (issue for issue in earlier if issue.version == model.version)
         before = _likeliest_regimes(record.rows_of(session, own))
+        title = walk.plan.roster.series[series].title
         for method, now in regimes.items():
             if (was := before.get(method, now)) != now:
                 yield Alert(
                     "regime.changed",
                     f"{origin} {series} {method} {now}",
-                    f"The likeliest regime for {series} after {origin} is {now}; it was {was}.",
+                    f"The likeliest regime for {title} after {origin} is {now}; it was {was}.",
                     {"origin": origin, "series": series, "method": method, "was": was, "now": now},
                 )
 
 
-def _moved(session: Session, issued: Sequence[Issue]) -> str:
+def _moved(session: Session, job: Job, issued: Sequence[Issue]) -> str:
     now, was = (standing(session, each, None) for each in (issued, issued[:-1]))
     new = now.outputs[key := leading_key(now.outputs)]
     old, shown = (figure.shown["value"] for figure in (was.outputs.get(key, new), new))
     move = f"stays at {shown}" if old == shown else f"was {old} and is {shown}"
-    return f"the {new.name.lower()} of {issued[-1].series} {move}"
+    return f"the {new.name.lower()} of {series_title(job.spec, issued[-1].series)} {move}"
 
 
 def issues_made(
@@ -147,10 +158,11 @@ def issues_made(
             max(r["origin"] for r in rows),
             list(dict.fromkeys(r["series"] for r in rows)),
         )
-        period = min(row["period"] for row in rows if row["origin"] == origin)
-        message = f"{model.name} {type.removeprefix('forecast.')} its forecast for {period}"
+        horizon, period = min((r["horizon"], r["period"]) for r in rows if r["origin"] == origin)
+        verb = type.removeprefix("forecast.")
+        message = f"{model.name} {verb} its forecast {span(horizon, period)}"
         if kind == "restated":
-            moves = [_moved(session, served[name]) for name in names[:_MOST_TOLD]]
+            moves = [_moved(session, job, served[name]) for name in names[:_MOST_TOLD]]
             message += f": {listing([*moves, *names[_MOST_TOLD:]], _MOST_TOLD)}"
         details = {"origin": origin, "period": period, "version": job.model_version}
         details |= {"rows": len(rows), "series": names}
@@ -164,9 +176,10 @@ def issues_corrected(
     if corrected:
         origins = sorted({issue.origin for issue in corrected})
         names = sorted({issue.series for issue in corrected})
-        span = f"the {count(len(origins), 'origin')} {origins[0]} to " if len(origins) > 1 else ""
+        among = f"the {count(len(origins), 'origin')} {origins[0]} to " if len(origins) > 1 else ""
         verb = {"forecast.withdrawn": "withdrew"}.get(type, "reinstated")
-        what = f"what it had forecast for {listing(names)} from {span}{origins[-1]}"
+        titles = listing(series_title(job.spec, name) for name in names)
+        what = f"what it had forecast for {titles} from {among}{origins[-1]}"
         yield Alert(
             type, job.id, f"{model.name} {verb} {what}.", {"origins": origins, "series": names}
         )

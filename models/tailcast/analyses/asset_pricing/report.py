@@ -20,6 +20,8 @@ from tailcast.core.results import Report
 from tailcast.core.tables import from_rows, stack
 from tailcast.errors import FitError
 from tailcast.numerics.execution import Execution
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import percent
 
 LARGEST_MEAN_EULER_ERROR = 1e-3
 # In percentage points a year.
@@ -56,7 +58,8 @@ def _median(priced: Priced, measure: str, statistic: Statistic, state: str) -> f
 def _level_finding(priced: Priced) -> str:
     def rates(measure: str) -> str:
         means = {state: _median(priced, measure, "mean", state) for state in STATES}
-        return " and ".join(f"{v:.1f}% in {s}s" for s, v in means.items() if np.isfinite(v))
+        show = Units.named("percent").show
+        return " and ".join(f"{show(v)} in {s}s" for s, v in means.items() if np.isfinite(v))
 
     who = "learn" if priced.economy == "learning" else "know"
     return (
@@ -92,8 +95,8 @@ def _findings(results: Mapping[tuple[str, EconomyName], Priced], lead: Priced) -
                 f" A tighter cut moves the rates by up to {accuracy.cut_sensitivity:.3f} points."
             )
         yield (
-            f"{accuracy.prior_mass_cut:.1%} of investors' prior lies where prices are infinite or "
-            f"nearly so, and is cut.{effect}"
+            f"{percent(accuracy.prior_mass_cut)} of investors' prior lies where prices are "
+            f"infinite or nearly so, and is cut.{effect}"
         )
     if lead.case.history:
         yield (

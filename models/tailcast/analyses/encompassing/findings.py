@@ -19,7 +19,7 @@ from tailcast.data.calendars import label
 from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE, has_few_breaches
 from tailcast.forecasting.measures import Output
-from tailcast.presentation.wording import chance_text, few_breaches_text
+from tailcast.presentation.wording import chance_text, few_breaches_text, fixed, percent
 
 _VERDICTS = {
     "candidate": "{names} alone is enough: {benchmark} falls short and adds nothing detectable",
@@ -64,7 +64,7 @@ def _one_candidate(test: EncompassingRow, comparison: ComparisonRow) -> str:
         return f"{opening}, {text}."
     change = comparison.loss / comparison.benchmark_loss - 1
     return (
-        f"{opening}, {text}. The loss of {test.candidate} is {abs(change):.1%} "
+        f"{opening}, {text}. The loss of {test.candidate} is {percent(abs(change))} "
         f"{'lower' if change < 0 else 'higher'}, {chance_text(comparison.diebold_mariano_p)}."
     )
 
@@ -144,7 +144,8 @@ def sentences(
         rejected = sum(row.verdict in ("candidate", "combine") for row in tests)
         yield (
             f"{benchmark.method} falls short in {rejected} of {len(tests)} tests. If it "
-            f"encompassed every candidate, about {SIZE * len(tests):.2g} would say so by chance."
+            f"encompassed every candidate, about {fixed(SIZE * len(tests), 1)} would say so by "
+            "chance."
         )
     for row in sources:
         if row.live is not None:

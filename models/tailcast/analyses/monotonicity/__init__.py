@@ -16,4 +16,5 @@ ANALYSIS = Study(
     check=check,
     report=report,
     charts=charts,
+    returns={"means": ("mean", "std_error", "difference", "difference_std_error")},
 )

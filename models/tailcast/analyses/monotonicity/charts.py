@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from tailcast.presentation.charts.chart import Chart
 from tailcast.presentation.charts.drawing import BLUE, Plot, names_axis
-from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View
 
 _LONGEST_NAME = 44
@@ -16,8 +15,7 @@ def charts(view: View) -> Iterator[Chart]:
     frame = rows.frame.assign(
         name=rows["position"].astype(str) + ". " + rows["portfolio"].str[:_LONGEST_NAME]
     )
-    # The result holds no returns, but a standard error gives their size.
-    units = Units.of(view.result.provenance, rows["std_error"] * view.result.summary["n"] ** 0.5)
+    units = view.units
 
     plot, margin = Plot(units.axis("Mean return a period"), names_axis()), 1.96 * frame["std_error"]
     ends = frame["mean"] - margin, frame["mean"] + margin

@@ -19,6 +19,7 @@ from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, comparison_seconds, judge
 from tailcast.numerics.regression import Regression, regress
+from tailcast.presentation.charts.units import Units
 from tailcast.presentation.wording import p_text
 
 
@@ -42,7 +43,14 @@ class MeanRow(NamedTuple):
     difference_std_error: float | None
 
 
-def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[pd.DataFrame, float]:
+class Panel(NamedTuple):
+    """The portfolios' returns, and their unit if they share one."""
+
+    frame: pd.DataFrame
+    unit: str
+
+
+def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[Panel, float]:
     """The portfolios' shared rows, unless they are too few or repeat each other."""
     panel = common_rows(inputs.series, spec.sample)
     rows, count = panel.shape
@@ -53,20 +61,24 @@ def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[pd.DataFrame, float]:
         )
     if 3 * spec.block_length > rows:
         raise InputError(f"block_length is over a third of the {rows} rows. Shorten it.")
-    for name, column in panel.items():
-        require_returns(str(name), inputs.series[str(name)].loc[column.index], spec.unit)
+    units = {
+        require_returns(name, inputs.series[name].loc[panel.index], spec.unit)
+        for name in panel.columns
+    }
     names = list(panel.columns)
     steps = [f"{later} less {earlier}" for earlier, later in pairwise(names)]
     require_independent(steps, np.diff(panel.to_numpy(), axis=1))
-    return panel, comparison_seconds(rows, count, spec.bootstraps)
+    unit = units.pop() if len(units) == 1 else "mixed"
+    return Panel(panel, unit), comparison_seconds(rows, count, spec.bootstraps)
 
 
 def _mean_of(returns: Floats) -> Regression:
     return regress(returns, np.empty((len(returns), 0)))
 
 
-def report(spec: MonotonicitySpec, frame: pd.DataFrame, execution: Execution) -> Report:
+def report(spec: MonotonicitySpec, work: Panel, execution: Execution) -> Report:
     """The tests in both directions, beside the plain test of last less first."""
+    frame, show = work.frame, Units.named(work.unit).show
     panel, stream = frame.to_numpy(), random_stream(spec.seed, "monotonicity")
     compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)
     plain, adjusted = compared.plain, compared.adjusted
@@ -94,6 +106,7 @@ def report(spec: MonotonicitySpec, frame: pd.DataFrame, execution: Execution) ->
     return Report(
         summary={
             "verdict": verdict,
+            "unit": work.unit,
             "n": len(panel),
             "start": label(frame.index[0]),
             "end": label(frame.index[-1]),
@@ -104,7 +117,7 @@ def report(spec: MonotonicitySpec, frame: pd.DataFrame, execution: Execution) ->
             f"From the first portfolio to the last, the mean return {VERDICT_WORDS[verdict]} "
             f"(MR {p_text(adjusted[mr].p_value)} for a steady {shown}, Wolak "
             f"{p_text(adjusted[wolak].p_value)} for a {opposite} at any step).",
-            f"The last portfolio less the first averages {spread.coefficients[0]:.3g} a period "
+            f"The last portfolio less the first averages {show(spread.coefficients[0])} a period "
             f"({p_text(spread_p)}), which says nothing of the portfolios in between.",
         ],
         tables={

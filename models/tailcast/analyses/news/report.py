@@ -18,6 +18,7 @@ from tailcast.analyses.news.scores import (
 )
 from tailcast.analyses.news.spec import NewsSpec
 from tailcast.core.inputs import Inputs
+from tailcast.core.needs import UNNAMED
 from tailcast.core.results import Report, Tables
 from tailcast.core.specs import Estimation
 from tailcast.core.tables import from_columns, from_rows
@@ -25,7 +26,8 @@ from tailcast.data.calendars import label
 from tailcast.forecasting.plan import Plan
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.execution import Execution
-from tailcast.presentation.wording import chance_text
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import chance, chance_text, fixed, percent
 
 # Kass and Raftery's threshold for positive evidence: odds of about 3 to 1.
 TELLING_LOG_ODDS = 1.1
@@ -50,22 +52,24 @@ def _log_odds_of_news(histories: Histories) -> tuple[float, float] | None:
     return float(odds[-1]), float(errors[-1])
 
 
-def _model_findings(quarters: Quarters, histories: Histories) -> Iterator[str]:
-    method, history = next(iter(histories.items()))
+def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> Iterator[str]:
+    (method, history), show = next(iter(histories.items())), units.show
     now, (low, median, high) = quarters.periods[-1], history.final_band
-    news = f" and that of bad news {history.bad_news[-1]:.0%}" if method == "news" else ""
+    news = f" and that of bad news {chance(history.bad_news[-1])}" if method == "news" else ""
     yield (
-        f"In {label(now)} the probability of the recession state is {history.recession[-1]:.0%}"
-        f"{news}. For {label(now + 1)} it is {history.recession_next[-1]:.0%}, with growth of "
-        f"{history.growth_next[-1]:.2f}% give or take {history.variance[-1] ** 0.5:.2f}."
+        f"In {label(now)} the probability of the recession state is "
+        f"{chance(history.recession[-1])}{news}. For {label(now + 1)} it is "
+        f"{chance(history.recession_next[-1])}, with growth of {show(history.growth_next[-1])} "
+        f"and a volatility of {show(history.variance[-1] ** 0.5)}."
     )
     yield (
-        f"Expansions grow {median.mu1:.2f}% a quarter and last {1 / (1 - median.q11):.0f} quarters "
-        f"on average; recessions grow {median.mu2:.2f}% and last {1 / (1 - median.q22):.1f}."
+        f"Expansions grow {show(median.mu1)} a quarter and last {fixed(1 / (1 - median.q11), 1)} "
+        f"quarters on average; recessions grow {show(median.mu2)} and last "
+        f"{fixed(1 / (1 - median.q22), 1)}."
     )
     if method == "news":
-        band = f" (90% interval {low.chi:.0%} to {high.chi:.0%})"
-        accuracy = f"{median.chi:.0%} of the time{band if high.chi > low.chi else ', as set'}"
+        band = f" (90% interval {chance(low.chi)} to {chance(high.chi)})"
+        accuracy = f"{chance(median.chi)} of the time{band if high.chi > low.chi else ', as set'}"
         yield f"News names the next state rightly {accuracy}; 50% is no news."
     if compared := _log_odds_of_news(histories):
         odds, error = compared
@@ -74,9 +78,9 @@ def _model_findings(quarters: Quarters, histories: Histories) -> Iterator[str]:
             verdict = f"favour the model {'with' if odds > 0 else 'without'} news"
         ratio = history.informed_q50 / histories["no_news"].informed_q50
         yield (
-            f"The data {verdict}: the log Bayes factor for news is {odds:.1f}, with a Monte "
-            f"Carlo error of {error:.2f}. With news, forecast variance is on average "
-            f"{ratio.mean():.2f} times that without."
+            f"The data {verdict}: the log Bayes factor for news is {fixed(odds, 1)}, with a "
+            f"Monte Carlo error of {fixed(error)}. With news, forecast variance is on average "
+            f"{fixed(ratio.mean())} times that without."
         )
 
 
@@ -84,40 +88,40 @@ def _table_findings(method: str, tables: Mapping[str, pd.DataFrame]) -> Iterator
     if "sentiment" in tables and np.isfinite((row := tables["sentiment"].iloc[0])["correlation"]):
         yield (
             f"The {row['probability'].replace('_', '-')} probability has a correlation of "
-            f"{row['correlation']:.2f} with sentiment over {row['n']} quarters."
+            f"{fixed(row['correlation'])} with sentiment over {row['n']} quarters."
         )
     if "recession_scores" in tables:
         row = tables["recession_scores"].iloc[0]
         if np.isfinite(row["auc"]):
             yield (
-                f"The filtered probability is above one half in {row['hit_rate']:.0%} of the "
+                f"The filtered probability is above one half in {percent(row['hit_rate'])} of the "
                 f"{row['recessions']} dated recession quarters, and in "
-                f"{row['false_alarm_rate']:.0%} of the others."
+                f"{percent(row['false_alarm_rate'])} of the others."
             )
     if "point_scores" in tables:
         scores = tables["point_scores"]
         own = scores[(scores["method"] == method) & (scores["measure"] == "mean")]
         for _, row in own.dropna(subset="skill").iterrows():
             yield (
-                f"Over {row['n']} quarters the growth forecast has {abs(row['skill']):.0%} "
+                f"Over {row['n']} quarters the growth forecast has {percent(abs(row['skill']))} "
                 f"{'less' if row['skill'] > 0 else 'more'} squared error than the prevailing mean, "
                 f"{chance_text(row['diebold_mariano_p'])}."
             )
 
 
-def _warnings(quarters: Quarters, histories: Histories) -> Iterator[str]:
+def _warnings(quarters: Quarters, histories: Histories, units: Units) -> Iterator[str]:
     periods, history = quarters.periods, next(iter(histories.values()))
-    _, median, _ = history.final_band
+    (_, median, _), show = history.final_band, units.show
     if (mu2 := median.mu2) > 0:
         yield (
-            f"The second state has positive mean growth ({mu2:.2f}%), so `recession` measures slow "
-            "or volatile growth rather than falling output. Read p_decline beside it."
+            f"The second state has positive mean growth ({show(mu2)}), so `recession` measures "
+            "slow or volatile growth rather than falling output. Read p_decline beside it."
         )
     scores = history.growth_log_score
     if np.nanmin(scores) < OUTLIER_LOG_SCORE:
         worst = int(np.nanargmin(scores))
         yield (
-            f"Growth of {quarters.target[worst]:.1f}% in {label(periods[worst])} is far outside "
+            f"Growth of {show(quarters.target[worst])} in {label(periods[worst])} is far outside "
             "both states and may have redefined one of them. Consider listing it in exclude."
         )
     for method, variant in histories.items():
@@ -172,6 +176,7 @@ def report(
     method, history = next(iter(histories.items()))
     _, median, _ = history.final_band
     odds, _ = _log_odds_of_news(histories) or (None, None)
+    units = Units.named(walk.plan.roster.series[UNNAMED].unit)
     return Report(
         summary={
             "method": method,
@@ -186,10 +191,10 @@ def report(
             "least_effective_sample_size": float(history.effective_sample_size.min()),
         },
         findings=[
-            *_model_findings(quarters, histories),
+            *_model_findings(quarters, histories, units),
             *_table_findings(method, {**tables, **scores}),
             *data_findings(spec, inputs, quarters),
         ],
-        warnings=[*data_warnings(spec, inputs, quarters), *_warnings(quarters, histories)],
+        warnings=[*data_warnings(spec, inputs, quarters), *_warnings(quarters, histories, units)],
         tables=tables,
     )

@@ -21,6 +21,7 @@ ANALYSIS = Forecasting(
     report_seconds=report_seconds,
     report=build_report,
     charts=charts,
+    returns={"weights": ("volatility",)},
     scores={"comparisons": comparisons},
     # Predictors enter as deviations from their own recent mean, and nothing tests their slopes.
     warns_of_persistence=False,

@@ -12,7 +12,17 @@ from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.walk import Walk
-from tailcast.presentation.wording import chance_text, coverage_verdict, level_name
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import (
+    chance,
+    chance_text,
+    coverage_verdict,
+    fixed,
+    level_name,
+    percent,
+    sentence,
+    span,
+)
 
 # Expected outcomes beyond a level, among those that do not overlap.
 _FEW_OUTCOMES = 0.25
@@ -23,6 +33,7 @@ def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
     """The current forecast at the first and last horizon."""
     if (track := walk.newest("outlook")) is None:
         return
+    show = Units.named(track.series.unit).show
     values = {output: track.newest(output) for output in track.outputs}
     level = min(spec.levels, key=lambda level: abs(level - 0.05))
     for horizon in dict.fromkeys((spec.horizons[0], spec.horizons[-1])):
@@ -32,11 +43,10 @@ def forecast_findings(spec: OutlookSpec, walk: Walk) -> Iterator[str]:
         period = track.newest_period(horizon)
         shortfall = values.get(Output("expected_shortfall", level, horizon))
         yield (
-            f"{'For' if horizon == 1 else f'Over the {horizon} periods to'} {period}, the outlook "
-            f"is a mean of {mean:.2g} with a volatility of {volatility:.3g} and a {p_loss:.0%} "
-            f"chance of a loss. The {level_name(level)} quantile is "
-            f"{values[Output('quantile', level, horizon)]:.3g}"
-            + ("." if shortfall is None else f", and the mean below it {shortfall:.3g}.")
+            f"{sentence(span(horizon, period))}, the outlook is a mean of {show(mean)} with a "
+            f"volatility of {show(volatility)}, and the chance of a loss is {chance(p_loss)}. The "
+            f"{level_name(level)} quantile is {show(values[Output('quantile', level, horizon)])}"
+            + ("." if shortfall is None else f", and the mean below it {show(shortfall)}.")
         )
 
 
@@ -48,9 +58,9 @@ def driver_findings(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     pulls = [row.effect for row in drivers if row.measure == "volatility"][1:]
     components = [row.term for row in drivers if row.source == "component"]
     weights = tables["weights"]["weight"].to_numpy()[-len(components) :]
-    shares = ", ".join(f"{name} {w:.0%}" for name, w in zip(components, weights, strict=True))
+    shares = ", ".join(f"{name} {percent(w)}" for name, w in zip(components, weights, strict=True))
     ratio = math.prod(pulls)
-    yield f"Volatility is {ratio:.2f} times its long-run level, from the weights {shares}."
+    yield f"Volatility is {fixed(ratio)} times its long-run level, from the weights {shares}."
     predictors = [row for row in drivers if row.source == "predictor"]
     likely = [row for row in predictors if (row.probability or 0) > 0.75]
     for row in likely:
@@ -73,7 +83,7 @@ def backtest_findings(spec: AsksOutlook, tables: Mapping[str, pd.DataFrame]) -> 
         "records"
     ):
         yield (
-            f"The outlook's {what} is {abs(row['saved']):.1%} "
+            f"The outlook's {what} is {percent(abs(row['saved']))} "
             f"{'below' if row['saved'] > 0 else 'above'} that of {row['benchmark']} over "
             f"{row['n']} forecasts, {chance_text(row['p_value'])}."
         )

@@ -32,6 +32,13 @@ ANALYSIS = Forecasting(
     report_seconds=report_seconds,
     report=build_report,
     charts=charts,
+    returns={
+        "contributions": ("contribution", "standalone"),
+        "group_contributions": ("contribution", "standalone"),
+        "stresses": ("return", "contribution"),
+        "limits": ("floor", "ceiling", "value"),
+        "risk_history": ("contribution",),
+    },
     scores={"comparisons": comparisons, "drawdown_scores": drawdown_scores},
     series_charts=series_charts,
     suppose=suppose,

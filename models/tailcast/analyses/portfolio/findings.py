@@ -16,7 +16,7 @@ from tailcast.forecasting.holdings import ALWAYS
 from tailcast.forecasting.measures import DRAWDOWN, Output
 from tailcast.forecasting.tracks import Track
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.wording import count, level_name, percent
+from tailcast.presentation.wording import count, level_name, percent, sentence, span
 
 _MOST_NAMED = 3
 
@@ -40,7 +40,7 @@ def risk_findings(spec: PortfolioSpec, track: Track, tables: Tables, units: Unit
     mean, volatility = (track.newest(Output(m, None, horizon)) for m in ("mean", "volatility"))
     period = track.newest_period(horizon)
     yield (
-        f"{'For' if horizon == 1 else f'Over the {horizon} periods to'} {period}, the portfolio "
+        f"{sentence(span(horizon, period))}, the portfolio "
         f"has a mean of {units.show(mean)} and a volatility of {units.show(volatility)}."
     )
     if shown := headline(spec):

@@ -14,7 +14,8 @@ from tailcast.core.specs import BENCHMARK
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.regression import normal_cutoff
-from tailcast.presentation.wording import p_text
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import fixed, p_text, percent
 
 _COMBINATIONS = ("equal_weight", restricted("equal_weight"), COMPONENTS)
 _MOST_DESCRIBED = 5
@@ -82,10 +83,10 @@ def _assumption(spec: PredictabilitySpec) -> str:
 
 
 def _describe(row: RegressionRow) -> str:
-    text = f"{row.predictor} has autocorrelation {row.autocorrelation:.3f} and a Newey-West "
-    text += f"t-ratio of {row.t_newey_west:.2f}"
+    text = f"{row.predictor} has autocorrelation {fixed(row.autocorrelation, 3)} and a Newey-West "
+    text += f"t-ratio of {fixed(row.t_newey_west)}"
     if row.critical_t is not None and row.critical_searches is not None:
-        text += f" against a critical value of {row.critical_t:.2f}; "
+        text += f" against a critical value of {fixed(row.critical_t)}; "
         if row.beyond_limit:
             text += f"{row.critical_searches - 1} searches would not explain it away"
         elif row.critical_searches == 1:
@@ -93,7 +94,7 @@ def _describe(row: RegressionRow) -> str:
         else:
             text += f"{row.critical_searches} searches would explain it away"
     if not isnan(row.detrended_t):
-        text += f". Detrended, its t-ratio is {row.detrended_t:.2f}"
+        text += f". Detrended, its t-ratio is {fixed(row.detrended_t)}"
     return text + "."
 
 
@@ -123,8 +124,8 @@ def verdicts(
     if joint.tests and (test := joint.tests[0]).df > 1:
         yield (
             f"The joint IVX test of {test.df} predictors gives a Wald statistic of "
-            f"{test.ivx_wald:.2f} ({p_text(test.ivx_p)}). It makes no allowance for the search, "
-            "and rejects too often when volatility changes or the predictors are many."
+            f"{fixed(test.ivx_wald)} ({p_text(test.ivx_p)}). It makes no allowance for the "
+            "search, and rejects too often when volatility changes or the predictors are many."
         )
     if joint.note:
         yield joint.note
@@ -134,9 +135,11 @@ def forecast_findings(walk: Walk) -> Iterator[str]:
     """The combined forecast beside the benchmark's."""
     combined, benchmark = map(walk.newest, ("equal_weight", BENCHMARK))
     if combined and benchmark:
+        show = Units.named(combined.series.unit).show
         yield (
             f"For {combined.newest_period()}, the predictors' average forecast of the mean is "
-            f"{combined.values.item():.3g} and the prevailing mean {benchmark.values.item():.3g}."
+            f"{show(combined.values.item())} and the prevailing mean "
+            f"{show(benchmark.values.item())}."
         )
 
 
@@ -153,9 +156,9 @@ def backtest_findings(spec: PredictabilitySpec, scores: pd.DataFrame) -> Iterato
         )
     for row in rows:
         if row["method"] in _COMBINATIONS and not isnan(row["clark_west_p"]):
-            utility = f" and a utility gain after costs of {row['utility_gain']:.2%} a year"
+            utility = f" and a utility gain after costs of {percent(row['utility_gain'], 2)} a year"
             yield (
                 f"Over {row['n']} periods, {row['method']} has an out-of-sample R2 of "
-                f"{row['r2_oos']:.2%} (Clark-West {p_text(row['clark_west_p'])})"
+                f"{percent(row['r2_oos'], 2)} (Clark-West {p_text(row['clark_west_p'])})"
                 f"{'' if isnan(row['utility_gain']) else utility}."
             )

@@ -23,4 +23,9 @@ ANALYSIS = Forecasting(
     report_rows=report_rows,
     report=build_report,
     charts=charts,
+    returns={
+        "scenarios": ("value",),
+        "fitted": ("value", "raw_value", "realized"),
+        "moments": ("median", "interquartile_range"),
+    },
 )

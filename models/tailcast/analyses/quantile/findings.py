@@ -10,7 +10,8 @@ from tailcast.evaluation.breaches import FEW_BREACHES, SIZE, expected_breaches
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.tracks import Track
 from tailcast.forecasting.walk import Walk
-from tailcast.presentation.wording import coverage_verdict, level_name
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import coverage_verdict, fixed, level_name, percent
 
 
 def _shown(spec: QuantileSpec) -> list[float]:
@@ -19,8 +20,9 @@ def _shown(spec: QuantileSpec) -> list[float]:
 
 
 def _forecast(spec: QuantileSpec, track: Track) -> str:
+    show = Units.named(track.series.unit).show
     return ", ".join(
-        f"{track.newest(Output('quantile', level)):.3g} at {level_name(level)}"
+        f"{show(track.newest(Output('quantile', level)))} at {level_name(level)}"
         for level in _shown(spec)
     )
 
@@ -60,10 +62,12 @@ def backtest_findings(spec: QuantileSpec, scores: pd.DataFrame, method: str) -> 
         return
     shown = own[own["level"].isin(_shown(spec))].dropna(subset="skill")
     if len(shown):
-        saved = zip(shown["skill"], shown["level"], strict=True)
+        saved = ", ".join(
+            f"{percent(skill)} at {level_name(level)}"
+            for skill, level in zip(shown["skill"], shown["level"], strict=True)
+        )
         yield (
-            f"Over {own['n'].max()} backtest forecasts, {method} saved "
-            f"{', '.join(f'{skill:.1%} at {level_name(level)}' for skill, level in saved)} of the "
+            f"Over {own['n'].max()} backtest forecasts, {method} saved {saved} of the "
             "prevailing quantile's tick loss. The encompassing analysis tests whether that is luck."
         )
     yield coverage_verdict(own, SIZE)
@@ -77,7 +81,7 @@ def thin_tail_warnings(spec: QuantileSpec, walk: Walk) -> Iterator[str]:
     level = min(spec.levels, key=lambda level: min(level, 1 - level))
     if (expected := expected_breaches(level, shortest)) < FEW_BREACHES:
         yield (
-            f"The shortest window has {shortest} rows, so only about {expected:.1f} lie beyond the "
-            f"{level_name(level)} quantile, and its fit is unreliable. Lengthen the window or use "
-            "a less extreme level."
+            f"The shortest window has {shortest} rows, so only about {fixed(expected, 1)} lie "
+            f"beyond the {level_name(level)} quantile, and its fit is unreliable. Lengthen the "
+            "window or use a less extreme level."
         )

@@ -22,6 +22,13 @@ ANALYSIS = Forecasting(
     report_seconds=report_seconds,
     report=report,
     charts=charts,
+    returns={
+        "regimes": ("mean", "volatility"),
+        "expected": ("mean", "volatility", "realized"),
+        "moments": ("mean", "std_dev"),
+        "cycle": ("expected", "realized"),
+        "trading": ("mean", "volatility", "gain"),
+    },
     scores={"mean_scores": mean_scores, "trading": trading},
     # A spread is set beside its legs.
     sees_whole_book=True,

@@ -27,7 +27,7 @@ def _probabilities(rows: Rows, series: str, more: str) -> Chart:
 
 
 def _expected(view: View, rows: Rows, series: str) -> Chart:
-    plot = Plot(time_axis(rows), view.units.axis("Return a period"))
+    plot = Plot(time_axis(rows), view.units_of(series).axis("Return a period"))
     plot.line(rows["date"], rows["mean"], "Expected return", width=1.3)
     plot.line(rows["date"], rows["volatility"], "Volatility", width=1.3)
     plot.rule(y=0)

@@ -15,8 +15,10 @@ from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.core.specs import BENCHMARK
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.measures import Output
+from tailcast.forecasting.series import Series
 from tailcast.forecasting.tracks import Track
-from tailcast.presentation.wording import p_text
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import chance, fixed, p_text, percent
 
 _CLAIMS: dict[Test, str] = {
     "equal_slopes": "the predictors' slopes differ across regimes",
@@ -25,33 +27,35 @@ _CLAIMS: dict[Test, str] = {
 }
 
 
-def regimes_finding(rows: Sequence[RegimeRow]) -> str:
+def regimes_finding(series: Series, rows: Sequence[RegimeRow]) -> str:
     """Each regime's volatility, mean, share and duration, for one series."""
+    show = Units.named(series.unit).show
     parts = [
-        f"{row.regime} has a volatility of {row.volatility:.3g} and a mean of {row.mean:.2g}, "
-        f"holds {row.share:.0%} of the sample and lasts {row.duration:.1f} periods on average"
+        f"{row.regime} has a volatility of {show(row.volatility)} and a mean of {show(row.mean)}, "
+        f"holds {percent(row.share)} of the sample and lasts {fixed(row.duration, 1)} periods on "
+        "average"
         for row in rows
     ]
-    return f"For {rows[0].series}, {'; '.join(parts)}."
+    return f"For {series.title}, {'; '.join(parts)}."
 
 
 def outlook_finding(track: Track | None, regime: str) -> Iterator[str]:
     """The current forecast at the shortest horizon, if there is one."""
     if track is None or not track.outputs:
         return
-    horizon = min(track.periods)
-    chance, mean, volatility = (
+    horizon, show = min(track.periods), Units.named(track.series.unit).show
+    probability, mean, volatility = (
         track.newest(Output(measure, None, horizon))
         for measure in (f"p_{regime}", "mean", "volatility")
     )
     yield (
-        f"The probability that {track.series.name} is in {regime} in "
-        f"{track.newest_period(horizon)} is {chance:.0%}. Its return until then has a mean of "
-        f"{mean:.2g} and a volatility of {volatility:.3g}."
+        f"The probability that {track.series.title} is in {regime} in "
+        f"{track.newest_period(horizon)} is {chance(probability)}. Its return until then has a "
+        f"mean of {show(mean)} and a volatility of {show(volatility)}."
     )
 
 
-def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
+def hypothesis_findings(series: Series, rows: Sequence[HypothesisRow]) -> Iterator[str]:
     """The joint tests only, each with all of its p-values."""
     for row in rows:
         if row.term != ALL_TERMS or np.isnan(row.p_value):
@@ -60,34 +64,35 @@ def hypothesis_findings(rows: Sequence[HypothesisRow]) -> Iterator[str]:
         if not np.isnan(row.bootstrap_p):
             evidence += f", bootstrap {p_text(row.bootstrap_p)}"
         verdict = "" if row.verdict == "rejected" else "the data cannot tell whether "
-        yield f"For {row.series}, {verdict}{_CLAIMS[row.test]} ({evidence})."
+        yield f"For {series.title}, {verdict}{_CLAIMS[row.test]} ({evidence})."
 
 
-def selection_findings(rows: Sequence[SelectionRow]) -> Iterator[str]:
+def selection_findings(series: Series, rows: Sequence[SelectionRow]) -> Iterator[str]:
     """Says so when BIC prefers fewer regimes than the last row's, which were asked for."""
     best, asked = min(rows, key=lambda row: row.bic), rows[-1]
     if best is not asked:
         fewer = "a single regime" if best.regimes == 1 else f"{best.regimes} regimes"
-        margin = asked.bic - best.bic
-        yield f"For {best.series}, BIC prefers {fewer} to {asked.regimes}, by {margin:.1f}."
+        margin = fixed(asked.bic - best.bic, 1)
+        yield f"For {series.title}, BIC prefers {fewer} to {asked.regimes}, by {margin}."
 
 
-def cycle_findings(rows: Sequence[CycleRow]) -> Iterator[str]:
+def cycle_findings(series: Series, rows: Sequence[CycleRow]) -> Iterator[str]:
     """Expected returns in and out of recessions, where both were seen."""
-    expected = {(row.model, row.phase): row.expected for row in rows}
+    show = Units.named(series.unit).show
+    expected = {(row.model, row.phase): show(row.expected) for row in rows}
     for model in dict.fromkeys(row.model for row in rows):
         if (model, "recession") in expected and (model, "expansion") in expected:
             source = "the joint model" if model == "joint" else "separate models"
             yield (
-                f"From {source}, the expected return of {rows[0].series} averages "
-                f"{expected[model, 'recession']:.2g} in recessions and "
-                f"{expected[model, 'expansion']:.2g} outside them."
+                f"From {source}, the expected return of {series.title} averages "
+                f"{expected[model, 'recession']} in recessions and "
+                f"{expected[model, 'expansion']} outside them."
             )
 
 
-def trading_finding(trading: pd.DataFrame, series: str) -> Iterator[str]:
+def trading_finding(series: Series, trading: pd.DataFrame) -> Iterator[str]:
     """The rule against buy-and-hold over all periods, at the lowest cost."""
-    rows = trading[(trading["series"] == series) & (trading["state"] == "all")]
+    rows = trading[(trading["series"] == series.name) & (trading["state"] == "all")]
     overall = {row["strategy"]: row for row in reversed(rows.to_dict("records"))}
     rule, hold = overall.get("switching"), overall.get("buy_and_hold")
     if rule and hold and np.isfinite(rule["sharpe"] + hold["sharpe"]):
@@ -95,8 +100,8 @@ def trading_finding(trading: pd.DataFrame, series: str) -> Iterator[str]:
         if rule["gain_p"] <= SIZE:
             verdict = "higher" if rule["gain"] > 0 else "lower"
         yield (
-            f"Holding {series} only when its forecast is positive had a Sharpe ratio of "
-            f"{rule['sharpe']:.2f} against {hold['sharpe']:.2f} for buy-and-hold, at "
+            f"Holding {series.title} only when its forecast is positive had a Sharpe ratio of "
+            f"{fixed(rule['sharpe'])} against {fixed(hold['sharpe'])} for buy-and-hold, at "
             f"{rule['cost_bp']:g} basis points a trade; its mean return is {verdict}."
         )
 
@@ -106,7 +111,7 @@ def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
     skill = scores["skill"][scores["method"] != BENCHMARK].dropna()
     if len(skill):
         yield (
-            f"Out of sample, the regime quantiles had {abs(skill.mean()):.1%} "
+            f"Out of sample, the regime quantiles had {percent(abs(skill.mean()))} "
             f"{'less' if skill.mean() > 0 else 'more'} tick loss than the prevailing ones, "
             f"averaged over levels, horizons and series, at up to {scores['n'].max()} origins."
         )
@@ -122,15 +127,15 @@ def driver_warning(fitted: Fitted, tests: Sequence[HypothesisRow]) -> Iterator[s
     locked = float(np.mean(leaving < 0.01 * leaving.mean()))
     if locked > 0.02:
         yield (
-            f"For {fitted.series}, the drivers all but rule out a change of regime in {locked:.0%} "
-            "of periods, yet the data cannot tell that they matter. The probabilities then react "
-            'too slowly to returns. Leave out "transition".'
+            f"For {fitted.forecaster.series.title}, the drivers all but rule out a change of "
+            f"regime in {percent(locked)} of periods, yet the data cannot tell that they matter. "
+            'The probabilities then react too slowly to returns. Leave out "transition".'
         )
 
 
 def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iterator[str]:
     """Reasons to doubt the whole-sample estimates or their errors."""
-    series, size = fitted.series, fitted.forecaster.model.layout.size
+    series, size = fitted.forecaster.series.title, fitted.forecaster.model.layout.size
     if fitted.fit.caveat:
         yield f"The whole-sample fit of {series}: {fitted.fit.caveat}"
     if any(row.at_bound and row.equation.startswith("transition") for row in coefficients):

@@ -100,7 +100,7 @@ def _design(forecasters: Sequence[RegimeMixture]) -> pd.DataFrame:
 def _data_warnings(forecasters: Sequence[RegimeMixture]) -> Iterator[str]:
     for forecaster in forecasters:
         for oddity in describe_oddities(forecaster.design.target, forecaster.design.periods):
-            yield f"{forecaster.series.name}: {oddity}"
+            yield f"{forecaster.series.title}: {oddity}"
     if not any(forecaster.outputs for forecaster in forecasters):
         yield NO_FORECAST
 
@@ -135,23 +135,25 @@ def report(
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
     *_, most_volatile = regime_names(spec.regimes)
     for study in studies:
-        series = study.fitted.series
+        name, series = study.fitted.series, study.fitted.forecaster.series
         warnings += findings.fit_warnings(study.fitted, study.coefficients)
         warnings += findings.driver_warning(study.fitted, tests)
-        if series in narrated:
-            current = walk.current.get((series, study.fitted.forecaster.method))
+        if name in narrated:
+            current = walk.current.get((name, study.fitted.forecaster.method))
             sentences += [
                 *findings.outlook_finding(current, most_volatile),
-                findings.regimes_finding(study.regimes),
-                *findings.selection_findings(study.selection),
-                *findings.hypothesis_findings([row for row in tests if row.series == series]),
-                *findings.cycle_findings(cycle[series]),
-                *(findings.trading_finding(scores["trading"], series) if scores else ()),
+                findings.regimes_finding(series, study.regimes),
+                *findings.selection_findings(series, study.selection),
+                *findings.hypothesis_findings(series, [row for row in tests if row.series == name]),
+                *findings.cycle_findings(series, cycle[name]),
+                *(findings.trading_finding(series, scores["trading"]) if scores else ()),
             ]
     if untold := sum(fitted.series not in narrated for fitted in fits):
         sentences.append(f"The tables cover {untold} more series.")
     failed = [row for row in fit_rows if row.log_likelihood is None]
-    warnings += [f"{row.series} has no whole-sample fit. {row.detail}" for row in failed]
+    warnings += [
+        f"{spec.title_of(row.series)} has no whole-sample fit. {row.detail}" for row in failed
+    ]
     summary: dict[str, float | None] = {
         "series": len(forecasters),
         "regimes": spec.regimes,

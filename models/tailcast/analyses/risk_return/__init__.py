@@ -30,5 +30,6 @@ ANALYSIS = Forecasting(
     report_seconds=report_seconds,
     report=report,
     charts=charts,
+    returns={"groups": ("mean", "lower", "upper"), "fitted": ("mean", "volatility")},
     scores={"comparisons": comparisons},
 )

@@ -10,8 +10,10 @@ from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.study import Round
 from tailcast.analyses.risk_return.system import RELATIONS, Model
 from tailcast.data.expressions import columns_used
+from tailcast.forecasting.series import Series
 from tailcast.numerics.monotonicity import VERDICT_WORDS
-from tailcast.presentation.wording import p_text
+from tailcast.presentation.charts.units import Units
+from tailcast.presentation.wording import fixed, level_name, number, p_text, percent
 
 _RISKS = {
     "volatility": "conditional volatility",
@@ -44,9 +46,10 @@ def linear_findings(linear: pd.DataFrame) -> Iterator[str]:
     for row in linear[linear["bootstrap_std_error"] > 0].to_dict("records"):
         if RELATIONS[row["model"]] == (row["term"],):
             yield (
-                f"In a straight line, the slope on {_RISKS[row['term']]} is {row['estimate']:.3g}, "
-                f"with t = {row['t_statistic']:.1f} if the fitted series were data and "
-                f"t = {row['estimate'] / row['bootstrap_std_error']:.1f} when they are refitted."
+                f"In a straight line, the slope on {_RISKS[row['term']]} comes to "
+                f"{number(row['estimate'], 3)}, with t = {fixed(row['t_statistic'])} if the fitted "
+                f"series were data and t = {fixed(row['estimate'] / row['bootstrap_std_error'])} "
+                "when they are refitted."
             )
 
 
@@ -57,21 +60,22 @@ def influence_findings(spec: RiskReturnSpec, influence: pd.DataFrame) -> Iterato
             continue
         top = rows.nlargest(3, "influence")
         shares = ", ".join(
-            f"{t} ({s:.0%})" for t, s in zip(top["term"], top["influence"], strict=True)
+            f"{t} ({percent(s)})" for t, s in zip(top["term"], top["influence"], strict=True)
         )
         sentence = f"The {model} model leans most on {shares}"
         if spec.permutations:
             found = ", ".join(rows.loc[rows["p_value"] <= spec.significance, "term"]) or "none"
-            sentence += f"; significant at the {spec.significance:.3g} level: {found}"
+            sentence += f"; significant at the {level_name(spec.significance)} level: {found}"
         yield f"{sentence}."
 
 
-def median_finding(mean: Model) -> str:
+def median_finding(series: Series, mean: Model) -> str:
     """Why the study's expected return is not the target's average."""
+    show = Units.named(series.unit).show
     return (
         f"Absolute loss fits medians, so the study's expected return averages "
-        f"{mean.fitted.mean():.3g} where the target averages {mean.data.outcome.mean():.3g}. "
-        "The forecasts use squared loss, and are means."
+        f"{show(mean.fitted.mean())} where {series.title} averages "
+        f"{show(mean.data.outcome.mean())}. The forecasts use squared loss, and are means."
     )
 
 
@@ -79,8 +83,8 @@ def backtest_findings(comparisons: pd.DataFrame) -> Iterator[str]:
     """The boosted forecasts' squared errors against each benchmark's."""
     for measure, rows in comparisons.dropna().groupby("measure", sort=False):
         parts = [
-            f"{abs(row['r2_oos']):.1%} {'below' if row['r2_oos'] >= 0 else 'above'} that of "
-            f"{BENCHMARKS[row['benchmark']]} ({p_text(row['p_value'])})"
+            f"{percent(abs(row['r2_oos']), 2)} {'below' if row['r2_oos'] >= 0 else 'above'} "
+            f"that of {BENCHMARKS[row['benchmark']]} ({p_text(row['p_value'])})"
             for row in rows.to_dict("records")
         ]
         yield f"Out of sample, the boosted {measure} has a squared error {', '.join(parts)}."

@@ -14,6 +14,7 @@ from tailcast.analyses.risk_return.spec import RiskReturnSpec
 from tailcast.analyses.risk_return.study import plan_rounds, run_rounds
 from tailcast.analyses.risk_return.system import Model, Observations, observe
 from tailcast.core.inputs import Inputs
+from tailcast.core.needs import UNNAMED
 from tailcast.core.results import Report, Tables
 from tailcast.core.tables import from_columns, from_rows
 from tailcast.data.calendars import label
@@ -87,7 +88,7 @@ def report(
         *findings.influence_findings(spec, tables["influence"]),
     ]
     if spec.boosting.loss == "absolute":
-        sentences.append(findings.median_finding(models["mean"]))
+        sentences.append(findings.median_finding(walk.plan.roster.series[UNNAMED], models["mean"]))
     if scores:
         sentences += findings.backtest_findings(scores["comparisons"])
 

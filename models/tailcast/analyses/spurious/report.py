@@ -10,6 +10,7 @@ from tailcast.core.tables import from_rows
 from tailcast.numerics.execution import Execution
 from tailcast.numerics.mining.search import Mined, Null, Remedy, Search, mine
 from tailcast.numerics.regression import StandardErrors, normal_cutoff
+from tailcast.presentation.wording import fixed, level_name, percent
 
 _LEVELS = (*(step / 20 for step in range(1, 20)), 0.975, 0.99)
 
@@ -90,10 +91,11 @@ def _findings(spec: SpuriousSpec, rows: list[CriticalRow]) -> Iterator[str]:
             f"{min(row.critical_t for row in rows):.2f} to {worst.critical_t:.2f}."
         )
     yield (
-        f"With {_describe(worst)}, a t-ratio must exceed {worst.critical_t:.2f} (Monte Carlo error "
-        f"{worst.critical_t_error:.2f}), or an R2 {worst.critical_r2:.2%}, to be significant at "
-        f"{spec.significance * 100:g}%. The usual cutoff of {normal_cutoff(spec.significance):.2f} "
-        f"endorses a useless regressor in {worst.false_positive_rate:.0%} of samples."
+        f"With {_describe(worst)}, a t-ratio must exceed {fixed(worst.critical_t)} (Monte Carlo "
+        f"error {fixed(worst.critical_t_error)}), or an R2 {percent(worst.critical_r2, 2)}, to be "
+        f"significant at {level_name(spec.significance)}. The usual cutoff of "
+        f"{fixed(normal_cutoff(spec.significance))} endorses a useless regressor in "
+        f"{percent(worst.false_positive_rate)} of samples."
     )
     for row in [row for row in rows if row.case == worst.case and row.critical_searches][:5]:
         assert row.critical_searches is not None

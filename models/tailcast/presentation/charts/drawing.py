@@ -19,6 +19,7 @@ BLUE, AMBER, GREEN, RED = "#1f5fa8", "#d98a00", "#0f8a6c", "#c8312b"
 PALETTE = (BLUE, AMBER, GREEN, "#a3529b", "#56b4e9", "#8c5a2b", "#e07b91", "#6b7a1f")
 _FONT = "system-ui, -apple-system, Segoe UI, Roboto, Liberation Sans, sans-serif"
 _DAY, _MONTH, _QUARTER = "%Y-%m-%d", "%Y-%m", "%YQ%q"
+_FEW_PERIODS, _MOST_TICKS = 24, 6
 _THINNED = "Long series are thinned to their highs and lows; the table has every row."
 
 Values = Iterable[Any]
@@ -115,6 +116,17 @@ def _axis_layout(axis: Axis, *, upright: bool) -> dict[str, Any]:
     if axis.kind == "category" and upright:
         layout |= {"autorange": "reversed", "dtick": 1}
     return layout
+
+
+def _period_ticks(axis: Axis, drawn: Iterable[str]) -> dict[str, Any]:
+    """Over a short span plotly would mark days, which months and quarters do not have."""
+    if axis.kind != "date" or axis.hover == _DAY or not (days := set(drawn)):
+        return {}
+    months = np.arange(np.datetime64(min(days), "M"), np.datetime64(max(days), "M") + 1)
+    if len(periods := months[:: 3 if axis.hover == _QUARTER else 1]) > _FEW_PERIODS:
+        return {}
+    marked = periods[:: math.ceil(len(periods) / _MOST_TICKS)]
+    return {"tickvals": [f"{month}-15" for month in marked], "tickformat": axis.hover}
 
 
 class Plot:
@@ -284,9 +296,10 @@ class Plot:
     def chart(self, rows: Rows, title: str, note: str, *, wide: bool | None = None) -> Chart:
         """Finishes the plot. Unless `wide` is given, only time series take a page's width."""
         wide = self._x.kind == "date" if wide is None else wide
+        ticks = _period_ticks(self._x, (x for trace in self._traces for x in trace["x"]))
         above = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
         layout = {
-            "xaxis": _axis_layout(self._x, upright=False),
+            "xaxis": _axis_layout(self._x, upright=False) | ticks,
             "yaxis": _axis_layout(self._y, upright=True),
             "shapes": self._shapes,
             "height": self._height(wide),

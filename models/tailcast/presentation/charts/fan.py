@@ -10,7 +10,15 @@ from tailcast.evaluation.pairing import pair_rows
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import AMBER, BLUE, INK, RED, Axis, Plot, time_axis
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.wording import count, level_name, of_series, output_name, percent
+from tailcast.presentation.wording import (
+    count,
+    fixed,
+    level_name,
+    of_series,
+    output_name,
+    percent,
+    periods,
+)
 
 
 def nearest(levels: Sequence[float], wanted: float) -> float:
@@ -60,7 +68,7 @@ def _mark_tails(plot: Plot, frame: pd.DataFrame) -> str:
         sentences.append(
             f"{len(beyond):,} of {count(len(known), 'outcome')} "
             f"({percent(len(beyond) / len(known))}) came in {side} the {level_name(level)} "
-            f"quantile, where {expected_breaches(level, len(known)):,.1f} were expected."
+            f"quantile, where {fixed(expected_breaches(level, len(known)), 1)} were expected."
         )
     return " ".join(sentences)
 
@@ -83,8 +91,8 @@ def fan(rows: Rows, units: Units, latest: pd.DataFrame | None = None, note: str 
         middle, ends = last[nearest(last.index.tolist(), 0.5)], ([last.min()], [last.max()])
         plot.points(dates[-1:], [middle], name, BLUE, symbol="diamond", size=9, interval=ends)
     series, method, horizon = frame[["series", "method", "horizon"]].iloc[0]
-    span = f" over {horizon} periods" if horizon > 1 else ""
-    title = f"Forecast range and outcomes{span}{of_series(series)}"
+    over = f" over {periods(horizon, frame['period'].iloc[0])}" if horizon > 1 else ""
+    title = f"Forecast range and outcomes{over}{of_series(series)}"
     made = f"Each forecast of {method} uses only earlier periods."
     return plot.chart(rows, title, " ".join(filter(None, (made, breaches, note))))
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tailcast.core.needs import UNNAMED
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import last_days
 from tailcast.evaluation.breaches import SIZE
@@ -24,7 +25,7 @@ from tailcast.presentation.charts.drawing import (
 from tailcast.presentation.charts.fan import fan, horizon_fan, nearest
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method, left_out
-from tailcast.presentation.wording import of_series, output_name, percent, sentence
+from tailcast.presentation.wording import of_series, output_name, percent, periods, sentence, span
 
 Styles = Mapping[str, Mapping[str, Any]]
 
@@ -42,15 +43,17 @@ def distribution(rows: Rows, units: Units, styles: Styles) -> Chart:
     for method, style in styles.items():
         own = rows.where(method=method)
         plot.line(own["level"], own["value"], markers=True, **style)
-    series, period = rows.frame[["series", "period"]].iloc[0]
+    series, horizon, period = rows.frame[["series", "horizon", "period"]].iloc[0]
     note = "At each level, the outcome should come in below the line that share of the time."
-    title = f"Quantiles forecast for {period}{of_series(series)}"
+    title = f"Quantiles forecast {span(horizon, period)}{of_series(series)}"
     return plot.chart(rows, title, note + _unshown(styles, rows))
 
 
 def history(rows: Rows, units: Units, styles: Styles, note: str = "") -> Chart:
     """`rows` are forecasts of one series' mean, volatility or probability, at one horizon."""
-    series, measure = rows.frame[["series", "measure"]].iloc[0]
+    series, measure, horizon, period = rows.frame[["series", "measure", "horizon", "period"]].iloc[
+        0
+    ]
     plot = Plot(time_axis(rows, "of the outcome"), units.for_measure(measure).axis())
     outcomes = rows.frame.dropna(subset="realized").drop_duplicates("date")
     # Returns are so much noisier than their expected value that they would flatten it.
@@ -59,7 +62,8 @@ def history(rows: Rows, units: Units, styles: Styles, note: str = "") -> Chart:
     for method, style in styles.items():
         own = rows.where(method=method)
         plot.line(own["date"], own["value"], **style)
-    title = f"Forecasts of the {output_name(measure)}{of_series(series)}"
+    over = f" over {periods(horizon, period)}" if horizon > 1 else ""
+    title = f"Forecasts of the {output_name(measure)}{over}{of_series(series)}"
     made = f"Each forecast uses only earlier periods.{_unshown(styles, rows)} {note}"
     return plot.chart(rows, title, made.strip())
 
@@ -88,7 +92,7 @@ def running_skill(rows: Rows, styles: Styles) -> Iterator[Chart]:
 
 
 def _by_level(scores: Rows, styles: Styles) -> Iterator[Chart]:
-    ending, more = of_series(scores.filters.get("series", "target")), _unshown(styles, scores)
+    ending, more = of_series(scores.filters.get("series", UNNAMED)), _unshown(styles, scores)
     skill = Plot(LEVELS, percent_axis("Benchmark's loss saved"))
     coverage = Plot(LEVELS, Axis("Coverage less level, % points", scale=100))
     for method, style in styles.items():

@@ -7,11 +7,18 @@ from typing import Any, Self
 
 import pandas as pd
 
+from tailcast.core.needs import UNNAMED
 from tailcast.presentation.charts.drawing import Axis
-from tailcast.presentation.wording import number
+from tailcast.presentation.wording import chance, fixed, number
 
 # Where no unit was settled, values larger than this are not decimals.
 _LARGEST_DECIMAL_SIZE = 0.3
+_TO_PERCENT = {"decimal": 100, "percent": 1}
+
+
+def noun_of(spec: Mapping[str, Any]) -> str:
+    """What an axis calls the values of a stored spec's series."""
+    return "Growth" if "growth" in spec else "Return"
 
 
 @dataclass(frozen=True)
@@ -23,17 +30,22 @@ class Units:
     noun: str = "Return"
 
     @classmethod
+    def named(cls, unit: str, noun: str = "Return") -> Self:
+        """Those of a series whose unit is settled."""
+        if to_percent := _TO_PERCENT.get(unit):
+            return cls(to_percent, noun)
+        return cls(None, "Amount" if unit == "amount" else "Value")
+
+    @classmethod
     def of(cls, provenance: Mapping[str, Any], outcomes: pd.Series) -> Self:
         """Those of a result, by its provenance. Without settled units, its outcomes decide."""
         spec, settled = provenance.get("spec", {}), provenance.get("units", {})
-        units = {settled["target"]} if "target" in settled else set(settled.values())
-        noun = "Growth" if "growth" in spec else "Return"
-        if (units or {spec.get("unit")}) == {"percent"}:
-            return cls(1, noun)
-        is_small = not units and math.sqrt((outcomes**2).mean()) < _LARGEST_DECIMAL_SIZE
-        if units == {"decimal"} or is_small:
-            return cls(100, noun)
-        return cls(None, "Amount" if units == {"amount"} else "Value")
+        units = {settled[UNNAMED]} if UNNAMED in settled else set(settled.values())
+        if not units and spec.get("unit") == "percent":
+            units = {"percent"}
+        elif not units and math.sqrt((outcomes**2).mean()) < _LARGEST_DECIMAL_SIZE:
+            units = {"decimal"}
+        return cls.named(units.pop() if len(units) == 1 else "", noun_of(spec))
 
     def for_measure(self, measure: str) -> "Units":
         """Those of one of the series' forecasts."""
@@ -58,13 +70,14 @@ class Units:
     def _rounded(self, value: float) -> str:
         if self.to_percent is None:
             return number(value)
-        decimals = 1 if self is PROBABILITY else 2
-        return f"{value * self.to_percent:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+        return fixed(value * self.to_percent, 1 if self is PROBABILITY else 2)
 
-    def show(self, value: float) -> str:
+    def show(self, value: Any) -> str:
         """Rounded, with a percent sign where that is true."""
         if pd.isna(value):
             return number(value)
+        if self is PROBABILITY:
+            return chance(value)
         return self._rounded(value) + ("%" if self.to_percent else "")
 
     def show_change(self, change: float) -> str:

@@ -10,7 +10,7 @@ from tailcast.core.results import Result
 from tailcast.core.specs import BENCHMARK
 from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.drawing import GREY, PALETTE
-from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.units import Units, noun_of
 from tailcast.presentation.wording import method_name
 
 _COMBINED = ("outlook", "joint", "equal_weight")
@@ -64,6 +64,8 @@ class View:
     @cached_property
     def units(self) -> Units:
         """From the spec, and the size of the target's values."""
+        if unit := self.result.summary.get("unit"):
+            return Units.named(unit)
         outcomes = self["design"].frame.get("target", pd.Series([], dtype=float))
         return Units.of(self.result.provenance, outcomes)
 
@@ -76,7 +78,7 @@ class View:
     def units_of(self, series: str) -> Units:
         """One series', since a book may hold funds in percent beside others in decimals."""
         if unit := self.result.provenance.get("units", {}).get(series):
-            return Units.of({**self.result.provenance, "units": {series: unit}}, pd.Series())
+            return Units.named(unit, noun_of(self.spec))
         return self.units
 
     @cached_property

@@ -1,6 +1,6 @@
 """What there is to show of a result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from tailcast.presentation.charts.chart import Chart
 from tailcast.presentation.charts.forecasts import MOST_SERIES
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.sheets import Sheet, forecast_sheet, sheet
+from tailcast.presentation.wording import sentence, subject, words
 
 
 class DataSource(NamedTuple):
@@ -31,11 +32,21 @@ class Contents:
     charts: Sequence[Chart]
     sheets: Mapping[str, Sheet]
 
+    @property
+    def title(self) -> str:
+        """The analysis, and the series that it is about."""
+        about = subject(self.result.provenance.get("spec", {}))
+        return f"{sentence(words(self.result.analysis))} analysis{about and f' of {about}'}"
+
 
 def contents_of(
-    view: View, question: str, charts: Iterable[Chart], sources: Sequence[DataSource]
+    view: View,
+    question: str,
+    charts: Iterable[Chart],
+    sources: Sequence[DataSource],
+    returns: Mapping[str, Collection[str]] = {},
 ) -> Contents:
-    """A result with its tables rounded for reading."""
+    """A result with its tables rounded for reading. `returns` is as an analysis has it."""
     forecast, tables = view["forecast"], view.result.tables
     if len(forecast.distinct("series")) > MOST_SERIES:
         forecast = forecast.where(method=view.method, horizon=int(forecast["horizon"].min()))
@@ -43,7 +54,10 @@ def contents_of(
         view.result,
         question,
         sources,
-        forecast=forecast_sheet(forecast, view.units, view.method) if forecast else None,
+        forecast=forecast_sheet(forecast, view.units_of, view.method) if forecast else None,
         charts=list(charts),
-        sheets={name: sheet(view[name].frame, is_data=name == "design") for name in tables},
+        sheets={
+            name: sheet(view[name].frame, view, returns.get(name, ()), is_data=name == "design")
+            for name in tables
+        },
     )

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tailcast.presentation import wording
-from tailcast.presentation.reports.sheets import plain
+from tailcast.presentation.reports.sheets import PAPER, SCREEN, plain
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -84,7 +84,9 @@ def new_environment(loader: Any) -> Environment:
         auto_reload=False,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals.update(inline=inline, standalone_policy=standalone_policy)
+    environment.globals.update(
+        PAPER=PAPER, SCREEN=SCREEN, inline=inline, standalone_policy=standalone_policy
+    )
     environment.filters.update(
         breakable=breakable,
         counted=wording.count,
@@ -93,6 +95,8 @@ def new_environment(loader: Any) -> Environment:
         plain=plain,
         pretty_json=pretty_json,
         sentence=wording.sentence,
+        subject=wording.subject,
+        typeset=wording.typeset,
         words=wording.words,
     )
     return environment

@@ -1,31 +1,45 @@
 """Tables with their numbers rounded for reading."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tailcast.core.needs import UNNAMED
 from tailcast.core.specs import BENCHMARK
 from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.fan import nearest
 from tailcast.presentation.charts.units import Units
+from tailcast.presentation.charts.view import View
 from tailcast.presentation.wording import (
     MISSING,
+    chance,
     level_name,
     method_name,
     number,
     output_name,
     p_value,
     percent,
+    periods,
     sentence,
+    series_title,
     words,
 )
 
 _MOST_ROWS, _LATEST_ROWS, _MOST_COLUMNS = 150, 12, 40
-_PRINTED_COLUMNS, _REPEATED_COLUMNS = 9, 5
-_SHARES = frozenset({"coverage", "false_positive_rate", "influence", "share", "skill"})
+_ACROSS, _REPEATED_COLUMNS = 7, 5
+PAPER, SCREEN = 58, 80
+"""The room for a table, in ems: on A4, and on the dashboard at 1280 pixels."""
+_WRAPPED = 24
+"""Longer text wraps, and needs no more room than this."""
+_SHARES = frozenset({
+    *("coverage", "false_positive_rate", "hit_rate", "false_alarm_rate", "influence", "share"),
+    *("skill", "saved", "weight", "exposure"),
+})  # fmt: skip
+_CHANCES = ("probability", "power", "predicted", "filtered", "smoothed", "recession", "bad_news")
+_OF_FORECASTS = ("value", "realized", "raw_value")
 # Just outside the quartiles, so that deciles give a symmetric choice.
 _HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
 
@@ -47,6 +61,24 @@ class Column(NamedTuple):
     cells: Sequence[str]
     is_number: bool = False
     is_key: bool = False
+    links: Sequence[str | None] = ()
+    tones: Sequence[str] = ()
+    """If given, the cells are badges."""
+
+    @property
+    def width(self) -> float:
+        """In ems, with its padding. It errs on the wide side, since fonts differ."""
+        heading = 0.95 * max(map(len, self.title.split()), default=0)
+        return 1.7 + 0.62 * min(max([heading, *map(len, self.cells)]), _WRAPPED)
+
+
+class Cell(NamedTuple):
+    """What a template needs to draw one."""
+
+    text: str
+    style: str
+    link: str | None
+    tone: str | None
 
 
 @dataclass(frozen=True)
@@ -58,22 +90,33 @@ class Sheet:
     note: str = ""
 
     @property
-    def rows(self) -> Iterator[Iterator[tuple[Column, str]]]:
-        """Each row's cells, paired with their columns."""
-        for cells in zip(*(column.cells for column in self.columns), strict=True):
-            yield zip(self.columns, cells, strict=True)
+    def rows(self) -> Iterator[list[Cell]]:
+        """Numbers never wrap, and long text always may."""
+        for at, texts in enumerate(zip(*(column.cells for column in self.columns), strict=True)):
+            yield [
+                Cell(
+                    text,
+                    "n" if column.is_number else "prose" if len(text) > _WRAPPED else "",
+                    column.links[at] if column.links else None,
+                    column.tones[at] if column.tones else None,
+                )
+                for column, text in zip(self.columns, texts, strict=True)
+            ]
 
-    def for_paper(self) -> Iterator["Sheet"]:
-        """Parts narrow enough to print, each with the columns that name the rows."""
+    def parts(self, room: float) -> Iterator["Sheet"]:
+        """Tables that fit in so many ems, each with the columns that name the rows."""
         keys = [column for column in self.columns if column.is_key][:_REPEATED_COLUMNS]
         rest = [column for column in self.columns if column not in keys]
-        parts = -(-len(rest) // (_PRINTED_COLUMNS - len(keys)))
-        if parts <= 1:
+        free = room - sum(column.width for column in keys)
+        for parts in range(1, len(rest) + 1):
+            size = -(-len(rest) // parts)
+            groups = [rest[start : start + size] for start in range(0, len(rest), size)]
+            if size == 1 or all(sum(c.width for c in group) <= free for group in groups):
+                break
+        if len(rest) <= 1 or len(groups) == 1:
             yield self
-            return
-        width = -(-len(rest) // parts)
-        for start in range(0, len(rest), width):
-            yield replace(self, columns=[*keys, *rest[start : start + width]])
+        else:
+            yield from (replace(self, columns=[*keys, *group]) for group in groups)
 
 
 def plain(value: Any) -> str:
@@ -99,24 +142,52 @@ def _format(name: str) -> Callable[[Any], str]:
         return p_value
     if "r2" in name.split("_"):
         return partial(percent, decimals=2)
+    if name.endswith(_CHANCES):
+        return chance
     return percent if name in _SHARES else plain
 
 
-def sheet(frame: pd.DataFrame, *, is_data: bool = False) -> Sheet:
-    """A result's table, or its end if it is long. The names of `is_data` columns mean nothing."""
-    shown, notes = frame, []
-    if "period" in frame and len(frame) > _MOST_ROWS:
-        shown = frame.tail(_LATEST_ROWS)
-        notes.append(f"The last {len(shown)} of {len(frame):,} rows.")
-    elif len(frame) > _MOST_ROWS:
-        shown = frame.head(_MOST_ROWS)
-        notes.append(f"The first {len(shown)} of {len(frame):,} rows.")
+def _part_to_show(frame: pd.DataFrame, leader: str) -> tuple[pd.DataFrame, str]:
+    """Of a long table, the leading method's rows; then the end of a history, or else the start."""
+    if (total := len(frame)) <= _MOST_ROWS:
+        return frame, ""
+    whose = ""
+    if "method" in frame and 0 < len(own := frame[frame["method"] == leader]) < total:
+        frame, whose = own, f" for {leader}"
+    if len(frame) <= _MOST_ROWS:
+        return frame, f"The {len(frame)} rows{whose}, of {total:,}."
+    if "period" in frame and frame["period"].nunique() > _LATEST_ROWS:
+        return frame.tail(_LATEST_ROWS), f"The last {_LATEST_ROWS} rows{whose}, of {total:,}."
+    return frame.head(_MOST_ROWS), f"The first {_MOST_ROWS} rows{whose}, of {total:,}."
+
+
+def _in_units(rows: pd.DataFrame, name: str, view: View) -> list[str]:
+    """A column of returns, each as its series and measure are written everywhere else."""
+    return [
+        view.units_of(row.get("series", "")).for_measure(row.get("measure", "")).show(row[name])
+        for row in rows.to_dict("records")
+    ]
+
+
+def sheet(
+    frame: pd.DataFrame, view: View | None = None, returns: Collection[str] = (), *, is_data: bool = False
+) -> Sheet:
+    """A table, or part of a long one. `view` is the result that it is from.
+
+    `returns` are its columns in the series' unit. The names of `is_data` columns mean nothing.
+    """
+    title = partial(series_title, view.spec if view else {})
+    if {"measure", "raw_value"} <= set(frame) and not is_data:
+        returns = _OF_FORECASTS
+    shown, cut = _part_to_show(frame, view.method if view else "")
+    notes = [cut] if cut else []
     names = [name for name in frame if name != "date" and frame[name].notna().any()]
     if len(frame) > 2 and not is_data:
         labels = [name for name in names if not pd.api.types.is_float_dtype(frame[name])]
         if fixed := [name for name in labels if frame[name].nunique(dropna=False) == 1]:
             names = [name for name in names if name not in fixed]
             [values] = frame[fixed].head(1).to_dict("records")
+            values |= {"series": title(values["series"])} if "series" in values else {}
             notes.append(f"The same in every row: {plain(values)}.")
     if len(names) > _MOST_COLUMNS:
         notes.append(f"The first {_MOST_COLUMNS} of {len(names):,} columns.")
@@ -126,11 +197,12 @@ def sheet(frame: pd.DataFrame, *, is_data: bool = False) -> Sheet:
         show = _format(name) if is_float else plain
         if is_float and is_data:
             show = partial(number, digits=5, size=shown[name].abs().max())
+        cells = _in_units(shown, name, view) if view and name in returns else map(show, shown[name].tolist())
         names_row = name == "level" or not (is_float or name == "n")
         columns.append(
             Column(
-                name if is_data else words(name),
-                [show(value) for value in shown[name].tolist()],
+                title(name) if is_data else words(name),
+                list(map(title, cells) if name == "series" else cells),
                 is_number=pd.api.types.is_numeric_dtype(frame[name]),
                 is_key=names_row and all(column.is_key for column in columns),
             )
@@ -151,7 +223,7 @@ def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
 def _telling(keys: Sequence[_Key]) -> list[str]:
     """The fields of a key that need showing."""
     series, _, periods = map(set, zip(*keys, strict=True))
-    tells = {"series": series != {"target"}, "method": True, "period": len(periods) > 1}
+    tells = {"series": series != {UNNAMED}, "method": True, "period": len(periods) > 1}
     return [field for field in tells if tells[field]]
 
 
@@ -169,7 +241,7 @@ def _methods_across(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iter
         yield Column(title, [cells.get(key, MISSING) for cells in outputs.values()], is_number=True)
 
 
-def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
+def forecast_sheet(forecast: Rows, units_of: Callable[[str], Units], leader: str) -> Sheet:
     """Forecast rows of one origin, as a grid of methods and outputs."""
     rows = headline_outputs(forecast.frame)
     rank = (rows["method"] != leader).astype(int) + (rows["method"] == BENCHMARK)
@@ -177,19 +249,19 @@ def forecast_sheet(forecast: Rows, units: Units, leader: str) -> Sheet:
     outputs: dict[str, _Cells] = {}
     keys: dict[_Key, None] = {}
     for row in rows.to_dict("records"):
-        span = f" ({row['horizon']} periods)" if row["horizon"] > 1 else ""
-        key = _Key(row["series"], method_name(row["method"]), row["period"] + span)
+        over = f" ({periods(row['horizon'], row['period'])})" if row["horizon"] > 1 else ""
+        key = _Key(row["series"], method_name(row["method"]), row["period"] + over)
         keys[key] = None
         cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
-        cells[key] = units.for_measure(row["measure"]).show(row["value"])
+        cells[key] = units_of(key.series).for_measure(row["measure"]).show(row["value"])
     shown = list(keys)[:_MOST_ROWS]
-    lay_out = _methods_across if len(shown) < _PRINTED_COLUMNS - 2 < len(outputs) else _methods_down
+    lay_out = _methods_across if len(shown) < _ACROSS < len(outputs) else _methods_down
     columns = list(lay_out(shown, outputs))
     notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
     if len({key.period for key in shown}) == 1:
         notes.insert(0, f"Forecasts for {shown[0].period}.")
     if rows["measure"].isin(("quantile", "expected_shortfall")).any():
         notes.append("Quantiles are outcomes, so losses are negative.")
-    if units.to_percent is None:
-        notes.append("Values are in the data's units.")
+    if any(units_of(key.series).to_percent is None for key in shown):
+        notes.append("Values without % are in the data's units.")
     return Sheet(columns, len(keys), " ".join(notes))
