@@ -170,7 +170,11 @@ def _in_units(rows: pd.DataFrame, name: str, view: View) -> list[str]:
 
 
 def sheet(
-    frame: pd.DataFrame, view: View | None = None, returns: Collection[str] = (), *, is_data: bool = False
+    frame: pd.DataFrame,
+    view: View | None = None,
+    returns: Collection[str] = (),
+    *,
+    is_data: bool = False,
 ) -> Sheet:
     """A table, or part of a long one. `view` is the result that it is from.
 
@@ -197,7 +201,11 @@ def sheet(
         show = _format(name) if is_float else plain
         if is_float and is_data:
             show = partial(number, digits=5, size=shown[name].abs().max())
-        cells = _in_units(shown, name, view) if view and name in returns else map(show, shown[name].tolist())
+        cells = (
+            _in_units(shown, name, view)
+            if view and name in returns
+            else map(show, shown[name].tolist())
+        )
         names_row = name == "level" or not (is_float or name == "n")
         columns.append(
             Column(
