@@ -8,6 +8,7 @@ import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tailcast.errors import remedy
 from tailcast.presentation.table_text import arrow_table
 from tailcast_store.blobs import pack_table
 from tailcast_store.errors import NotFoundError
@@ -30,7 +31,8 @@ def get(session: Session, pack_id: str, *, locked: bool = False) -> Pack:
     """With `locked`, nobody else approves or corrects it until the commit."""
     query = select(Pack).filter_by(id=pack_id)
     if (pack := session.scalar(query.with_for_update(key_share=True) if locked else query)) is None:
-        raise NotFoundError(f"There is no pack {pack_id[:63]!r}. GET /v1/packs lists them.")
+        listed = remedy("GET /v1/packs", on_screen="The page “Packs”")
+        raise NotFoundError(f"There is no pack {pack_id[:63]!r}. {listed} lists them.")
     return pack
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from tailcast.data.dataset import Dataset
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast_store import datasets
 from tailcast_store.schema import StoredDataset, Vintage
 
@@ -47,9 +47,8 @@ def pin_all(session: Session, names: Iterable[str]) -> dict[str, Pin]:
         if name in known:
             raise InputError(f"The dataset {name!r} has no data yet. Upload or refresh it first.")
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1))
-        raise InputError(
-            f"There is no dataset {name!r}.{hint} Upload one to /v1/datasets/{name}/vintages."
-        )
+        where = remedy(f"to /v1/datasets/{name}/vintages", on_screen="on the page “Data”")
+        raise InputError(f"There is no dataset {name!r}.{hint} Upload one {where}.")
     return pins
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from tailcast.core.results import Result, StoredFit, Tables, TablesInParts
+from tailcast.errors import remedy
 from tailcast.presentation.table_text import arrow_table
 from tailcast_store import jobs
 from tailcast_store.blobs import pack_state, pack_table, unpack_state, unpack_table
@@ -69,7 +70,8 @@ def get(session: Session, job_id: str) -> StoredResult:
     job = jobs.get(session, job_id)
     if job.status == "succeeded":
         return session.get_one(StoredResult, job_id)
-    advice = f"Wait for it at /v1/jobs/{job_id}?wait=30." if job.status in jobs.UNFINISHED else ""
+    where = remedy(f"at /v1/jobs/{job_id}?wait=30", on_screen="on the page “Jobs”")
+    advice = f"Wait for it {where}." if job.status in jobs.UNFINISHED else ""
     raise ConflictError(
         f"The job {job_id} has no result: its status is {job.status}. {job.error or advice}".strip()
     )
@@ -77,9 +79,10 @@ def get(session: Session, job_id: str) -> StoredResult:
 
 def pruning_notice(head: StoredResult) -> str:
     """Which tables a pruned result lacks, and how to get them."""
+    replay = remedy(f"POST /v1/jobs/{head.job_id}/replay", on_screen="“Replay”")
     return (
-        f"These tables of {head.job_id} were pruned: {', '.join(head.pruned_tables)}. POST "
-        f"/v1/jobs/{head.job_id}/replay makes them again, in a new job."
+        f"These tables of {head.job_id} were pruned: {', '.join(head.pruned_tables)}. {replay} "
+        "makes them again, in a new job."
     )
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session
 
 from tailcast.data.calendars import Frequency, last_day, parse_period
+from tailcast.errors import remedy
 from tailcast_store import audit, events
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Job, ModelVersion, SavedModel
@@ -17,7 +18,8 @@ from tailcast_store.schema import Job, ModelVersion, SavedModel
 def get(session: Session, name: str) -> SavedModel:
     """Archived or not."""
     if (model := session.scalar(select(SavedModel).where(SavedModel.name == name))) is None:
-        raise NotFoundError(f"There is no model {name!r}. Save one with PUT /v1/models/{{name}}.")
+        fix = remedy("Save one with PUT /v1/models/{name}.", on_screen="“Models” lists them all.")
+        raise NotFoundError(f"There is no model {name!r}. {fix}")
     return model
 
 
@@ -128,7 +130,7 @@ def require_success(session: Session, model: SavedModel, as_of: dt.datetime | No
         return job
     raise ConflictError(
         f"The model {model.name} has no finished fit of its current version yet. See "
-        f"/v1/models/{model.name}/runs."
+        + remedy(f"/v1/models/{model.name}/runs.", on_screen="the runs on its page.")
     )
 
 

@@ -64,7 +64,7 @@ class StoredDataset(Base):
     created_at: Mapped[Created]
     refreshed_at: Mapped[dt.datetime | None]
     last_fetch: Mapped[dict[str, Any] | None] = mapped_column(Document)
-    """Its time, source and any fault, which the other models of a tick go by."""
+    """Its time, source, and any fault and doubts. The other models of a tick go by it."""
 
 
 class Vintage(Base):

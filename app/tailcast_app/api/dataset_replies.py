@@ -124,7 +124,7 @@ class UploadReply(_Contents):
     gaps: dict[str, list[str]]
     """By column, the latest spans without a value between its first and its last."""
     preview: list[dict[str, str | float | None]]
-    """The first and last rows of the file, as read."""
+    """The first and last rows of the file, as read. A column named `period` is `period_` here."""
 
     @classmethod
     def of(cls, proposal: Proposal) -> Self:
@@ -133,6 +133,7 @@ class UploadReply(_Contents):
         start, end = labels(periods_of(table.frame)[[0, -1]])
         read = upload.reading.dataset.frame.iloc[:, :_PREVIEW_COLUMNS]
         shown = read.drop(read.index[_PREVIEW_ROWS:-_PREVIEW_ROWS])
+        shown = shown.rename(columns={"period": "period_"})
         rows = zip(labels(periods_of(shown)), shown.to_numpy().tolist(), strict=True)
         return cls(
             dataset=upload.name,

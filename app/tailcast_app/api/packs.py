@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from tailcast.core.specs import Fields, Prose
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.forecasts import narrowed
 from tailcast_app.api.moments import parse_as_of
@@ -66,7 +66,8 @@ class ApprovalRequest(Fields):
 
 def _newest_approved(session: Session) -> Pack:
     if (pack := next(packs.approved(session), None)) is None:
-        raise NotFoundError("No pack has been approved yet. GET /v1/packs lists the drafts.")
+        listed = remedy("GET /v1/packs", on_screen="The page “Packs”")
+        raise NotFoundError(f"No pack has been approved yet. {listed} lists the drafts.")
     return pack
 
 

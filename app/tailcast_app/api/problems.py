@@ -1,6 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -98,15 +98,17 @@ def problem_for(error: Exception) -> Response:
             return problem(500, "Unexpected error. The log has it under this request_id.")
 
 
-async def _handle(request: Request, error: Exception) -> Response:
-    reply = problem_for(error)
-    if reply.status_code == 405:
-        reply.headers["Allow"] = _allowed_methods(request)
-    return reply
+def answer_errors_with_problems(
+    app: FastAPI, present: Callable[[Request, Response], Response]
+) -> None:
+    """Replaces FastAPI's own handlers, so that every error has one form until it is presented."""
 
+    async def handle(request: Request, error: Exception) -> Response:
+        reply = problem_for(error)
+        if reply.status_code == 405:
+            reply.headers["Allow"] = _allowed_methods(request)
+        return present(request, reply)
 
-def answer_errors_with_problems(app: FastAPI) -> None:
-    """Replaces FastAPI's own handlers, so that every error has one form."""
     expected = (
         RequestValidationError,
         HTTPException,
@@ -117,4 +119,4 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         ConflictError,
     )
     for kind in (*expected, CLASH, QueueFullError, *UNAVAILABLE, Exception):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, handle)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from tailcast.data.calendars import labels, last_days, periods_of
 from tailcast.data.expressions import columns_used, evaluate
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast_app.api.dependencies import AsOf
 from tailcast_app.api.moments import parse_as_of
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
@@ -25,10 +25,11 @@ def series_rows(expr: str, as_of: str | None, use_release_lags: bool) -> pa.Tabl
         pins = pin_all(session, {dataset for dataset, _ in columns_used(expr)})
         for name, pin in pins.items() if published_by else ():
             if not (vintage := datasets.latest_vintage(session, name, published_by=published_by)):
-                raise InputError(
-                    f"No vintage of {name} had been published by {as_of}. See "
-                    f"/v1/datasets/{name}/vintages; an upload can be dated with published_at."
+                fix = remedy(
+                    f"/v1/datasets/{name}/vintages; an upload can be dated with published_at",
+                    on_screen="its page; an upload can be dated with “Published on”",
                 )
+                raise InputError(f"No vintage of {name} had been published by {as_of}. See {fix}.")
             pin["vintage"] = vintage.id
         tables = load_pinned(session, pins)
     series = evaluate(expr, tables, use_release_lags=use_release_lags)

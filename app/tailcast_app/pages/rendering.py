@@ -80,6 +80,23 @@ def standalone(template: str, /, filename: str, **context: Any) -> Response:
     return reply
 
 
+def wants_page(request: HTTPConnection) -> bool:
+    """Whether a browser is about to show the reply. Some programs accept HTML from any route."""
+    path = request.scope["path"]
+    is_html = not path.startswith("/v1/") or path.endswith(("/pack", "/report"))
+    return is_html and "text/html" in request.headers.get("accept", "")
+
+
+def _error_page(request: HTTPConnection, reply: Response) -> Response:
+    problem = orjson.loads(reply.body)
+    return page(request, "error.html", problem["status"], problem=problem)
+
+
+def present_problem(request: HTTPConnection, reply: Response) -> Response:
+    """A page for a person, and the document itself for a program."""
+    return _error_page(request, reply) if wants_page(request) else reply
+
+
 class _PageRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -88,12 +105,13 @@ class _PageRoute(APIRoute):
             try:
                 return await handler(request)
             except Exception as error:
-                problem = orjson.loads(problem_for(error).body)
-                return page(request, "error.html", problem["status"], problem=problem)
+                if request.method != "GET":
+                    raise
+                return _error_page(request, problem_for(error))
 
         return explaining_errors
 
 
 def page_router() -> APIRouter:
-    """Its routes are left out of the API's reference, and answer errors with a page."""
+    """Its routes are left out of the API's reference, and answer a failed GET with a page."""
     return APIRouter(include_in_schema=False, route_class=_PageRoute)

@@ -18,6 +18,7 @@ from tailcast_app.pages import (
     reference,
     reports,
 )
+from tailcast_app.pages.rendering import present_problem
 from tailcast_app.server.gate import Gate
 from tailcast_store.settings import settings
 from tailcast_workers.runtime.background import Background
@@ -54,7 +55,7 @@ def create_api() -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    problems.answer_errors_with_problems(api)
+    problems.answer_errors_with_problems(api, present_problem)
     # Routes are tried in order, and dashboards poll the first.
     for module in (forecasts, packs, jobs, models, datasets, series, operations):
         api.include_router(module.router)

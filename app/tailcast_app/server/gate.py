@@ -6,15 +6,17 @@ import time
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
+from tailcast.errors import READ_ON_SCREEN
 from tailcast_app.api.access import OPEN_PATHS, check_site, identify
 from tailcast_app.api.metrics import observe_request
 from tailcast_app.api.problems import problem, problem_for
 from tailcast_app.api.snapshots import Snapshots
 from tailcast_app.pages import login
+from tailcast_app.pages.rendering import wants_page
 from tailcast_app.server.bodies import impatient
 from tailcast_store.settings import settings
 from tailcast_workers.logs import log
@@ -54,6 +56,8 @@ class Gate:
             if form := login.form_for_browsers(request):
                 return form
             raise
+        if scope["path"] in login.SESSION_PATHS:
+            return RedirectResponse("/", 303)
         bind_contextvars(actor=scope["caller"].name)
         return None
 
@@ -66,6 +70,8 @@ class Gate:
         request_id = given if _REQUEST_ID.fullmatch(given) else f"req_{secrets.token_hex(10)}"
         clear_contextvars()
         bind_contextvars(request_id=request_id)
+        is_page = not scope["path"].startswith("/v1/") or wants_page(request)
+        READ_ON_SCREEN.set(is_page or "tailcast-screen" in request.headers)
         replaced = False
 
         async def send_marked(message: Message) -> None:

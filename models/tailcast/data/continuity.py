@@ -6,6 +6,7 @@ from dataclasses import replace
 from tailcast.data.dataset import Dataset
 from tailcast.data.returns import judge
 from tailcast.data.units import RATE_SCALES, ColumnUnit
+from tailcast.errors import remedy
 
 
 def _with_units(dataset: Dataset, units: dict[str, ColumnUnit | None]) -> Dataset:
@@ -59,7 +60,8 @@ def in_stored_units(old: Dataset, rows: Dataset, *, is_stated: bool) -> tuple[Da
             elif _may_mean_its_heading(old, rows, column):
                 doubts.append(
                     f"the new {column} is headed as percent and is larger than any of the stored "
-                    "decimals; unit=percent would convert it"
+                    f"decimals; {remedy('unit=percent', on_screen='the “Unit” of percent')} would "
+                    "convert it"
                 )
         elif said in RATE_SCALES and held is None:
             guess = judge(old.frame[column], None, None).unit

@@ -11,7 +11,7 @@ from tailcast.data.calendars import label, ordinals
 from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.publishers import goyal_welch
 from tailcast.data.reading.grid import require_size
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast.numerics.arrays import Floats
 
 
@@ -101,7 +101,8 @@ def upsert(old: Dataset, rows: Dataset) -> Dataset:
     if rows.frequency != old.frequency:
         raise InputError(
             f"These rows are {rows.frequency}, but the dataset is {old.frequency}. Append rows of "
-            "the same frequency, or use mode=replace."
+            "the same frequency, or "
+            + remedy("use mode=replace.", on_screen="choose “Replace them” for the stored rows.")
         )
     given = _under_known_names(rows, old)
     periods = old.frame.index.union(given.frame.index)

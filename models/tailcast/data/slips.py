@@ -12,6 +12,7 @@ from tailcast.data.names import listing
 from tailcast.data.padding import padding
 from tailcast.data.revisions import align
 from tailcast.data.scale_checks import suspicions
+from tailcast.errors import remedy
 from tailcast.numerics.arrays import Bools, Floats
 
 _COUNTED = re.compile(r"(\w+_)?(vol|volume|turnover|shares|trades|open_int\w*|weights?)(_\w+)?")
@@ -125,6 +126,7 @@ def doubts(old: Dataset | None, new: Dataset) -> list[str]:
 
 def removals(old: Dataset, new: Dataset) -> Iterator[str]:
     """Rows and columns with final values that a replacement would take away."""
+    appending = remedy("mode=append", on_screen="“Keep and update them”")
     unfinished = [old.unfinished_from(str(column)) for column in old.frame]
     held = old.frame.notna().to_numpy() & (ordinals(old.frame.index)[:, None] < unfinished)
     kept = new.frame.reindex(old.frame.index, columns=old.frame.columns).notna().to_numpy()
@@ -133,12 +135,12 @@ def removals(old: Dataset, new: Dataset) -> Iterator[str]:
         span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
         yield (
             f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}), "
-            "which mode=append would keep"
+            f"which {appending} would keep"
         )
     held &= stays[:, None]
     is_gone = 2 * (held & ~kept).sum(axis=0) > held.sum(axis=0)
     if len(columns := old.frame.columns[is_gone]):
         yield (
             f"the file would remove the columns {listing(columns)}, or most of their values, "
-            "which mode=append would keep"
+            f"which {appending} would keep"
         )

@@ -2,15 +2,18 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
+from tailcast.analyses import get_analysis
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method
 from tailcast.presentation.reports.contents import DataSource
-from tailcast_store import jobs, pins, results
+from tailcast_store import jobs, pins, results, saved_models
 from tailcast_store.database import Session
+from tailcast_store.errors import NotFoundError
 from tailcast_store.schema import Job
 
 
@@ -35,9 +38,29 @@ class Run(NamedTuple):
         return leading_method({"method": self.method}, methods)
 
 
+def built_on(session: Session, job: Job) -> list[Job]:
+    """The jobs whose results a finished one read. A model stands as its newest run at the time."""
+    if job.kind not in ("analysis", "replay"):
+        return []
+    if job.replay_of:
+        # The original may have been deleted since.
+        with suppress(NotFoundError):
+            return built_on(session, jobs.get(session, job.replay_of))
+    found = [
+        jobs.get(session, name)
+        if kind == "job"
+        else saved_models.last_success(session, saved_models.get(session, name), job.created_at)
+        for kind, name in get_analysis(job.analysis).spec.model_validate(job.spec).references()
+    ]
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def sources_of(session: Session, job: Job) -> list[DataSource]:
-    """The data that it ran on."""
-    return [DataSource(*row) for row in pins.described(session, job.pins)]
+    """The data that it ran on, and those behind the results that it read."""
+    found = [DataSource(*row) for row in pins.described(session, job.pins)]
+    for earlier in built_on(session, job):
+        found += sources_of(session, earlier)
+    return list(dict.fromkeys(found))
 
 
 @cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())

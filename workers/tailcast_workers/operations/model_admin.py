@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from tailcast.analyses import all_analyses, get_analysis
 from tailcast.core.specs import Fields, Identifier, Prose, Spec, explain_invalid
 from tailcast.engine.analysis import Forecasting
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast.forecasting.plan import Issuing
 from tailcast_store import audit, clock, events, issues, jobs, saved_models
 from tailcast_store.database import database, insert_if_absent
@@ -106,7 +106,8 @@ def request_refit(name: str) -> Job:
     with database().write() as session:
         model = saved_models.lock(session, saved_models.get(session, name).id)
         if model.archived_at:
-            raise ConflictError(f"The model {name} is archived. PUT it again to revive it.")
+            fix = remedy("PUT it again", on_screen="Save it again, from “Change”,")
+            raise ConflictError(f"The model {name} is archived. {fix} to revive it.")
         jobs.require_room(session)
         return queue_refit(session, model, "request")
 

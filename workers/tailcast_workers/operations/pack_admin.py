@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from tailcast.core.specs import Fields, Identifier, Prose
 from tailcast.data.names import listing
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast_store import audit, clock, jobs, keys, packs, saved_models
 from tailcast_store.database import Session, database
 from tailcast_store.errors import ConflictError, ForbiddenError, NotFoundError
@@ -61,23 +61,26 @@ def _chosen(session: Session, names: Sequence[str] | None) -> list[SavedModel]:
     else:
         models = [saved_models.get(session, name) for name in dict.fromkeys(names)]
     if not models:
-        raise InputError("There is no model to put in a pack. Save one with PUT /v1/models/{name}.")
+        how = remedy("with PUT /v1/models/{name}", on_screen="with “Forecast” on a dataset's page")
+        raise InputError(f"There is no model to put in a pack. Save one {how}.")
     pending = select(Job).where(Job.kind == "refit", Job.status.in_(jobs.UNFINISHED))
     by_id = {model.id: model for model in models}
     for job in session.scalars(pending):
         if job.model_id in by_id:
+            where = remedy(f"at /v1/jobs/{job.id}?wait=30", on_screen="on the page “Jobs”")
             raise ConflictError(
                 f"The forecast of {by_id[job.model_id].name} may be about to change. Wait for its "
-                f"run at /v1/jobs/{job.id}?wait=30, then make the pack."
+                f"run {where}, then make the pack."
             )
     for model in models:
         # No run would help an archived model, or one whose run fails. The pack flags those.
         last = session.scalar(saved_models.runs(model).limit(1))
         can_run = not (model.archived_at or (last and last.status == "failed"))
         if can_run and (corrected := corrected_datasets(session, model)):
+            refit = remedy(f"POST /v1/models/{model.name}/refit", on_screen="Press its “Refit now”")
             raise ConflictError(
-                f"{listing(corrected)} has been corrected since {model.name} last ran. POST "
-                f"/v1/models/{model.name}/refit, then make the pack."
+                f"{listing(corrected)} has been corrected since {model.name} last ran. {refit}, "
+                "then make the pack."
             )
     return models
 

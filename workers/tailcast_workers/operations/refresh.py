@@ -93,7 +93,7 @@ def _settled(
     session: Session, tried: list[str], proposals: dict[str, Proposal], faults: dict[str, str]
 ) -> list[Proposal]:
     """The proposals that can be stored, with their datasets locked. The rest add to `faults`."""
-    sound = []
+    sound, held_back = [], {}
     for name in tried:
         dataset = session.get(StoredDataset, name, with_for_update=True)
         if proposal := proposals.get(name):
@@ -104,13 +104,14 @@ def _settled(
                 )
                 continue
             if objection := (proposal := uploads.settle(session, proposal)).objection:
-                faults[name] = objection
+                faults[name], held_back[name] = objection, proposal.doubts
             else:
                 dataset.refreshed_at = clock.now()
                 sound.append(proposal)
         if dataset:
             at = clock.now().isoformat()
             dataset.last_fetch = {"at": at, "source": dataset.source, "fault": faults.get(name)}
+            dataset.last_fetch["doubts"] = held_back.get(name, [])
     return sound
 
 

@@ -16,7 +16,7 @@ from tailcast.data.reading.files import Reading, read_file
 from tailcast.data.reading.options import DecimalMark, Habits, ReadOptions
 from tailcast.data.scale_checks import rescaled_columns
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast_store import audit, clock, datasets
 from tailcast_store.database import database
 from tailcast_store.errors import ConflictError
@@ -84,10 +84,13 @@ class Proposal:
         if not self.doubts or self.upload.options.confirm:
             return None
         more = f"; and {len(self.doubts) - 3} more like these" if len(self.doubts) > 3 else ""
+        confirm = remedy("repeat the request with confirm=true", on_screen="tick “Store it anyway”")
+        fix = f"Correct the file or, if it is right as it is, {confirm}."
+        if self.upload.source:
+            fix = "If they are right, confirm the fetch."
         return (
             f"The new data for {self.upload.name} are held back, and nothing was stored: "
-            f"{'; '.join(self.doubts[:3])}{more}. Correct the file or, if it is right as it is, "
-            "repeat the request with confirm=true."
+            f"{'; '.join(self.doubts[:3])}{more}. {fix}"
         )
 
 
@@ -97,7 +100,8 @@ def _publication(options: UploadOptions, current: Vintage | None) -> dt.datetime
     if (at := options.published_at) is None:
         return max(now, floor or now)
     if at > now + _CLOCK_SKEW:
-        raise InputError(f"published_at is in the future; the time is {now:%Y-%m-%dT%H:%M}Z.")
+        option = remedy("published_at", on_screen="“Published on”")
+        raise InputError(f"{option} is in the future; the time is {now:%Y-%m-%dT%H:%M}Z.")
     # A bare date cannot be ordered within its day, so it follows what that day already has.
     return floor if floor and at.time() == dt.time.min and at.date() == floor.date() else at
 
@@ -105,7 +109,8 @@ def _publication(options: UploadOptions, current: Vintage | None) -> dt.datetime
 def _complete_through(options: UploadOptions, old: Dataset | None, new: Dataset) -> dt.date | None:
     if options.complete_through:
         if options.complete_through > clock.now().date() + dt.timedelta(days=7):
-            raise InputError("complete_through is more than a week in the future.")
+            option = remedy("complete_through", on_screen="“Complete through”")
+            raise InputError(f"{option} is more than a week in the future.")
         return options.complete_through
     if old and old.frequency == new.frequency and new.frame.index[-1] >= old.frame.index[-1]:
         return old.complete_through
@@ -191,7 +196,8 @@ def _describe(proposal: Proposal) -> None:
     if starts := {note.unfinished for note in proposal.table.notes.values() if note.unfinished}:
         proposal.warnings.append(
             f"Values from {min(starts)} on date from before their period ended. Surveys aside, "
-            "they are not modelled until they are sent again, or with complete_through."
+            "they are not modelled until they are sent again, or with "
+            + remedy("complete_through.", on_screen="“Complete through”.")
         )
 
 
@@ -213,9 +219,11 @@ def propose(session: Session, upload: Upload) -> Proposal:
         later = f"the vintage of {current.published_at:%Y-%m-%dT%H:%M:%S}Z"
         if options.mode == "append":
             raise ConflictError(
-                f"Rows published before {later} cannot be appended to it. Leave published_at out."
+                f"Rows published before {later} cannot be appended to it. "
+                + remedy("Leave published_at out.", on_screen="Leave “Published on” empty.")
             )
-        proposal.warnings.append(f"This vintage serves as_of reads only: {later} is newer.")
+        reads = remedy("as_of reads", on_screen="“As published by”")
+        proposal.warnings.append(f"This vintage serves {reads} only: {later} is newer.")
     if old:
         (_append if options.mode == "append" else _replace)(proposal, old)
     outdated = (proposal.outdated_units & stated.keys()) | _overturned(upload, old, stated)

@@ -3,7 +3,7 @@
 
 async function api(method, address, body) {
   const isJson = typeof body === "string";
-  const headers = isJson ? { "Content-Type": "application/json" } : {};
+  const headers = { "Tailcast-Screen": "1", ...(isJson && { "Content-Type": "application/json" }) };
   const reply = await fetch(address, { method, body, headers }).catch(() => {
     throw new Error("The service did not answer. Is it running?");
   });

@@ -116,8 +116,8 @@ class _Evaluator:
             self.left_out.append(
                 f"The row of {node.dataset} for {labels(from_ordinals(held[:1], x.frequency))[0]} "
                 f"is not modelled{', nor any after it' if len(held) > 1 else ''}, because it dates "
-                "from before that period ended. Upload it again when it is final, or with "
-                "complete_through if it already is."
+                "from before that period ended. Upload it again when it is final or, if it "
+                "already is, with the day that it is complete through."
             )
         through = min(x.known_through, start - 1)
         return replace(x, periods=x.periods[kept], values=x.values[kept], known_through=through)

@@ -11,6 +11,7 @@ from tailcast.data.names import listing
 from tailcast.data.reading.date_column import DATE_HEADING, find_dates
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.values import count_numbers
+from tailcast.errors import remedy
 from tailcast.numerics.arrays import Ints
 
 _MAX_UNDATED_ROWS = 1_000
@@ -86,7 +87,7 @@ class Block:
         found = f"{quoted(line.label)} in {place} is not a date" if line.label else ""
         self.fault = self.fault or (
             f"{found or f'There are values but no date in {place}'}. Give the row a date such "
-            "as 2024-01-31, delete it, or set date_format."
+            f"as 2024-01-31, delete it, or set {remedy('date_format', on_screen='“Date format”')}."
         )
 
     def leave_out(self, line: Line, *, is_footer: bool = False) -> None:

@@ -15,7 +15,7 @@ from tailcast.data.reading.grid import Texts, matches, quoted, texts_of
 from tailcast.data.reading.midnights import local_days
 from tailcast.data.reading.month_names import ENGLISH
 from tailcast.data.reading.options import Habits
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast.numerics.arrays import Bools, Ints
 
 Resolution = Literal["day", "month", "quarter"]
@@ -238,9 +238,10 @@ class _Column:
             self.warnings.append(f"Dates were read as {self.order}, as in the last file.")
             return readings[self.order]
         if len(unbroken) != 1:
+            option = remedy("date_format", on_screen="“Date format”")
             raise InputError(
                 f"Day and month cannot be told apart in {self.cell(differs)}. Say which with "
-                f"date_format, such as {' or '.join(readings)}, or write dates as 2024-01-31."
+                f"{option}, such as {' or '.join(readings)}, or write dates as 2024-01-31."
             )
         self.warnings.append(f"Dates were read as {unbroken[0]}, the order that leaves no gap.")
         (self.order,) = unbroken
@@ -277,12 +278,13 @@ def read_dates(
     else:
         column.read_any()
     if (unread := column.parts["year"] < 0).any():
+        option = remedy("date_format", on_screen="“Date format”")
         expected = (
-            f"in the date_format {quoted(date_format)}" if date_format else "in a usual spelling"
+            f"in the {option} {quoted(date_format)}" if date_format else "in a usual spelling"
         )
         raise InputError(
             f"{column.cell(unread)} is not a date {expected}. Write it as 2024-01-31, 2024-01 or "
-            "2024Q1, or give a date_format that fits, such as %d/%m/%Y."
+            f"2024Q1, or give a {option} that fits, such as %d/%m/%Y."
         )
     resolution = column.resolution()
     if (column.parts["year"] < 100).any():  # The same cell can then recur a century later.

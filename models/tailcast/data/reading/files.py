@@ -18,7 +18,7 @@ from tailcast.data.reading.options import Habits, ReadOptions
 from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.tables import read_block
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError, LimitError
+from tailcast.errors import InputError, LimitError, remedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +88,21 @@ def _choose(wanted: str, usable: list[str], annual: list[str]) -> str:
     )
 
 
-def _read(grids: list[Grid], options: ReadOptions) -> Reading:
-    blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
+def _usable_and_annual(blocks: dict[str, Block]) -> tuple[list[str], list[str]]:
     annual = [n for n, b in blocks.items() if is_annual(b.grid.column(b.date_column, b.rows))]
     usable = [name for name in blocks if name not in annual]
     # A sheet of notes can hold a date too. It is read only to explain a file with nothing better.
-    usable = [name for name in usable if blocks[name].holds_numbers()] or usable
+    return [name for name in usable if blocks[name].holds_numbers()] or usable, annual
+
+
+def tables_in(content: bytes, date_format: str | None) -> list[str]:
+    """The sheets or blocks to choose from, whether or not each can be read."""
+    return _usable_and_annual(_named_blocks(open_grids(content), date_format))[0]
+
+
+def _read(grids: list[Grid], options: ReadOptions) -> Reading:
+    blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
+    usable, annual = _usable_and_annual(blocks)
     if annual and not usable:
         raise InputError(
             "The rows are dated by year alone. A dataset is daily, weekly, monthly or quarterly."
@@ -102,7 +111,8 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
         raise InputError(
             "No dated rows of values were found. A table needs a header row, a column of dates "
             "such as 2024-01-31, 2024-01 or 2024Q1, and a column of numbers, separated by commas, "
-            "semicolons or tabs. For other spellings of dates, set date_format."
+            "semicolons or tabs. For other spellings of dates, set "
+            + remedy("date_format.", on_screen="“Date format”.")
         )
     if set(usable) == set(known := options.habits.tables or ()):
         usable = list(known)

@@ -18,7 +18,7 @@ from tailcast.data.reading.periods import dating, infer_frequency, merge_repeats
 from tailcast.data.reading.unit_marks import belies_percent, marked_unit, titled_percent
 from tailcast.data.reading.values import Numbers
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast.numerics.arrays import Floats, Ints
 
 
@@ -156,7 +156,8 @@ class _Reader:
                 unit = None
                 self.warnings.append(
                     f"{quoted(heading)} is marked as percent but is as small as decimals are, so "
-                    "its unit is left unknown. State it with unit=percent or unit=decimal."
+                    "its unit is left unknown. State it "
+                    + remedy("with unit=percent or unit=decimal.", on_screen="under “Unit”.")
                 )
             units.append(unit)
         return units

@@ -12,7 +12,7 @@ from tailcast.data.names import listing
 from tailcast.data.reading.dates import WRITTEN_DATE
 from tailcast.data.reading.grid import Grid, Texts, matches, quoted, texts_of
 from tailcast.data.reading.options import DecimalMark, ReadOptions
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 MISSING = (
@@ -238,7 +238,8 @@ class Numbers:
                 return habits.mark_seen
             raise InputError(
                 f"{self._cell(one, doubtful)} could have a decimal mark or a thousands mark. "
-                "Say which with decimal=comma or decimal=point."
+                "Say which "
+                + remedy("with decimal=comma or decimal=point.", on_screen="under “Decimal mark”.")
             )
         return "point"
 
