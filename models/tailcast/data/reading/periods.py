@@ -71,6 +71,24 @@ def _spaced_as(dates: Dates, series: Ints | None, expected: Frequency | None) ->
     return found
 
 
+def are_rebalances(dates: Dates, values: Floats) -> bool:
+    """Whether rows that are a quarter or more apart each add up as a portfolio's weights do.
+
+    They are moments and not periods, so they keep their months.
+    """
+    days, rows = np.unique(dates.days, return_inverse=True)
+    spacing = np.median(np.diff(days)) if len(days) > 1 else 0
+    if dates.resolution == "quarter" or spacing < _SPACINGS["quarterly"].start:
+        return False
+    net, gross = (np.bincount(rows, np.nansum(each, axis=0)) for each in (values, np.abs(values)))
+    # Market neutral or fully invested, in decimals or percent, perhaps beside a column of totals.
+    is_whole = any((abs(net - whole) <= 0.01 * gross).all() for whole in (0, 1, 2, 100, 200))
+    # Much that is quarterly comes to between 50 and 100.
+    capitals = (1,) if spacing in _SPACINGS["quarterly"] else (1, 100)
+    leaves_cash = any(((net >= 0.5 * one) & (net <= 1.01 * one)).all() for one in capitals)
+    return bool(np.isfinite(values).sum() > len(days) and gross.all() and (is_whole or leaves_cash))
+
+
 def infer_frequency(
     dates: Dates, is_main: Bools, series: Ints | None, expected: Frequency | None
 ) -> Frequency:

@@ -14,7 +14,13 @@ from tailcast.data.reading.grid import matches, quoted, require_size
 from tailcast.data.reading.headers import read_header
 from tailcast.data.reading.options import Edge, Habits, ReadOptions
 from tailcast.data.reading.panels import encode, key_column
-from tailcast.data.reading.periods import dating, infer_frequency, merge_repeats, periods_holding
+from tailcast.data.reading.periods import (
+    are_rebalances,
+    dating,
+    infer_frequency,
+    merge_repeats,
+    periods_holding,
+)
 from tailcast.data.reading.unit_marks import belies_percent, marked_unit, titled_percent
 from tailcast.data.reading.values import Numbers
 from tailcast.data.units import ColumnUnit
@@ -166,6 +172,10 @@ class _Reader:
         self, dates: Dates, values: Floats, series: Ints | None
     ) -> tuple[Frequency, Edge | None, bool]:
         """The frequency, the edge by which periods are dated, and whether the last is under way."""
+        if self.options.frequency in (None, "monthly") and are_rebalances(dates, values):
+            if not self.options.frequency:
+                self.warnings.append("The rows add up as weights do, so each keeps its own month.")
+            return "monthly", None, False
         present = ~np.isnan(values)
         is_main = present[present.sum(axis=1).argmax()]
         frequency = infer_frequency(dates, is_main, series, self.options.frequency)
