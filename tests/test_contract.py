@@ -166,7 +166,8 @@ def test_units_rescale_the_answer_and_nothing_else(name):
     }
     for values in series.values():
         values.attrs.pop("unit", None)
-    spec = ready.spec.model_copy(update={"unit": unit})
+    # A shock is in the unit of the returns, and no forecast depends on it.
+    spec = ready.spec.model_copy(update={"unit": unit, "stresses": {}})
     rescaled = result_of(prepare_inputs(ready.analysis, spec, replace(ready.inputs, series=series)))
     assert_rescaled(forecasts(baseline(name)), forecasts(rescaled), factor)
 

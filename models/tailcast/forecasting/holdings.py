@@ -12,6 +12,7 @@ from tailcast.core.specs import Sample
 from tailcast.data.alignment import aligned, no_common_row, require_one_frequency, values_at
 from tailcast.data.calendars import (
     PANDAS_CODES,
+    PERIODS_PER_YEAR,
     Frequency,
     frequency_of,
     from_ordinals,
@@ -19,11 +20,13 @@ from tailcast.data.calendars import (
     periods_of,
 )
 from tailcast.data.names import listing, suggestion
+from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 ALWAYS = -(2**40)
 """The origin from which fixed weights are held."""
+_MOST_LOSSES, _MOST_INTEREST = 0.03, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +146,21 @@ def side_by_side(columns: list[pd.Series | None], rows: Ints, frequency: Frequen
             if frequency in ("daily", "weekly"):
                 table[(rows > own[0]) & (rows < own[-1]) & ~np.isin(rows, own), at] = 0
     return table
+
+
+def hardly_loses(returns: Floats) -> Bools:
+    """By each row, whether losses are next to nothing among all the moves so far."""
+    losses, moves = (np.nancumsum(each, axis=0) for each in (np.maximum(-returns, 0), abs(returns)))
+    hardly: Bools = losses <= _MOST_LOSSES * moves
+    return hardly
+
+
+def is_interest(returns: pd.Series, unit: Unit) -> bool:
+    """Whether it hardly ever loses, and earns what cash can in that unit."""
+    values, year = returns.to_numpy(np.float64), PERIODS_PER_YEAR[frequency_of(returns.index)]
+    if np.isnan(values).all() or not hardly_loses(values)[-1]:
+        return False
+    return bool(np.nanquantile(values, 0.95) * year < _MOST_INTEREST * UNIT_SCALES[unit])
 
 
 def lacks_returns(mix: Mix, name: str, faults: Mapping[str, InputError]) -> InputError:

@@ -6,12 +6,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tailcast.numerics.arrays import Floats
 
 
+def _growth(returns: Floats, scale: float) -> Floats:
+    """A levered portfolio that has lost everything has nothing left to earn on."""
+    return np.maximum(1 + returns / scale, 0)
+
+
 def compound(returns: Floats, scale: float) -> Floats:
     """The return over all the periods on the last axis; for amounts, their sum."""
     total: Floats = (
         returns.sum(axis=-1)
         if np.isinf(scale)
-        else ((1 + returns / scale).prod(axis=-1) - 1) * scale
+        else (_growth(returns, scale).prod(axis=-1) - 1) * scale
     )
     return total
 
@@ -30,7 +35,7 @@ def worst_falls(returns: Floats, scale: float) -> Floats:
         totals = returns.cumsum(axis=-1)
         falls: Floats = totals - np.maximum.accumulate(np.maximum(totals, 0), axis=-1)
     else:
-        values = (1 + returns / scale).cumprod(axis=-1)
+        values = _growth(returns, scale).cumprod(axis=-1)
         falls = (values / np.maximum.accumulate(np.maximum(values, 1), axis=-1) - 1) * scale
     worst: Floats = falls.min(axis=-1)
     return worst

@@ -9,6 +9,7 @@ from testbed.cases.portfolio_processes import Process, simulated
 FUNDS = simulated(Process(has_fat_tails=True), 240, seed=1, count=4).returns.set_axis(
     list("abcd"), axis="columns"
 )
+BILLS = pd.Series(0.002 + 0.0015 * np.cos(np.arange(240) / 25), FUNDS.index)
 KEY = ["horizon", "measure", "level"]
 
 
@@ -32,5 +33,5 @@ def values(result, series="portfolio", table="forecast", method="outlook", colum
     return rows.set_index(["origin", *KEY] if table == "backtest" else KEY)[column].sort_index()
 
 
-def shortfall(result, horizon=1):
-    return values(result)[horizon, "expected_shortfall", 0.025]
+def shortfall(result, horizon=1, series="portfolio"):
+    return values(result, series)[horizon, "expected_shortfall", 0.025]

@@ -12,10 +12,10 @@ from tailcast.analyses.portfolio.distributions import Distribution
 from tailcast.analyses.portfolio.drawdowns import drawdowns
 from tailcast.analyses.portfolio.smoothing import echoes_of, smoothed, unsmoothed
 from tailcast.data.calendars import labels
-from tailcast.numerics.compounding import worst_falls
+from tailcast.numerics.compounding import compound, worst_falls
 from testbed.cases import portfolio_study as study
 from testbed.cases.portfolio_processes import PROCESSES, Process, simulated
-from tests.analyses.portfolio.portfolio_data import FUNDS, run, shortfall, values
+from tests.analyses.portfolio.portfolio_data import BILLS, FUNDS, run, shortfall, values
 
 
 @pytest.mark.parametrize("has_days", [False, True])
@@ -168,10 +168,72 @@ def test_riskmetrics_is_the_textbooks():
     assert found == pytest.approx(norm.ppf(0.05) * np.sqrt(3 * variance))
 
 
-def test_cash_at_a_fixed_rate_adds_its_interest_and_no_risk():
-    result = run({"a": 0.5, "cash": 0.5}, FUNDS.assign(cash=0.002), unit="decimal", horizons=[1])
+@pytest.mark.parametrize("months", [24, 60, 150])
+def test_a_tiny_or_riskless_old_holding_barely_moves_a_young_funds_risk(months):
+    funds = FUNDS.assign(a=FUNDS["a"].iloc[-months:], bills=BILLS)
+    alone = run({"a": 0.95}, funds)
+    for other, within in (({"b": 1e-6}, 1e-4), ({"bills": 0.05}, 0.005)):
+        result = run({"a": 0.95} | other, funds)
+        assert result.summary["n"] == months
+        for horizon in (1, 12):
+            assert shortfall(result, horizon) == pytest.approx(
+                shortfall(alone, horizon), rel=within
+            )
+
+
+@pytest.mark.parametrize("first", ["2000", "2018"])
+def test_a_tiny_holding_changes_neither_the_filling_nor_the_reach_of_proxies(first):
+    funds = FUNDS.assign(a=FUNDS["a"]["2016":], b=FUNDS["b"]["2014":], d=FUNDS["d"][first:])
+    weights, fields = {"a": 0.5, "b": 0.5}, {"proxies": {"a": "funds.c"}}
+    without, beside = (run(weights | tiny, funds, **fields) for tiny in ({}, {"d": 1e-6}))
+    assert without.summary["n"] == beside.summary["n"] == 240
+    np.testing.assert_allclose(values(beside), values(without), atol=1e-5)
+
+
+@pytest.mark.parametrize("weights", [{"a": 0.2}, {"a": 0.2, "b": -0.2}])
+@pytest.mark.parametrize(("unit", "first"), [(1, "2000"), (100, "2000"), (1, "2018")])
+def test_cash_at_a_fixed_rate_adds_its_interest_and_no_risk(weights, unit, first):
+    funds = unit * FUNDS.assign(cash=pd.Series(0.004, FUNDS[first:].index))
+    without, result = (run(weights | cash, funds, horizons=[1]) for cash in ({}, {"cash": 0.8}))
+    assert shortfall(result) == pytest.approx(shortfall(without) + 0.0032 * unit)
     rows = result["contributions"].query("holding == 'cash'")
-    np.testing.assert_allclose(rows[["contribution", "standalone"]], 0.001)
+    np.testing.assert_allclose(rows[["contribution", "standalone"]], 0.0032 * unit)
+
+
+def test_bills_take_the_unit_of_the_other_holdings_and_a_yearly_rate_does_not():
+    weights, funds = {"a": 0.6, "bills": 0.4}, FUNDS.assign(bills=BILLS)
+    decimal, percent = run(weights, funds), run(weights, 100 * funds)
+    for series in ("portfolio", "bills"):
+        assert shortfall(percent, 12, series) == pytest.approx(100 * shortfall(decimal, 12, series))
+    for slip in (12, 100):
+        with pytest.raises(tailcast.InputError, match="bills looks like a price"):
+            run(weights, funds.assign(bills=slip * BILLS))
+
+
+def test_cash_without_daily_returns_leaves_the_others_days_in_use():
+    market = simulated(Process(changes=True, has_days=True), 100, seed=2, count=3)
+    funds, others = market.returns.assign(cash=0.0), {"days": market.daily}
+    without, beside = (
+        run({"h0": 0.3} | cash, funds, others, daily="days.*") for cash in ({}, {"cash": 0.7})
+    )
+    for method in ("outlook", "riskmetrics"):
+        np.testing.assert_allclose(*(values(r, method=method) for r in (beside, without)))
+
+
+@pytest.mark.parametrize("leverage", [-3, 3, 5, 10])
+def test_a_levered_year_is_near_its_own_months_compounded(leverage):
+    levels = np.linspace(0.005, 0.995, 45).round(4).tolist()
+    found = values(run({"a": leverage}, levels=levels, horizons=[1, 12]))
+    draws = np.random.default_rng(0).random((20_000, 12))
+    years = np.maximum(1 + np.interp(draws, levels, found[1, "quantile"]), 0).prod(axis=1) - 1
+    # The year also allows for a mean and a volatility that may change, so it is a little wider.
+    for level in levels[1:5]:
+        assert found[12, "quantile", level] == pytest.approx(np.quantile(years, level), abs=0.1)
+    assert found[12, "expected_shortfall"].min() >= -1
+
+
+def test_an_outcome_stops_at_ruin():
+    assert compound(np.array([-1.5, -1.5]), 1) == worst_falls(np.array([-1.5, -1.5]), 1) == -1
 
 
 def test_daily_holdings_with_different_holidays_are_forecast():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from testbed.service import ok, refusal
-from tests.analyses.portfolio.portfolio_data import FUNDS, dated, run, values
+from tests.analyses.portfolio.portfolio_data import BILLS, FUNDS, dated, run, values
 
 BEFORE, AFTER = {"a": 0.3, "b": 0.2}, {"a": 1.0, "c": 1.0}
 STEPS = ["method_change", "data_revisions", "new_observation", "weights", "reestimation"]
@@ -97,13 +97,28 @@ def test_what_if_weights_and_shocks_come_from_the_stored_fit(client, name):
     )
     assert (falls["value"] < 0.95 * stress["portfolio"]).all()
 
+    # A year that begins with a loss earns on what is left.
+    rows = client.frame(f"{base}/scenario", **{"shock.a": -0.9}, series="a", horizon=12)
+    rows = rows.query("measure == 'quantile' and method == 'outlook'")
+    assert rows["value"].between(-1, -0.8).all()
+
     for query, message in (
         ({"weight.z": 0.1}, "no holding 'z'"),
-        ({"weight.a": 60}, "shares of the capital"),
+        ({"weight.a": 15}, "For 15%, write 0.15"),
         ({"shock.z": -0.1}, "not a holding"),
         ({"weight.a": 0, "weight.b": 0}, "Nothing is held"),
     ):
         assert message in refusal(client.get(f"{base}/scenario", params=query))
+
+
+def test_bills_among_holdings_in_percent_have_their_outcomes_in_percent(client, name):
+    funds = 100 * FUNDS.assign(bills=BILLS)
+    base = save(client, name, {"a": 0.6, "bills": 0.4}, funds[:"2019-09"])
+    client.upload(name, funds["2019-10":], mode="append")
+    client.settle(name)
+    key = {"series": "bills", "method": "outlook", "horizon": 3, "measure": "mean"}
+    [row] = client.read(f"{base}/forecasts", origin="2019-09", **key)
+    assert row["realized"] == pytest.approx(100 * ((1 + BILLS["2019-10":]).prod() - 1))
 
 
 def test_pruning_leaves_the_charts_of_the_current_forecast(client, name):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 import tailcast
 from tailcast import InputError
-from tests.analyses.portfolio.portfolio_data import FUNDS, dated, run, shortfall, values
+from tests.analyses.portfolio.portfolio_data import BILLS, FUNDS, dated, run, shortfall, values
 
 BACKTEST = {"backtest": {"start": "2018-01"}}
 BEFORE, AFTER = {"a": 0.7, "b": 0.3}, {"a": 0.2, "c": 0.8}
@@ -115,17 +115,40 @@ def test_a_small_old_holding_carries_a_replay_for_a_young_one_that_follows_it():
     np.testing.assert_allclose(filled["return"], whole["return"], atol=0.05)
 
 
-def test_shocks_and_limits_that_look_like_another_unit_need_the_unit_stated():
-    stresses = {"crash": {"shocks": {"a": -0.2}}}
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_shocks_and_limits_that_look_like_another_unit_are_refused(is_stated):
+    percent, decimal = ({"unit": unit} if is_stated else {} for unit in ("percent", "decimal"))
+    stresses, funds = {"crash": {"shocks": {"a": -0.2}}}, 100 * FUNDS
     with pytest.raises(InputError, match="For 20%, write 20"):
-        run({"a": 1}, 100 * FUNDS, stresses=stresses)
-    result = run({"a": 1}, 100 * FUNDS, stresses=stresses, unit="percent")
-    assert result["stresses"]["return"][0] == -0.2
+        run({"a": 1}, funds, stresses=stresses, **percent)
+    calm = run({"a": 0.5, "b": 0.5}, funds.assign(a=100 * BILLS), stresses=stresses, **percent)
+    assert calm["stresses"]["return"][1] == -0.2
 
-    limits = [{"measure": "expected_shortfall", "level": 0.025, "floor": -6}]
+    limit = {"measure": "expected_shortfall", "level": 0.025}
     with pytest.raises(InputError, match=r"For -6%, write -0\.06"):
-        run(BEFORE, limits=limits)
-    assert run(BEFORE, limits=limits, unit="decimal")["limits"]["floor"].tolist() == [-6]
+        run(BEFORE, limits=[limit | {"floor": -6}], **decimal)
+    levered = run({"a": 10}, limits=[limit | {"floor": -1}], **decimal)
+    assert (
+        levered["limits"]["breached"].all() and "more than all the capital" in levered.warnings[0]
+    )
+
+
+def test_a_young_holding_keeps_its_own_beta_to_an_outside_shock():
+    rng = np.random.default_rng(0)
+    rate, noise = rng.normal(0, [[0.25], [0.001]], (2, 240))
+    funds = FUNDS.assign(b=pd.Series(-0.06 * rate + noise, FUNDS.index)["2017":])
+    rates = {"rates": pd.DataFrame({"change": rate}, FUNDS.index)}
+    result = run(BEFORE, funds, rates, stresses={"up": {"shocks": {"rates.change": 1}}})
+    assert result["stresses"]["return"][2] == pytest.approx(-0.06, abs=0.003)
+
+
+def test_a_column_of_the_weights_total_is_left_out_and_a_holding_so_named_is_refused():
+    for total in ("portfolio", "total"):
+        result = run(REBALANCED.assign(**{total: 1.0}), FUNDS.assign(**{total: FUNDS["d"]}))
+        np.testing.assert_allclose(values(result), values(run(AFTER)))
+    for weight in (0.3, 0.5):
+        with pytest.raises(InputError, match="not the total of the others"):
+            run(dated(m2015_06={"a": 1 - weight, "portfolio": weight}))
 
 
 def test_a_shock_moves_the_other_holdings_by_their_true_betas():
@@ -197,7 +220,7 @@ def test_it_runs_with_no_level_of_losses_and_no_first_horizon():
             {"funds": FUNDS.assign(b=FUNDS["b"].drop(FUNDS.index[50]))},
             "b has no value for 2004-03",
         ),
-        (BEFORE, {"funds": FUNDS[-4:]}, "No holding has 6 returns"),
+        (BEFORE, {"funds": FUNDS[-4:]}, "fewer than 6 returns"),
         (BEFORE, {"groups": {"g": ["z"]}}, "groups.g names 'z'"),
         (BEFORE, {"daily": "funds.*"}, "daily.a is monthly"),
         (BEFORE, {"stresses": {"s": {"shocks": {"z": -0.1}}}}, "stresses.s: 'z' is not a holding"),
@@ -235,17 +258,28 @@ def test_a_spec_that_contradicts_itself_is_refused(fields, message):
         run(BEFORE, **fields)
 
 
-def test_a_file_of_occasional_rebalances_is_read_and_a_quarterly_one_is_named(tmp_path):
-    def from_file(*dates):
-        rows = (
-            f"{date},{weights}"
-            for date, weights in zip(dates, ("0.5,0.5", "0.9,", "0.7,0.3"), strict=True)
-        )
-        (tmp_path / "weights.csv").write_text("\n".join(["Date,A,B", *rows]))
-        data = {"funds": FUNDS, "weights": tailcast.read(tmp_path / "weights.csv")}
-        return tailcast.run("portfolio", {"holdings": "funds.*", "weights": "weights.*"}, data)
+@pytest.mark.parametrize("rows", [("0.5,0.5", "0.9,", "0.7,0.3"), ("1,-1", "2,-2", "0.7,-0.7")])
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2017-03-15", "2017-08-02", "2019-01-10"),
+        ("2016-12-31", "2017-12-31", "2018-12-31"),
+        ("2017-06", "2018-06", "2019-06"),
+        ("2018-01", "2018-04", "2018-07"),
+        ("2018-02-28", "2018-05-31", "2018-08-31"),
+    ],
+)
+def test_weights_in_a_file_are_held_from_their_own_months(tmp_path, dates, rows):
+    (tmp_path / "w.csv").write_text(
+        "\n".join(["Date,A,B", *map(",".join, zip(dates, rows, strict=True))])
+    )
+    with pytest.warns(UserWarning, match="keeps its own month"):
+        data = {"funds": FUNDS[: dates[-1][:7]], "weights": tailcast.read(tmp_path / "w.csv")}
+    result = tailcast.run("portfolio", {"holdings": "funds.*", "weights": "weights.*"}, data)
+    assert result["holdings"]["weight"].tolist()[:2] == [float(w) for w in rows[-1].split(",")]
+    assert not result.warnings
 
-    occasional = from_file("2017-03-15", "2017-08-02", "2019-01-10")
-    np.testing.assert_allclose(values(occasional), values(run(BEFORE)))
-    assert not occasional.warnings
-    assert "end of its calendar quarter" in from_file("2018-01", "2018-04", "2018-07").warnings[0]
+
+def test_weights_that_are_quarterly_data_are_named_as_such():
+    weights = pd.DataFrame([BEFORE, AFTER], pd.PeriodIndex(["2018Q1", "2018Q2"], freq="Q"))
+    assert "end of its calendar quarter" in run(weights).warnings[0]

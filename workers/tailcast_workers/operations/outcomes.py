@@ -5,7 +5,7 @@ import math
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import orjson
@@ -15,6 +15,7 @@ from cachetools import LRUCache, cached
 from tailcast.core.inputs import evaluate_need
 from tailcast.core.tables import texts
 from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals, parse_labels
+from tailcast.data.units import Unit
 from tailcast.errors import InputError
 from tailcast.forecasting.series import Series, read_series
 from tailcast.forecasting.tracks import frequency_of_rows
@@ -133,7 +134,9 @@ class _Newest:
             return then, f"{fault} {error}"
         if (key.version, key.unit) == (self.model.version, now.unit):
             return now, None
-        return _in_the_unit_of(_as_issued(self.session, self.model, key, self.as_of)[1], now), None
+        now = _in_the_unit_of(_as_issued(self.session, self.model, key, self.as_of)[1], now)
+        # A portfolio's cash was forecast in the other holdings' unit, which it does not show.
+        return replace(now, unit=cast("Unit", key.unit)), None
 
 
 def _redated(rows: pd.DataFrame, dated: Bools, days: Ints) -> pd.DataFrame:

@@ -13,10 +13,10 @@ from tailcast.data.alignment import aligned
 from tailcast.data.calendars import frequency_of, from_ordinals, ordinals
 from tailcast.data.returns import require_returns
 from tailcast.errors import InputError
-from tailcast.forecasting.holdings import Holdings, side_by_side
+from tailcast.forecasting.holdings import Holdings, is_interest, side_by_side
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
-# Shares of the gross weight: that must have days at all, and of that, before their mix begins.
+# The share of the risk that must have days at all, and of their weight before their mix begins.
 _ENOUGH, _BEGUN = 0.5, 0.8
 
 
@@ -49,10 +49,10 @@ class Days:
         traded = self.traded[span, columns].any(axis=1)
         return np.ascontiguousarray(self.returns[span, columns][traded][-count:])
 
-    def telling(self, columns: Ints, weights: Floats, origin: int) -> tuple[int, ...]:
-        """Those of the holdings that have days, if they make up enough of the portfolio."""
-        has_days, sizes = self.covers[origin, columns], np.abs(weights)
-        is_enough = sizes[has_days].sum() >= _ENOUGH * sizes.sum()
+    def telling(self, columns: Ints, stakes: Floats, origin: int) -> tuple[int, ...]:
+        """Those of the holdings that have days, if they make up enough of the risk."""
+        has_days = self.covers[origin, columns] & (stakes > 0)
+        is_enough = stakes[has_days].sum() >= _ENOUGH * stakes.sum()
         return tuple(columns[has_days].tolist()) if is_enough else ()
 
     def mixed(self, columns: list[int], weights: Floats, origin: int) -> pd.Series | None:
@@ -90,7 +90,8 @@ def read_days(holdings: Holdings, daily: Mapping[str, pd.Series]) -> Days:
             continue
         if (given := frequency_of(own.index)) != "daily":
             raise InputError(f"daily.{name} is {given}. Give it daily returns, or leave it out.")
-        if len(used := own[ordinals(own.index) <= ends[-1]]) > 1 and used.std() > 0:
+        used = own[ordinals(own.index) <= ends[-1]]
+        if len(used) > 1 and used.std() > 0 and not is_interest(used, "percent"):
             require_returns(f"daily.{name}", used)
         sums = aligned(period_sums(own, frequency), periods)
         covers[:, at], factors[at] = ~np.isnan(sums), _unit_factor(holdings.own[:, at], sums)

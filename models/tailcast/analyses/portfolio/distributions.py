@@ -20,6 +20,7 @@ from tailcast.forecasting.forecaster import Steps
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.series import Series
 from tailcast.numerics.arrays import Floats, Ints
+from tailcast.numerics.compounding import compound
 
 
 class Distribution(NamedTuple):
@@ -42,15 +43,54 @@ class Distribution(NamedTuple):
         mean, volatility = self.read(MOMENTS)[0]
         return mean, volatility
 
+    def through(self) -> Floats:
+        """The chance of less than each edge of a single forecast."""
+        return np.append(0, np.cumsum(self.chances[0]))
+
     def evenly(self, count: int) -> Floats:
         """So many evenly spaced quantiles of a single forecast."""
-        through = np.append(0, np.cumsum(self.chances[0]))
-        quantiles: Floats = np.interp((np.arange(count) + 0.5) / count, through, self.edges[0])
+        levels = (np.arange(count) + 0.5) / count
+        quantiles: Floats = np.interp(levels, self.through(), self.edges[0])
         return quantiles
 
     def moved(self, mean: float, to: float, factor: float) -> "Distribution":
         """With its `mean` moved, and its spread multiplied."""
         return self._replace(edges=to + factor * (self.edges - mean))
+
+
+class Span(NamedTuple):
+    """So many periods. Sums of returns add up across holdings, and compounded returns do not."""
+
+    horizon: int
+    scale: float
+
+    @property
+    def _compounds(self) -> bool:
+        return self.horizon > 1 and bool(np.isfinite(self.scale))
+
+    def summed(self, mean: Floats | float, volatility: Floats | float) -> Floats:
+        """The mean and volatility of the sum of lognormal periods that compound to those."""
+        if not self._compounds:
+            return np.array([mean, volatility])
+        grown = np.maximum(1 + mean / self.scale, 1e-9)
+        each = grown ** (1 / self.horizon)
+        spread = np.expm1(np.log1p((volatility / self.scale / grown) ** 2) / self.horizon)
+        return self.scale * np.array(
+            [self.horizon * (each - 1), each * np.sqrt(self.horizon * spread)]
+        )
+
+    def compounded(self, total: float) -> float:
+        """The mean return of periods whose means have that sum."""
+        each = np.full(self.horizon, total / self.horizon)
+        return float(compound(each, self.scale)) if self._compounds else total
+
+    def regrown(self, whole: Distribution, to: float, factor: float) -> Distribution:
+        """With the mean `to`, and each period's spread multiplied, so that ruin stays the limit."""
+        if not self._compounds:
+            return whole.moved(whole.moments()[0], to, factor)
+        grown = np.maximum(1 + whole.edges / self.scale, 0) ** factor
+        grown *= max(1 + to / self.scale, 1e-9) / whole._replace(edges=grown).moments()[0]
+        return whole._replace(edges=(grown - 1) * self.scale)
 
 
 MOMENTS = Output("mean"), Output("volatility")
@@ -94,12 +134,16 @@ class Shock(NamedTuple):
     """The share of its variance that is left."""
 
 
-def shocked(distributions: dict[int, Distribution], shock: Shock) -> dict[int, Distribution]:
+def shocked(
+    distributions: dict[int, Distribution], shock: Shock, scale: float
+) -> dict[int, Distribution]:
     """Single forecasts, given the shock in their first period."""
     first_mean, first_volatility = distributions[1].moments()
     explained, given = (1 - shock.unexplained) * first_volatility**2, {}
     for horizon, distribution in distributions.items():
-        mean, volatility = distribution.moments()
-        left = np.sqrt(max(1 - explained / volatility**2, 1e-24))
-        given[horizon] = distribution.moved(mean, mean + shock.mean - first_mean, left)
+        span, (mean, volatility) = Span(horizon, scale), distribution.moments()
+        left = np.sqrt(max(1 - explained / span.summed(mean, volatility)[1] ** 2, 1e-24))
+        # The later periods earn on what the first has left.
+        later = (1 + mean / scale) / (1 + first_mean / scale)
+        given[horizon] = span.regrown(distribution, mean + later * (shock.mean - first_mean), left)
     return given

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tailcast.analyses.portfolio.distributions import Distribution
+from tailcast.analyses.portfolio.distributions import Distribution, Span
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compounding import worst_falls
 
@@ -50,9 +50,10 @@ def drawdowns(
 ) -> Floats:
     """Its quantiles, from the forecasts of the `whole` horizon and of its `first` period."""
     ends, draws = whole.evenly(_PATHS), first.evenly(_PATHS)
-    (mean, volatility), (_, first_volatility) = whole.moments(), first.moments()
+    volatility = Span(horizon, scale).summed(*whole.moments())[1]
+    first_volatility = first.moments()[1]
     # A smoothed series wanders more than its first period shows, and less than its whole does.
-    step = np.sqrt(first_volatility * volatility / max(1 + mean / scale, 0.1) / np.sqrt(horizon))
+    step = np.sqrt(first_volatility * volatility / np.sqrt(horizon))
     steps = (draws - draws.mean())[_ranks(horizon)] * (step / first_volatility)
     steps *= _turbulence(_growth(ends, scale))[:, None]
     pull = np.ones(horizon)

@@ -5,6 +5,7 @@ own residuals are drawn again and added, so that what is particular to it keeps 
 """
 
 import numpy as np
+from scipy.special import ndtri
 
 from tailcast.analyses.portfolio.smoothing import echoes_of, smoothed, unsmoothed
 from tailcast.numerics.arrays import Floats, Ints
@@ -39,6 +40,15 @@ def _ridge(regressors: Floats, outcomes: Floats) -> tuple[Floats, Floats]:
     return slopes, residuals[best, :, np.arange(len(best))].T
 
 
+def _even_draws(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """Evenly spaced chances down each column, so that only their order is luck.
+
+    They are drawn backward from the launch, so that more history hardly changes them.
+    """
+    draws = np.random.default_rng(rng.integers(2**63)).random(shape)[::-1]
+    return (draws.argsort(axis=0).argsort(axis=0) + 0.5) / shape[0]
+
+
 def _extended(
     own: Floats,
     regressors: Floats,
@@ -60,10 +70,11 @@ def _extended(
         expected = expected + alpha + regressors[:earlier] @ slopes
     if rng is None:
         return expected
-    # Drawn backward from the launch, so that more history changes none of the draws.
-    picks, normals = (each[::-1] for each in (rng.random(earlier), rng.normal(size=expected.shape)))
     trust = rows**2 / (rows**2 + _ROWS_WORTH_THE_PRIOR**2)
-    again = residuals[(picks * rows).astype(np.int64)] if rows else 0
+    normals = ndtri(_even_draws(rng, expected.shape))
+    # In order of size, so that one more residual changes each draw only a little.
+    ranked = residuals[np.argsort(residuals.sum(axis=1), kind="stable")]
+    again = ranked[(_even_draws(rng, (earlier,)) * rows).astype(np.int64)] if rows else 0
     filled: Floats = expected + np.sqrt(trust) * again + np.sqrt(1 - trust) * prior_noise * normals
     return filled
 

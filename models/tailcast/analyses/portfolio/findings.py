@@ -136,5 +136,12 @@ def portfolio_warnings(spec: PortfolioSpec, inputs: Inputs, model: Model) -> Ite
             f"The portfolio has no outcome in {count(int(lost.any(axis=1).sum()), 'period')} when "
             f"{names} was held and has no return."
         )
+    profits = np.nan_to_num(holdings.spliced[: origin + 1]) @ model.weights_at(origin)
+    if profits.min() < -model.scale:
+        worst = label(holdings.periods[int(profits.argmin())])
+        yield (
+            f"These weights would have lost more than all the capital in {worst}. If they are in "
+            "percent, divide them by 100. Over several periods, losses stop at everything."
+        )
     if spec.daily and (names := named(is_held & ~model.days.begun[origin])):
         yield f"{names} has no daily returns."

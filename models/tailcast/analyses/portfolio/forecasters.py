@@ -87,7 +87,7 @@ class OnModel(Forecaster):
     def _read(self, distributions: dict[int, Distribution], state: State) -> Floats:
         first, shocked_first = distributions[1], None
         if SHOCK in state:
-            distributions = shocked(distributions, Shock(*state[SHOCK]))
+            distributions = shocked(distributions, Shock(*state[SHOCK]), self.model.scale)
             shocked_first = distributions[1]
         values = np.empty(len(self.outputs))
         for horizon, (positions, outputs) in outputs_by_horizon(self.outputs).items():
@@ -208,7 +208,8 @@ class RiskMetrics(OnModel):
         columns = self.model.histories.held(weights, origin)
         decay, count = 0.94 if frequency == "daily" else 0.97, 1.0
         returns = self._returns[max(origin - 249, self.offset) : origin + 1, columns]
-        if len(columns) and days.covers[origin, columns].all():
+        telling = columns[self.model.histories.stakes(weights, columns, origin) > 0]
+        if len(columns) and days.covers[origin, telling].all():
             returns = np.nan_to_num(days.lately(columns, origin, 250))
             count = PERIODS_PER_YEAR["daily"] / PERIODS_PER_YEAR[frequency]
         squares = combined(returns, weights[columns]) ** 2

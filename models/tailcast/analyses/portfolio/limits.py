@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tailcast.analyses.portfolio.model import Model
@@ -15,6 +16,9 @@ from tailcast.forecasting.measures import Output
 from tailcast.forecasting.tracks import Track
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.wording import output_name
+
+_REMOTE = 5
+"""In volatilities that the holdings would have if they moved as one."""
 
 
 class LimitRow(NamedTuple):
@@ -35,16 +39,18 @@ def require_testable(spec: PortfolioSpec, stresses: Collection[str], model: Mode
     """A limit that could never be tested must not pass for one that holds."""
     groups = [*spec.groups, UNGROUPED] if spec.groups else []
     subjects = {"stress": stresses, "contribution": [*groups, *spec.mix.names]}
+    risk = np.abs(model.holdings.weights).max(axis=0) @ model.histories.volatilities[model.latest]
     for at, limit in enumerate(spec.limits):
         if limit.of and limit.of not in (known := subjects[limit.measure]):
             what = "stress that the data reach" if limit.measure == "stress" else "holding or group"
             raise InputError(f"limits.{at}: {limit.of} is no {what}. {suggestion(limit.of, known)}")
         bound = max(limit.floor or 0, limit.ceiling or 0, key=abs)
-        if model.unit == "decimal" and abs(bound) >= 1 and not model.is_unit_stated:
+        periods = 12 * model.rows_per_month if limit.measure == "stress" else limit.horizon
+        is_remote = abs(bound) >= max(_REMOTE * risk * np.sqrt(periods), 1)
+        if model.unit == "decimal" and is_remote and limit.measure != "p_loss":
             raise InputError(
-                f"limits.{at}: The returns are decimals, so {bound:g} is {100 * bound:g}%. For "
-                f'{bound:g}%, write {bound / 100:g}. If it is meant, state the spec\'s "unit" as '
-                '"decimal".'
+                f"limits.{at}: The returns are decimals, so {bound:g} is {100 * bound:g}%, which "
+                f"this portfolio cannot come near. For {bound:g}%, write {bound / 100:g}."
             )
 
 

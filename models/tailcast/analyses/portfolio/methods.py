@@ -116,6 +116,9 @@ def _holdings(
     """Those that can be forecast. They wait for the portfolio, and their faults are not its."""
     holdings, outputs = model.holdings, outlook_outputs(spec)
     periods, layout = holdings.periods, model.held_layout(model.latest)
+    # The unit of those that are ever held was settled together.
+    settled = spec.model_copy(update={"unit": model.unit})
+    is_weighted = np.count_nonzero(holdings.weights, axis=0)
     for column, name in enumerate(holdings.names):
         rows = np.flatnonzero(~np.isnan(holdings.own[: model.latest + 1, column]))
         if not len(rows):
@@ -123,7 +126,7 @@ def _holdings(
         last, start = int(rows[-1]), int(model.histories.starts[rows[-1], column])
         first = model.past_of(column, layout if last == model.latest else None, last).first
         with suppress(InputError):
-            series = read_series(spec, name, inputs.series)
+            series = read_series(settled if is_weighted[column] else spec, name, inputs.series)
             series.verdict.require(name, relied_on=spec.compounds)
             if first == start:
                 require_variation(name, holdings.own[start : last + 1, column])
@@ -152,7 +155,6 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
         holdings,
         read_days(holdings, inputs.group("daily")),
         series.unit,
-        is_unit_stated=spec.unit is not None,
         horizons=tuple(sorted({1, *spec.horizons})),
         # With the usual ones, so that asking for fewer levels does not loosen the bound.
         levels=tuple(sorted({*spec.loss_levels, *(level for level in LEVELS if level <= 0.5)})),

@@ -30,6 +30,8 @@ from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compounding import compound
 
 _JOINT_MONTHS, _JOINT_DAYS = 480, 500
+_Kind = tuple[Layout, bytes, tuple[int, ...], tuple[bool, ...]]
+"""Origins share a history if they share its layout, weights, daily returns and cash."""
 
 
 class Moment(NamedTuple):
@@ -55,8 +57,6 @@ class Model:
     holdings: Holdings
     days: Days
     unit: Unit
-    is_unit_stated: bool
-    """By the spec, whose shocks and limits are then taken at their word."""
     horizons: tuple[int, ...]
     """They include 1."""
     levels: tuple[float, ...]
@@ -83,7 +83,10 @@ class Model:
     @cached_property
     def histories(self) -> Histories:
         """Of any set of the holdings."""
-        return Histories(self.holdings, round(self.recipe.mature * self.rows_per_month), self.seed)
+        mature = round(self.recipe.mature * self.rows_per_month)
+        calm = self.recipe.cash_volatility / np.sqrt(12 * self.rows_per_month) * self.scale
+        calm = calm if np.isfinite(calm) else 0
+        return Histories(self.holdings, mature, calm, self.seed, self.recipe)
 
     def weights_at(self, origin: int) -> Floats:
         """Of every holding."""
@@ -93,7 +96,7 @@ class Model:
 
     def layout(self, weights: Floats, origin: int) -> Layout:
         """Raises `FitError` if the data at that origin cannot forecast those weights."""
-        return self.histories.layout(self.histories.held(weights, origin), origin)
+        return self.histories.layout(weights, origin)
 
     def held_layout(self, origin: int) -> Layout | None:
         """That of the weights held at the origin, if they have one. Every holding asks for it."""
@@ -198,14 +201,15 @@ class Model:
         is_own = np.arange(first, origin + 1)[:, None] >= layout.starts
         days = self.days.lately(columns, origin, _JOINT_DAYS)
         days[:, ~self.days.covers[origin, columns]] = np.nan
-        return Joint.of(recent, is_own, days, self.rows_per_month, weights[columns], self.recipe)
+        telling = weights[columns] * (self.histories.stakes(weights, columns, origin) > 0)
+        return Joint.of(recent, is_own, days, self.rows_per_month, telling, self.recipe)
 
     def risks(
         self, moments: Sequence[Moment], weights: Sequence[Floats]
     ) -> Iterator[tuple[int, Risk | FitError]]:
         """Each step's, for ascending moments and the weights of every holding at each."""
         layouts: dict[int, Layout] = {}
-        alike: dict[tuple[Layout, bytes, tuple[int, ...]], list[int]] = defaultdict(list)
+        alike: dict[_Kind, list[int]] = defaultdict(list)
         for step, (_, origin) in enumerate(moments):
             try:
                 layout = layouts[step] = self.layout(weights[step], origin)
@@ -213,14 +217,17 @@ class Model:
                 yield step, error
             else:
                 columns: Ints = np.array(layout.columns)
-                telling = self.days.telling(columns, weights[step][columns], origin)
-                alike[layout, weights[step].tobytes(), telling].append(step)
+                stakes = self.histories.stakes(weights[step], columns, origin)
+                telling = self.days.telling(columns, stakes, origin)
+                cash = tuple(self.histories.cash(weights[step], columns, origin).tolist())
+                alike[layout, weights[step].tobytes(), telling, cash].append(step)
         parts = self._parts(moments, layouts, weights)
-        for (layout, _, telling), steps in alike.items():
+        for (layout, _, telling, cash), steps in alike.items():
             held, last = weights[steps[0]], moments[steps[-1]].origin
             returns = self.history(layout, last)
             daily = self.days.mixed(list(telling), held[list(telling)], last)
-            history = combined(returns, held[list(layout.columns)])
+            is_cash = np.array(cash)
+            history = combined(returns, held[list(layout.columns)] * ~is_cash)
             wholes = self._outlook(history, layout.first, daily, [moments[s] for s in steps])
             for at, step in enumerate(steps):
                 whole = {horizon: each.at(at) for horizon, each in wholes.items()}
@@ -228,5 +235,5 @@ class Model:
                     yield step, FitError("The portfolio's return is constant in this window.")
                     continue
                 joint = self.joint(layout, returns, held, moments[step].origin)
-                risk = risk_of(whole, parts.pop(step), joint, self.levels, self.scale, self.recipe)
-                yield step, risk
+                settings = self.levels, self.scale, self.recipe
+                yield step, risk_of(whole, parts.pop(step), is_cash, joint, *settings)

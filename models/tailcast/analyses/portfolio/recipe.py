@@ -12,6 +12,12 @@ class Recipe(NamedTuple):
 
     mature: float = 120
     """A holding with so much history is forecast from that alone."""
+    minor: float = 0.1
+    """A holding with less than this of the average one's risk tells nothing of the others."""
+    cash_volatility: float = 0.01
+    """Yearly. A holding that is calmer, and hardly ever loses, is cash."""
+    present: float = 0.25
+    """Periods count in full once holdings with this share of the risk have returns."""
 
     half_lives: tuple[float, ...] = (12, 36, 600)
     """Covariances are a mean of those that fade at these rates, the quickest first."""

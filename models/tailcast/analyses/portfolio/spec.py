@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Final, Literal, Self
 
+import pandas as pd
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from tailcast.analyses.outlook.spec import HORIZONS, LEVELS
@@ -25,9 +26,11 @@ from tailcast.core.specs import (
 from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcard
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used
+from tailcast.errors import InputError
 
 PORTFOLIO: Final = "portfolio"
 UNGROUPED: Final = "other"
+_TOTALS = (PORTFOLIO, "total", "sum")
 
 Size = Annotated[float, Field(ge=-1e12, le=1e12)]
 HoldingName = Annotated[str, Field(min_length=1, max_length=128)]
@@ -194,11 +197,7 @@ class PortfolioSpec(ForecastSpec):
             # A spreadsheet of funds often has their total beside them.
             holdings.pop(PORTFOLIO, None)
         if isinstance(weights, str):
-            weights = {
-                name: expression
-                for name, expression in expand("weights", weights, datasets).items()
-                if name != PORTFOLIO and not _reads_an_empty_column(expression, datasets)
-            }
+            weights = {**_dated_weights(weights, datasets)}
         daily = _for_each(daily, holdings) if isinstance(daily, str) else daily
         return self._with(holdings=holdings, weights=weights, daily=daily)
 
@@ -247,8 +246,27 @@ class PortfolioSpec(ForecastSpec):
         return Target(self._holding(name).field, is_part=True)
 
 
-def _reads_an_empty_column(expression: str, datasets: Mapping[str, Dataset]) -> bool:
-    frames = (
-        (datasets[d].frame, column) for d, column in columns_used(expression) if d in datasets
-    )
-    return any(column in frame and frame[column].isna().all() for frame, column in frames)
+def _dated_weights(wildcard: str, datasets: Mapping[str, Dataset]) -> dict[str, str]:
+    """Without empty columns, and one that only adds up the others."""
+    weights = expand("weights", wildcard, datasets)
+    read = (pair for expression in weights.values() for pair in columns_used(expression))
+    sources = {name for name, column in read if column in weights}
+    for name in sorted(sources & datasets.keys()):
+        frame = datasets[name].frame.filter(list(weights))
+        totals = [column for column in _TOTALS if column in frame and _is_total(frame, column)]
+        for column in (*frame.columns[frame.isna().all()], *totals):
+            weights.pop(column, None)
+    if PORTFOLIO in weights:
+        raise InputError(
+            f"The weights have a column {PORTFOLIO}, which is the name of the whole, and it is not "
+            "the total of the others. Rename that holding in the returns and in the weights."
+        )
+    return weights
+
+
+def _is_total(weights: pd.DataFrame, column: str) -> bool:
+    own, others = weights[column].dropna(), weights.drop(columns=column)
+    others = others.loc[own.index]
+    adds_up = (own - others.sum(axis=1)).abs() <= 0.02 * others.abs().sum(axis=1)
+    # A holding that is half of the capital equals the rest too.
+    return bool(adds_up.all() and not own.isin([0.5, 50]).all())

@@ -17,7 +17,7 @@ from tailcast.data.alignment import aligned
 from tailcast.data.calendars import frequency_of, label, ordinals
 from tailcast.data.names import listing, suggestion
 from tailcast.errors import InputError
-from tailcast.numerics.arrays import Bools, Floats
+from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.compounding import compound
 
 CRISES = {
@@ -48,13 +48,26 @@ class StressRow(NamedTuple):
     end: pd.Period | None
 
 
+def _slopes(drivers: Floats, deviations: Floats, unseen: Ints, weights: Floats) -> Floats:
+    """Each holding's, without its first `unseen` rows if enough are left. Those are filled from
+    the other holdings, and would hide how it follows anything else.
+    """
+    unseen = np.where(len(drivers) - unseen < _FEWEST_ROWS + drivers.shape[1], 0, unseen)
+    terms = np.column_stack([np.sqrt(weights), drivers])
+    slopes = np.empty((drivers.shape[1], len(unseen)))
+    for first in np.unique(unseen):
+        own = deviations[first:, unseen == first]
+        slopes[:, unseen == first] = np.linalg.lstsq(terms[first:], own, rcond=1e-6)[0][1:]
+    return slopes
+
+
 class Stressed:
     """Some holdings' whole history up to an origin, with the young ones filled."""
 
     def __init__(self, model: Model, inputs: Inputs, weights: Floats, origin: int) -> None:
         self._model, self._inputs, self._origin = model, inputs, origin
         self.columns = model.histories.held(weights, origin)
-        self._layout = model.histories.layout(self.columns, origin, whole=True)
+        self._layout = model.histories.layout(weights, origin, whole=True)
         self.periods = model.holdings.periods[self._layout.first : origin + 1]
         self._is_own = ~np.isnan(model.holdings.own[self._layout.first : origin + 1, self.columns])
         self._weights = weights[self.columns]
@@ -115,6 +128,10 @@ class Stressed:
             raise InputError(f"{key} is {own}, but the holdings are {frequency_of(self.periods)}.")
         return aligned(self._inputs.series[field], self.periods)
 
+    def _is_faint(self, shock: tuple[str, float]) -> bool:
+        column = self._model.holdings.names.index(shock[0])
+        return bool(shock[1] < min(self._model.histories.volatilities[self._origin, column], 1))
+
     def require_shockable(self, shocks: Mapping[str, float]) -> None:
         """Refuse shocks whose effect the data cannot tell."""
         held = {self._model.holdings.names[at] for at in self.columns}
@@ -125,12 +142,12 @@ class Stressed:
                     f"A shock of {size:g} to {key} is a loss of more than everything in the unit "
                     f'"{self._model.unit}".'
                 )
-        largest = max((abs(size) for key, size in shocks.items() if not is_outside(key)), default=0)
-        if self._model.unit == "percent" and 0 < largest < 1 and not self._model.is_unit_stated:
+        sizes = {key: abs(size) for key, size in shocks.items() if size and not is_outside(key)}
+        if self._model.unit == "percent" and sizes and all(map(self._is_faint, sizes.items())):
+            largest = max(sizes.values())
             raise InputError(
-                f"The returns are in percent, so a shock of {largest:g} is {largest:g}%. For "
-                f"{100 * largest:g}%, write {100 * largest:g}. If it is meant, state the spec's "
-                '"unit" as "percent".'
+                f"The returns are in percent, so a shock of {largest:g} is {largest:g}%, which is "
+                f"less than a usual period's move. For {100 * largest:g}%, write {100 * largest:g}."
             )
         if drivers and np.isfinite(drivers).all(axis=0).sum() < _FEWEST_ROWS + len(shocks):
             raise InputError(
@@ -156,9 +173,11 @@ class Stressed:
         )
         sizes = np.linalg.norm(drivers, axis=0)
         sizes = np.where(sizes > 1e-12, sizes, np.inf)
-        slopes = np.linalg.lstsq(drivers / sizes, before, rcond=1e-6)[0]
+        unseen = np.isnan(self._returns[known]).sum(axis=0)
+        slopes = _slopes(drivers / sizes, before, unseen, weights)
         moves = np.maximum(np.array(list(shocks.values())) / sizes @ slopes, -self._model.scale)
-        after = before - drivers / sizes @ slopes
+        after = before - drivers / sizes @ np.linalg.lstsq(drivers / sizes, before, rcond=1e-6)[0]
+        before = after + drivers / sizes @ slopes
         for key in shocks.keys() & held.keys():
             moves[held[key]], after[:, held[key]] = shocks[key], 0
         return moves, before, after

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.portfolio.distributions import MOMENTS, Distribution
+from tailcast.analyses.portfolio.distributions import Distribution, Span
 from tailcast.analyses.portfolio.joint import Joint
 from tailcast.analyses.portfolio.recipe import Recipe
-from tailcast.forecasting.measures import at_levels
-from tailcast.numerics.arrays import Floats
+from tailcast.forecasting.measures import Output, at_levels
+from tailcast.numerics.arrays import Bools, Floats
 
 _MOST_NARROWING = 0.5
 
@@ -53,41 +53,76 @@ def _within(contributions: Floats, standalone: Floats) -> Floats:
     return bounded
 
 
+def _toward_parts(
+    whole: Distribution,
+    span: Span,
+    positions: Floats,
+    past: Floats,
+    is_cash: Bools,
+    joint: Joint,
+    recipe: Recipe,
+) -> Distribution:
+    """`positions` has their means and volatilities ahead, and `past` their volatilities so far.
+
+    The `whole` lacks the cash, whose sure interest it would doubt, or take as pay for hidden risk.
+    """
+    (means, ahead), past = positions * ~is_cash, past * ~is_cash
+    mean, volatility = span.summed(*whole.moments())
+    # Errors in the parts' forecasts swamp a tight hedge, so they count as far as they add up.
+    trust = joint.variances(past).sum() / np.abs(past).sum() ** 2 if past.any() else 0
+    from_parts = np.sqrt(max(joint.variances(ahead).sum(), 0)) or volatility
+    factor = (from_parts / volatility) ** (trust * recipe.parts_share)
+    interest, unrest = positions[:, is_cash].sum(axis=1)
+    centre = span.compounded(mean + trust * (means.sum() - mean) + interest)
+    return span.regrown(whole, centre, np.hypot(factor, unrest / volatility))
+
+
+def _with_ruin(whole: Distribution, first: Distribution, span: Span) -> Distribution:
+    """Log growth has no ruin, which a levered portfolio can meet in any period of the span."""
+    if span.horizon == 1 or first.edges[0, 0] >= -span.scale:
+        return whole
+    spared = 1 - np.interp(-span.scale, first.edges[0], first.through())
+    edges = np.where(whole.through() < 1 - spared**span.horizon, -span.scale, whole.edges)
+    return whole._replace(edges=edges)
+
+
+def _subadditive(whole: Distribution, levels: Sequence[float], bounds: Floats) -> Distribution:
+    """Narrowed, and if need be raised, until no expected shortfall is worse than its bound."""
+    [[mean, *shortfalls]] = whole.read([Output("mean"), *at_levels("expected_shortfall", levels)])
+    depths = np.maximum(mean - np.array(shortfalls), 1e-300)
+    factor = np.clip(((mean - bounds) / depths).min(), _MOST_NARROWING, 1)
+    return whole.moved(mean, mean + max((bounds - (mean - factor * depths)).max(), 0), factor)
+
+
 def risk_of(
     wholes: dict[int, Distribution],
     parts: Parts,
+    is_cash: Bools,
     joint: Joint,
     levels: Sequence[float],
     scale: float,
     recipe: Recipe,
 ) -> Risk:
     """`wholes` is the outlook of the weights' history, by horizon."""
-    weights, outputs = parts.weights, (*MOMENTS, *at_levels("expected_shortfall", levels))
-    distributions, contributions = {}, np.empty(parts.shortfalls.shape)
+    weights, outputs = parts.weights, at_levels("expected_shortfall", levels)
+    distributions: dict[int, Distribution] = {}
+    contributions = np.empty(parts.shortfalls.shape)
     for at, (horizon, whole) in enumerate(wholes.items()):
-        means, standalone = weights * parts.means[at], parts.shortfalls[at]
-        [[mean, volatility, *own]] = whole.read(outputs)
-        past, ahead = joint.volatilities(horizon), parts.volatilities[at]
-        # Errors in the parts' forecasts swamp a tight hedge, so they count as far as they add up.
-        gross = np.abs(weights) @ past
-        trust = joint.variances(weights * past).sum() / gross**2 if gross else 0
-        from_parts = np.sqrt(max(joint.variances(weights * ahead).sum(), 0)) or volatility
-        factor = (from_parts / volatility) ** (trust * recipe.parts_share)
-        centre = mean + trust * (means.sum() - mean)
-
-        # Expected shortfall is subadditive, so the sum of the parts' bounds it.
-        depths, bounds = mean - np.array(own), standalone.sum(axis=1)
-        factor = np.clip(((centre - bounds) / depths).min(), _MOST_NARROWING * factor, factor)
-        centre += max((bounds - (centre - factor * depths)).max(), 0)
-        moved = whole.moved(mean, centre, factor)
+        span, standalone = Span(horizon, scale), parts.shortfalls[at]
+        means, ahead = span.summed(parts.means[at], parts.volatilities[at])
+        past = joint.volatilities(horizon)
+        positions = weights * np.array([means, ahead])
+        moved = _toward_parts(whole, span, positions, weights * past, is_cash, joint, recipe)
+        moved = _with_ruin(moved, distributions.get(1, moved), span)
+        moved = _subadditive(moved, levels, standalone.sum(axis=1))
         lowest = min(whole.edges.min(), -scale)
         distributions[horizon] = moved._replace(edges=np.maximum(moved.edges, lowest))
 
         tilt = recipe.volatility_tilt * joint.haste
         risks = weights * past ** (1 - tilt) * ahead**tilt
-        totals = distributions[horizon].read(outputs)[0, len(MOMENTS) :]
+        totals = distributions[horizon].read(outputs)[0]
         # Euler's allocation, which for an elliptical distribution follows the covariances.
-        gains = recipe.own_mean_share * means
+        gains = np.where(is_cash, 1, recipe.own_mean_share) * weights * means
         shared = gains + np.outer(totals - gains.sum(), _shares(joint.variances(risks), risks))
         contributions[at] = _within(shared, standalone)
     return Risk(distributions, contributions, parts.shortfalls)

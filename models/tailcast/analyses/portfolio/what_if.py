@@ -17,6 +17,9 @@ from tailcast.errors import FitError, InputError
 from tailcast.forecasting.methods import Roster
 from tailcast.numerics.arrays import Floats
 
+_MOST_GROWTH = 3
+"""A weight beyond the capital, and so many times any that was held, is taken for percent."""
+
 
 def _under(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
     return {key.removeprefix(prefix): v for key, v in values.items() if key.startswith(prefix)}
@@ -25,6 +28,7 @@ def _under(prefix: str, values: Mapping[str, float]) -> dict[str, float]:
 def _weights(model: Model, given: Mapping[str, float]) -> Floats:
     """The others stay as they are, so the difference comes from cash."""
     names, weights = model.holdings.names, model.weights_at(model.latest).copy()
+    largest = np.abs(model.holdings.weights).max()
     for name, weight in given.items():
         if name not in names:
             raise InputError(
@@ -32,6 +36,12 @@ def _weights(model: Model, given: Mapping[str, float]) -> Floats:
             )
         if weight and model.holdings.unborn[model.latest, names.index(name)]:
             raise InputError(f"{name} has no returns yet, and no proxy.")
+        if abs(weight) > max(_MOST_GROWTH * largest, 1) and model.unit != "amount":
+            raise InputError(
+                f"Weights are shares of the capital, so {weight:g} in {name} is {weight:.0%}, and "
+                f"the largest so far is {largest:.0%}. For {weight:g}%, write {weight / 100:g}. "
+                "If it is meant, run the analysis with those weights."
+            )
         weights[names.index(name)] = weight
     require_shares(weights[None], model.unit)
     return weights
