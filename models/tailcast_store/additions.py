@@ -14,6 +14,7 @@ from tailcast.data.calendars import from_ordinals, last_days, parse_labels
 from tailcast.forecasting.series import Series
 from tailcast.forecasting.tracks import FORECAST_KEY
 from tailcast_store import backfills, record
+from tailcast_store.database import insert_columns
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Backfill, Forecast, Issue, Job, SavedModel
 
@@ -27,7 +28,7 @@ _ISSUE = ["series", "origin"]
 class Additions:
     """Rows for three tables, less what only the transaction knows."""
 
-    served: list[dict[str, Any]]
+    served: pd.DataFrame
     """The live and restated rows."""
     blocks: list[dict[str, Any]]
     issues: list[dict[str, Any]]
@@ -83,11 +84,9 @@ def _issues(
     ]
 
 
-def _served(rows: pd.DataFrame) -> list[dict[str, Any]]:
+def _served(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(kind=np.where(rows["restates"], "restated", "live"))
-    names = [name for name in map(str, rows) if hasattr(Forecast, name)]
-    cells = zip(*(rows[name].tolist() for name in names), strict=True)
-    return [dict(zip(names, row, strict=True)) for row in cells]
+    return rows[[name for name in map(str, rows) if hasattr(Forecast, name)]]
 
 
 def prepare(
@@ -109,7 +108,8 @@ def prepare(
     which is written once. `hindsight` names the series whose current forecast has its outcome in
     the store.
     """
-    added, units = Additions([], [], []), {name: each.unit for name, each in series.items()}
+    served, blocks, issued = [], [], []
+    units = {name: each.unit for name, each in series.items()}
     gone, back = ([issue.id for issue in some] for some in (withdrawn, reinstated))
     for part in forecasts:
         rows = part.drop(columns=["realized", "unit"], errors="ignore").fillna({"level": 0.0})
@@ -119,19 +119,20 @@ def prepare(
             stays = earlier["withdrawn_at"].isna() & ~earlier["id"].isin(gone)
             earlier = earlier.assign(is_valid=stays | earlier["id"].isin(back))
             rows = _news(rows, earlier, units, closed)
-        added.served.extend(_served(rows[rows["current"]]))
-        added.blocks.extend(backfills.pack(rows[~rows["current"]]))
-        added.issues.extend(_issues(rows, series, hindsight))
-    return added
+        served.append(_served(rows[rows["current"]]))
+        blocks += backfills.pack(rows[~rows["current"]])
+        issued += _issues(rows, series, hindsight)
+    return Additions(pd.concat(served), blocks, issued)
 
 
 def write(session: Session, job: Job, additions: Additions, issued_at: dt.datetime) -> None:
     """The caller holds the model's lock."""
     of_the_run = {"model_id": job.model_id, "job_id": job.id}
     issued = of_the_run | {"version": job.model_version, "issued_at": issued_at}
-    today = issued_at.date().isoformat()
+    if len(served := additions.served):
+        served = served.assign(late=served["date"] < issued_at.date().isoformat())
+        insert_columns(session, Forecast, {str(c): served[c].tolist() for c in served}, **issued)
     for table, rows in (
-        (Forecast, [row | issued | {"late": today > row["date"]} for row in additions.served]),
         (Backfill, [block | of_the_run for block in additions.blocks]),
         (Issue, [issue | issued for issue in additions.issues]),
     ):

@@ -28,9 +28,9 @@ def unpack_table(content: bytes) -> pa.Table:
 
 
 def pack_state(state: State) -> bytes:
-    """A compressed `npz` archive, with no pickles."""
-    sink = io.BytesIO()
-    np.savez_compressed(sink, allow_pickle=False, **state)
+    """An `npz` archive, with no pickles. Compressing a small one costs much and saves little."""
+    sink, is_small = io.BytesIO(), sum(array.nbytes for array in state.values()) < 16_000
+    (np.savez if is_small else np.savez_compressed)(sink, allow_pickle=False, **state)
     return sink.getvalue()
 
 

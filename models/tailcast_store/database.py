@@ -1,8 +1,9 @@
 """Connections and transactions, set up so that SQLite and Postgres behave alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import repeat
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -95,6 +96,23 @@ def insert_if_absent(session: Session, table: type[Base], **values: Any) -> bool
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
     statement = insert(table).values(**values).on_conflict_do_nothing()
     return session.execute(statement.returning(*table.__table__.primary_key)).first() is not None
+
+
+def insert_columns(
+    session: Session, table: type[Base], columns: Mapping[str, Sequence[Any]], **shared: Any
+) -> None:
+    """Many rows of plain numbers and text, which go to the driver as they are, and of `shared`
+    values, which are converted once. Converting each cell takes twice as long as storing it.
+    """
+    connection, types = session.connection(), table.__table__.c
+    dialect, cells = connection.dialect, list[Any](columns.values())
+    for name, value in shared.items():
+        convert = types[name].type.dialect_impl(dialect).bind_processor(dialect)
+        cells.append(repeat(convert(value) if convert else value))
+    names = map(dialect.identifier_preparer.quote, [*columns, *shared])
+    marks = ["?" if dialect.name == "sqlite" else "%s"] * len(cells)
+    statement = f"INSERT INTO {table.__tablename__} ({','.join(names)}) VALUES ({','.join(marks)})"
+    connection.exec_driver_sql(statement, list(zip(*cells, strict=False)))
 
 
 def newest_first(

@@ -1,6 +1,7 @@
 """The numbers that a forecast is made of."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -31,17 +32,23 @@ def at_levels(measure: str, levels: Iterable[float]) -> tuple[Output, ...]:
 
 def at_horizons(outputs: Sequence[Output], horizons: Iterable[int]) -> tuple[Output, ...]:
     """The outputs again at each horizon."""
-    return tuple(output._replace(horizon=horizon) for horizon in horizons for output in outputs)
+    return tuple(Output(measure, level, h) for h in horizons for measure, level, _ in outputs)
 
 
-def outputs_by_horizon(
-    outputs: Sequence[Output],
-) -> dict[int, tuple[list[int], tuple[Output, ...]]]:
-    """Each horizon's positions among the outputs, and the outputs there."""
+ByHorizon = dict[int, tuple[list[int], tuple[Output, ...]]]
+
+
+@lru_cache(maxsize=256)
+def _by_horizon(outputs: tuple[Output, ...]) -> ByHorizon:
     positions: dict[int, list[int]] = {}
     for position, output in enumerate(outputs):
         positions.setdefault(output.horizon, []).append(position)
     return {h: (at, tuple(outputs[i] for i in at)) for h, at in positions.items()}
+
+
+def outputs_by_horizon(outputs: Iterable[Output]) -> ByHorizon:
+    """Each horizon's positions among the outputs, and the outputs there."""
+    return dict(_by_horizon(tuple(outputs)))
 
 
 def in_order(found: Floats, levels: Sequence[float], outputs: Sequence[Output]) -> Floats:

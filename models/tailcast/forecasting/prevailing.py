@@ -58,9 +58,10 @@ class Prevailing(Forecaster):
         return self.series.outcomes(ordinals(self.design.origins), measure, horizon)
 
     @cached_property
-    def _sampled(self) -> list[Output]:
+    def _sampled(self) -> dict[Output, int]:
+        """The outputs that are read from the returns' distribution, and their positions."""
         measures = _OF_THE_SAMPLE - self.series.measured.keys()
-        return [output for output in self.outputs if output.measure in measures]
+        return {output: at for at, output in enumerate(self.outputs) if output.measure in measures}
 
     def _average(self, output: Output, starts: Ints, stops: Ints) -> Floats:
         outcomes = self._outcomes(_STAND_INS.get(output.measure, output.measure), output.horizon)
@@ -83,7 +84,7 @@ class Prevailing(Forecaster):
             for own, read_as in ((of_returns, of_returns), (falls, quantiles)):
                 if own:
                     outcomes = self._outcomes(DRAWDOWN if own is falls else "mean", horizon)
-                    columns = [self.outputs.index(output) for output in own]
+                    columns = [self._sampled[output] for output in own]
                     values[:, columns] = _of_runs(outcomes, starts, stops - horizon + 1, read_as)
         return values
 

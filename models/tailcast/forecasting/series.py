@@ -74,12 +74,16 @@ class Series:
         """The last period that a forecast from each origin covers."""
         return step_ahead(self.calendar, origins, horizon)
 
+    def has_outcomes(self, origins: Ints) -> bool:
+        """Whether anything can have come about after one of the origins."""
+        return bool(self.measured or (origins < self._rows[-1]).any())
+
     def outcomes(self, origins: Ints, measure: str, horizon: int = 1) -> Floats:
         """What came about after each origin; NaN until known, or where nothing is observable."""
         if measure in self.measured:
             return aligned(self.measured[measure], self.periods(origins, horizon))
         rows, is_observable = self._rows, measure in RETURN_MEASURES | FALL_MEASURES | {DRAWDOWN}
-        if not is_observable or (origins >= rows[-1]).all():
+        if not is_observable or not self.has_outcomes(origins):
             return np.full(len(origins), np.nan)
         periods = self.periods(origins, horizon)
         of_runs = trailing_falls if measure == DRAWDOWN else trailing_returns

@@ -62,9 +62,19 @@ class Track:
         """By horizon, the last period that each forecast covers."""
         return {h: self.series.periods(self.origins, h) for h in outputs_by_horizon(self.outputs)}
 
+    @property
+    def last_periods(self) -> Ints:
+        """`periods`, as origins by outputs."""
+        found = np.empty(self.values.shape, np.int64)
+        for horizon, (positions, _) in outputs_by_horizon(self.outputs).items():
+            found[:, positions] = self.periods[horizon][:, None]
+        return found
+
     @cached_property
     def realized(self) -> Floats:
         """The outcomes, origins by outputs."""
+        if not self.series.has_outcomes(self.origins):
+            return np.full(self.values.shape, np.nan)
         realized = np.empty(self.values.shape)
         outcomes = cache(partial(self.series.outcomes, self.origins))
         for column, (measure, _, horizon) in enumerate(self.outputs):
@@ -148,36 +158,40 @@ def frequency_of_rows(rows: pd.DataFrame) -> Frequency:
 
 def forecast_row_parts(tracks: Sequence[Track], size: int = 60_000) -> Iterator[pd.DataFrame]:
     """`forecast_rows` in one or more parts of about `size` rows, cut between origins."""
-    cells = [(track, output) for track in tracks for output in track.outputs]
-    if not cells:
+    if not (tracks := [track for track in tracks if track.outputs]):
         yield from_rows(ForecastRow, [])
         return
     frequency = tracks[0].series.frequency
-    order, origins, owners = in_time_order([track.origins for track, _ in cells], frequency)
-    periods = np.concatenate([track.periods[output.horizon] for track, output in cells])
-    members = np.concatenate([track.members for track, _ in cells])
-    values, realized, raw_values = (
-        np.concatenate([getattr(track, name).T.ravel() for track in tracks])
-        for name in ("values", "realized", "raw_values")
+    runs = [track.origins.repeat(len(track.outputs)) for track in tracks]
+    order, origins, owners = in_time_order(runs, frequency)
+    # The series of a book share their outputs, which are therefore numbered only once.
+    numbers: dict[Output, int] = {}
+    numbered = cache(lambda outputs: [numbers.setdefault(each, len(numbers)) for each in outputs])
+    kinds = np.concatenate([np.tile(numbered(t.outputs), len(t.origins)) for t in tracks])
+    measures, levels, horizons = zip(*numbers, strict=True)
+    members = np.concatenate([track.members.repeat(len(track.outputs)) for track in tracks])
+    periods, values, realized, raw_values = (
+        np.concatenate([getattr(track, name).ravel() for track in tracks])
+        for name in ("last_periods", "values", "realized", "raw_values")
     )
     counts = ordinals(origins)
     cuts = sorted({*np.searchsorted(counts, counts[size::size]).tolist()} - {0})
     for start, stop in pairwise([0, *cuts, len(order)]):
-        at, cell = order[start:stop], owners[start:stop]
+        at, owner = order[start:stop], owners[start:stop]
         yield from_columns(
             ForecastRow,
-            series=texts([track.series.name for track, _ in cells], cell),
-            method=texts([track.method for track, _ in cells], cell),
+            series=texts([track.series.name for track in tracks], owner),
+            method=texts([track.method for track in tracks], owner),
             origin=origins[start:stop],
             period=from_ordinals(periods[at], frequency),
-            horizon=np.array([output.horizon for _, output in cells])[cell],
-            measure=texts([output.measure for _, output in cells], cell),
-            level=np.array([output.level for _, output in cells], dtype=np.float64)[cell],
+            horizon=np.array(horizons)[kinds[at]],
+            measure=texts(measures, kinds[at]),
+            level=np.array(levels, dtype=np.float64)[kinds[at]],
             value=values[at],
             realized=realized[at],
             raw_value=raw_values[at],
             members=members[at],
-            unit=texts([track.series.unit for track, _ in cells], cell),
+            unit=texts([track.series.unit for track in tracks], owner),
         )
 
 

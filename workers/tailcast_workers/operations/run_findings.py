@@ -147,18 +147,16 @@ def _moved(session: Session, job: Job, issued: Sequence[Issue]) -> str:
 
 
 def issues_made(
-    session: Session, model: SavedModel, job: Job, added: Sequence[dict[str, Any]], served: Served
+    session: Session, model: SavedModel, job: Job, added: pd.DataFrame, served: Served
 ) -> Iterator[Alert]:
     """The news of a run's live rows, and of its restatements."""
     news: dict[str, News] = {"live": "forecast.issued", "restated": "forecast.restated"}
     for kind, type in news.items():
-        if not (rows := [row for row in added if row["kind"] == kind]):
+        if (rows := added[added["kind"] == kind]).empty:
             continue
-        origin, names = (
-            max(r["origin"] for r in rows),
-            list(dict.fromkeys(r["series"] for r in rows)),
-        )
-        horizon, period = min((r["horizon"], r["period"]) for r in rows if r["origin"] == origin)
+        origin, names = rows["origin"].max(), rows["series"].unique().tolist()
+        nearest = rows[rows["origin"] == origin].sort_values(["horizon", "period"]).iloc[0]
+        horizon, period = int(nearest["horizon"]), nearest["period"]
         verb = type.removeprefix("forecast.")
         message = f"{model.name} {verb} its forecast {span(horizon, period)}"
         if kind == "restated":

@@ -11,7 +11,7 @@ from tailcast_store.settings import settings
 from tailcast_workers.logs import configure_logging
 from tailcast_workers.runtime.broker import RUN_JOB, make_celery, send_due
 from tailcast_workers.runtime.periodic import Periodic
-from tailcast_workers.runtime.pool import serve_parent
+from tailcast_workers.runtime.pool import set_up_worker
 from tailcast_workers.runtime.runner import run_job, worker_name
 from tailcast_workers.runtime.watchdog import Watchdog
 
@@ -29,8 +29,7 @@ def _set_up_logging(**_: Any) -> None:
 
 
 def _set_up_child(**_: Any) -> None:
-    configure_logging()
-    serve_parent(os.getppid())
+    set_up_worker(os.getppid())
 
 
 app.task(name=RUN_JOB)(_run)

@@ -1,5 +1,6 @@
 """The default workers: supervised processes that poll the jobs table."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,15 +25,18 @@ def release_jobs_of(process_id: int, *, lost: bool) -> None:
             leases.release(session, job, lost=lost)
 
 
-def serve_parent(parent: int) -> None:
+def set_up_worker(parent: int) -> None:
     """Show the supervisor that this process lives. If it dies, hand the job back and exit."""
+    configure_logging()
     report_to_parent(parent, lambda: release_jobs_of(os.getpid(), lost=False))
+    # A book makes millions of small objects, and by default every library is searched for cycles
+    # several times meanwhile.
+    gc.set_threshold(20_000)
 
 
 def _work(work_arrived: Semaphore, supervisor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    configure_logging()
-    serve_parent(supervisor)
+    set_up_worker(supervisor)
     while True:
         try:
             with database().read() as session:
