@@ -108,7 +108,7 @@ def prepare(
     which is written once. `hindsight` names the series whose current forecast has its outcome in
     the store.
     """
-    served, blocks, issued = [], [], []
+    served, blocks, issued = [], list[dict[str, Any]](), []
     units = {name: each.unit for name, each in series.items()}
     gone, back = ([issue.id for issue in some] for some in (withdrawn, reinstated))
     for part in forecasts:

@@ -42,9 +42,14 @@ class Verdict(NamedTuple):
             raise InputError(f"{name} {objection}")
 
 
+def _quantiles(values: Floats, *levels: float) -> Floats:
+    """Those of `np.quantile`, which takes ten times as long on a fund's history."""
+    return np.interp(np.multiply(levels, len(values) - 1), np.arange(len(values)), np.sort(values))
+
+
 def _yearly_spread(values: Floats, year: int) -> float:
     """The volatility of the bulk, which an outlier does not move."""
-    low, high = np.quantile(values, [0.1, 0.9])
+    low, high = _quantiles(values, 0.1, 0.9)
     return float((high - low) / 2.563 * np.sqrt(year))
 
 
@@ -57,7 +62,7 @@ def _guess(returns: pd.Series, year: int) -> Verdict:
     spread, volatility = _yearly_spread(values, year), values.std() * np.sqrt(year)
     span = f"runs from {values.min():.4g} to {values.max():.4g}"
     could_be_decimal = values.min() >= -1 and volatility <= _IMPOSSIBLE
-    is_rich = len(values) >= 2 * _ENOUGH and np.quantile(values, 0.25) * year > 0.6
+    is_rich = len(values) >= 2 * _ENOUGH and _quantiles(values, 0.25)[0] * year > 0.6
     if could_be_decimal and spread <= _WILD and not is_rich:
         return Verdict("decimal")
     if could_be_decimal:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -43,6 +43,15 @@ def _of_runs(returns: Floats, starts: Ints, stops: Ints, outputs: Sequence[Outpu
     return np.concatenate(parts)
 
 
+def _averages(outcomes: Floats, starts: Ints, stops: Ints) -> Floats:
+    """By window, of the outcomes that are known."""
+    edges, known = np.column_stack([starts, stops]).ravel(), ~np.isnan(outcomes)
+    totals = np.add.reduceat(np.where(known, outcomes, 0), edges)[::2]
+    counts = np.add.reduceat(known, edges)[::2]
+    averages: Floats = totals / np.where(counts > 1, counts, np.nan)
+    return averages
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Prevailing(Forecaster):
     """The average of each output's outcomes in the window, or else that measure of its returns.
@@ -54,36 +63,29 @@ class Prevailing(Forecaster):
     is_benchmark: bool = True
     windows_per_task: int | None = 4096
 
-    def _outcomes(self, measure: str, horizon: int) -> Floats:
-        return self.series.outcomes(ordinals(self.design.origins), measure, horizon)
-
     @cached_property
     def _sampled(self) -> dict[Output, int]:
         """The outputs that are read from the returns' distribution, and their positions."""
         measures = _OF_THE_SAMPLE - self.series.measured.keys()
         return {output: at for at, output in enumerate(self.outputs) if output.measure in measures}
 
-    def _average(self, output: Output, starts: Ints, stops: Ints) -> Floats:
-        outcomes = self._outcomes(_STAND_INS.get(output.measure, output.measure), output.horizon)
-        edges = np.column_stack([starts, stops - output.horizon + 1]).ravel()
-        totals = np.add.reduceat(np.nan_to_num(outcomes), edges)[::2]
-        counts = np.add.reduceat(~np.isnan(outcomes), edges)[::2]
-        averages: Floats = totals / np.where(counts > 1, counts, np.nan)
-        return averages
-
     def _values(self, starts: Ints, stops: Ints) -> Floats:
         """Windows by outputs."""
         values = np.full((len(starts), len(self.outputs)), np.nan)
+        outcomes_of = cache(partial(self.series.outcomes, ordinals(self.design.origins)))
         for column, output in enumerate(self.outputs):
             if output not in self._sampled:
-                values[:, column] = self._average(output, starts, stops)
+                measured = outcomes_of(
+                    _STAND_INS.get(output.measure, output.measure), output.horizon
+                )
+                values[:, column] = _averages(measured, starts, stops - output.horizon + 1)
         for horizon, (_, outputs) in outputs_by_horizon(self._sampled).items():
             falls = [output for output in outputs if output.measure == DRAWDOWN]
             of_returns = [output for output in outputs if output.measure != DRAWDOWN]
             quantiles = [output._replace(measure="quantile") for output in falls]
             for own, read_as in ((of_returns, of_returns), (falls, quantiles)):
                 if own:
-                    outcomes = self._outcomes(DRAWDOWN if own is falls else "mean", horizon)
+                    outcomes = outcomes_of(DRAWDOWN if own is falls else "mean", horizon)
                     columns = [self._sampled[output] for output in own]
                     values[:, columns] = _of_runs(outcomes, starts, stops - horizon + 1, read_as)
         return values

@@ -61,6 +61,10 @@ class Series:
         return ordinals(self.calendar)
 
     @cached_property
+    def _values(self) -> Floats:
+        return self.returns.to_numpy(np.float64)
+
+    @cached_property
     def frequency(self) -> Frequency:
         """That of the returns."""
         return frequency_of(self.calendar)
@@ -91,7 +95,7 @@ class Series:
         if self.holdings:
             found = self.holdings.outcomes(origins, periods, horizon, trailing)
         else:
-            found = values_at(rows, trailing(self.returns.to_numpy(np.float64)), periods)
+            found = values_at(rows, trailing(self._values), periods)
         # Rows cannot be counted from a day before the data begin.
         returns = np.where(origins + 1 < rows[0], np.nan, found)
         return np.heaviside(-returns, 0.0) if measure in FALL_MEASURES else returns

@@ -21,12 +21,15 @@ def compound(returns: Floats, scale: float) -> Floats:
     return total
 
 
+def _runs(returns: Floats, horizon: int) -> Floats:
+    return sliding_window_view(np.append(np.full(horizon - 1, np.nan), returns), horizon)
+
+
 def trailing_returns(returns: Floats, horizon: int, scale: float) -> Floats:
     """The return over the `horizon` periods that end with each one; NaN until there are so many."""
     if horizon == 1:
         return returns
-    padded = np.append(np.full(horizon - 1, np.nan), returns)
-    return compound(sliding_window_view(padded, horizon), scale)
+    return compound(_runs(returns, horizon), scale)
 
 
 def worst_falls(returns: Floats, scale: float) -> Floats:
@@ -43,5 +46,4 @@ def worst_falls(returns: Floats, scale: float) -> Floats:
 
 def trailing_falls(returns: Floats, horizon: int, scale: float) -> Floats:
     """As `trailing_returns`, for the worst fall."""
-    padded = np.append(np.full(horizon - 1, np.nan), returns)
-    return worst_falls(sliding_window_view(padded, horizon), scale)
+    return worst_falls(_runs(returns, horizon), scale)

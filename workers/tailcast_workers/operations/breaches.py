@@ -44,6 +44,8 @@ class Since(NamedTuple):
 
     day: str
     origin_date: str
+    earliest_date: str | None
+    """That such a forecast can have on record. A daily one's was a guess, which may be earlier."""
 
 
 def new_outcomes(walk: Walk, issuing: Issuing, running: Collection[str]) -> Since | None:
@@ -55,8 +57,9 @@ def new_outcomes(walk: Walk, issuing: Issuing, running: Collection[str]) -> Sinc
         (output.horizon for each in walk.plan.steps for output in each.outputs), default=1
     )
     # Daily horizons count rows, which holidays and weekends spread out.
-    reach = 2 * longest + LONGEST_CLOSURE_DAYS if frequency_of(last) == "daily" else longest
-    return Since(last_day(last), last_day(last - reach))
+    if frequency_of(last) == "daily":
+        return Since(last_day(last), last_day(last - 2 * longest - LONGEST_CLOSURE_DAYS), None)
+    return Since(last_day(last), last_day(last - longest), last_day(last + 1))
 
 
 def breaches(session: Session, model: SavedModel, since: Since | None) -> Iterator[Alert]:
@@ -72,6 +75,7 @@ def breaches(session: Session, model: SavedModel, since: Since | None) -> Iterat
         among=among,
         highest_level=BREACH_LEVEL,
         from_origin=max(first, since.origin_date) if since else first,
+        from_day=since and since.earliest_date,
     )
     rows = record.rows(session, model, wanted)
     rows = with_outcomes(session, model, rows[rows["method"] == rows["version"].map(headlines)])

@@ -109,7 +109,7 @@ def softmax(scores: Floats) -> Floats:
 
 def combined(features: Floats, coefficients: Floats) -> Floats:
     """Each row's inner product. A matrix product's last bits would depend on the rows around it."""
-    products: Floats = np.multiply(features, coefficients, order="C").sum(axis=-1)
+    products: Floats = np.vecdot(np.ascontiguousarray(features), np.ascontiguousarray(coefficients))
     return products
 
 
@@ -122,8 +122,11 @@ def shrunk_regression(
     known = np.where(np.isfinite(surprises)[:, None], features[:-1], np.nan)
     information = precision * memory.total(known[:, :, None] * known[:, None, :])
     evidence = precision * memory.total(known * surprises[:, None])
-    shifts = np.linalg.solve(information + np.diag(deviations**-2.0), evidence[:, :, None])
-    coefficients: Floats = means + shifts[:, :, 0]
+    information += np.diag(deviations**-2.0)
+    if len(priors) == 1:
+        # LAPACK's cost for each row is many times that of a division.
+        return np.asarray(means + evidence / information[:, 0])
+    coefficients: Floats = means + np.linalg.solve(information, evidence[:, :, None])[:, :, 0]
     return coefficients
 
 

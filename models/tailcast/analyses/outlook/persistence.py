@@ -160,7 +160,7 @@ def read_persistence(returns: Floats, clock: Clock, recipe: Recipe) -> tuple[Per
     models = models_of(recipe, clock.rows_per_month)
     usual, variance, varied = _usual_mean(returns, clock, recipe)
     recent = np.column_stack([clock.long(drift.half_life).mean(returns) for drift in recipe.drifts])
-    past = Past(np.append(np.nan, returns), recent[:, models.average])
+    past = Past(np.append(np.nan, returns), recent.take(models.average, axis=1))
     errors = returns[:, None] - past.expected(outreach(models, 1).mean, usual, slice(None))[:-1]
     scores = student_log_density(errors, np.log(_calm(errors, clock, recipe)[:-1]))
     scores[np.cumsum(varied[:-1]) < _FIRST_JUDGED] = np.nan
