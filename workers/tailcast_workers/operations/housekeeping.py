@@ -77,10 +77,7 @@ def _serving(session: Session, runs: Collection[str]) -> set[str]:
 
 def _is_of_this_release(result: StoredResult) -> bool:
     """Only then will a replay give the same tables."""
-    # Builds after 0.1.0 kept its number for a while, but only they record `method_versions`.
-    return "method_versions" in result.provenance and (
-        result.provenance["versions"]["tailcast"] == library_versions()["tailcast"]
-    )
+    return bool(result.provenance["versions"]["tailcast"] == library_versions()["tailcast"])
 
 
 def prune_runs(keep: int, model: str | None = None) -> Pruned:
