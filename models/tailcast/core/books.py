@@ -103,10 +103,3 @@ class BookSpec(ForecastSpec):
 def is_book(spec: Spec) -> TypeGuard[BookSpec]:
     """Whether it names its series, however few."""
     return isinstance(spec, BookSpec) and not spec.target
-
-
-def series_of(field: str) -> str | None:
-    """The series of a book whose own field this is, or None if all share it."""
-    if field.endswith("]"):
-        return field[:-1].partition("[")[2]
-    return field.removeprefix("targets.") if field.startswith("targets.") else None

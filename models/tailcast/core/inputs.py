@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailcast.core.books import is_book
-from tailcast.core.needs import KNOWN_AHEAD, LAGGED, Need, Reference, Role
+from tailcast.core.needs import KNOWN_AHEAD, LAGGED, Need, Reference, Role, written_as
 from tailcast.core.results import Result
 from tailcast.core.specs import DataSpec, Spec
 from tailcast.data.calendars import periods_of
@@ -125,7 +125,9 @@ def evaluate_inputs(
 
 def require_sound_expressions(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -> None:
     """A target that would fail on any data is a slip in the request, not a fault of its data."""
-    faulty = [n for n in spec.needs() if n.field in inputs.faults and n.field == n.written_as]
+    faulty = [
+        n for n in spec.needs() if n.field in inputs.faults and n.field == written_as(n.field)
+    ]
     for need in (need for need in faulty if not need.is_optional):
         harmless = {}
         for name, columns in groupby(sorted(columns_used(need.expression)), itemgetter(0)):

@@ -41,6 +41,18 @@ SETTABLE = SURVEYS | {Role.PREDICTOR}
 AWAITED = SETTABLE | {Role.MODELLED}
 
 
+def written_as(field: str) -> str:
+    """`daily` for `daily[fund]`, which is one series' reading of a field with a wildcard."""
+    return field.partition("[")[0]
+
+
+def series_of(field: str) -> str | None:
+    """The series of a book whose own field this is, or None if all share it."""
+    if field.endswith("]"):
+        return field[:-1].partition("[")[2]
+    return field.removeprefix("targets.") if field.startswith("targets.") else None
+
+
 class Need(NamedTuple):
     """A series that a spec asks for."""
 
@@ -53,12 +65,7 @@ class Need(NamedTuple):
     @property
     def name(self) -> str:
         """`dfy` for the field `predictors.dfy`."""
-        return self.written_as.rpartition(".")[2]
-
-    @property
-    def written_as(self) -> str:
-        """`daily` for `daily[fund]`, which is one series' reading of a field with a wildcard."""
-        return self.field.partition("[")[0]
+        return written_as(self.field).rpartition(".")[2]
 
 
 def expression_title(expression: str) -> str:

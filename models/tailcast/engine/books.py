@@ -10,6 +10,7 @@ import pandas as pd
 
 from tailcast.core.books import BookSpec, is_book
 from tailcast.core.inputs import Inputs
+from tailcast.core.needs import series_of, written_as
 from tailcast.core.results import Report, Tables
 from tailcast.core.specs import ForecastSpec
 from tailcast.core.tables import stack
@@ -49,12 +50,13 @@ def one_series(spec: ForecastSpec, inputs: Inputs, name: str) -> tuple[ForecastS
         return spec, inputs
     series, lacking = {}, []
     for need in spec.needs_of(name):
-        if need.field != need.written_as and not need.field.endswith(f"[{name}]"):
+        field = written_as(need.field)
+        if field != need.field and series_of(need.field) != name:
             continue
         if need.field not in inputs.faults:
-            series[need.written_as] = inputs.series[need.field]
-        elif _is_optional(spec, need.written_as):
-            lacking.append(need.written_as)
+            series[field] = inputs.series[need.field]
+        elif _is_optional(spec, field):
+            lacking.append(field)
         else:
             raise inputs.faults[need.field]
     own = spec.model_copy(update=dict.fromkeys(lacking))
@@ -64,10 +66,10 @@ def one_series(spec: ForecastSpec, inputs: Inputs, name: str) -> tuple[ForecastS
 def lacking_warnings(spec: ForecastSpec, inputs: Inputs) -> Iterator[str]:
     """The series that go without an optional input."""
     for field, fault in inputs.faults.items():
-        written_as, _, name = field.removesuffix("]").partition("[")
-        if is_book(spec) and name and _is_optional(spec, written_as):
+        lacking, name = written_as(field), series_of(field)
+        if is_book(spec) and name and _is_optional(spec, lacking):
             cause = str(fault).rpartition("': ")[2].partition(". ")[0]
-            yield f"{name} is forecast without {written_as}: {cause}."
+            yield f"{name} is forecast without {lacking}: {cause}."
 
 
 def methods_of(

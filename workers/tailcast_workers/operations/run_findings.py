@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Row
 
-from tailcast.core.books import series_of
+from tailcast.core.needs import series_of
 from tailcast.core.results import Result
 from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import label

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
-from tailcast.core.books import series_of
+from tailcast.core.needs import series_of
 from tailcast.core.specs import Fields
 from tailcast.data.calendars import PANDAS_CODES, Frequency, label, parse_period
 from tailcast.data.names import listing
