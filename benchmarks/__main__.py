@@ -10,8 +10,6 @@ from benchmarks.tools.markdown import replace_section, table
 from benchmarks.tools.timing import Comparison
 from testbed.reference_data import ROOT, ReferenceDataMissingError
 
-PAGES = {"speed": "performance.md", "validation": "validation.md"}
-
 
 def cost(value: float, unit: str) -> str:
     if unit == "s":
@@ -26,27 +24,33 @@ def ratio(value: float) -> str:
 
 
 def speed_row(row: Comparison) -> list[str]:
-    gain = row.theirs / row.ours
-    target = ""
-    if row.at_least is not None:
-        target = f"{ratio(row.at_least)}, {'met' if gain >= row.at_least else '**missed**'}"
     ours, theirs = cost(row.ours, row.unit), cost(row.theirs, row.unit)
-    return [row.case, ours, row.peer, theirs, ratio(gain), target, row.note]
+    return [row.case, ours, row.peer, theirs, ratio(row.theirs / row.ours), row.note]
 
 
-def section(kind: str, topic: str) -> str:
-    if kind == "validation":
-        page = importlib.import_module(f"benchmarks.validation.{topic}.page")
-        return f"## {page.TITLE}\n\n{page.report()}"
+def speed(topic: str) -> tuple[str, str]:
+    """The page, and the topic's section of it."""
     module = importlib.import_module(f"benchmarks.speed.{topic}")
-    header = ["Case", "Tailcast", "Beside", "Its cost", "Ratio", "Target", "Note"]
-    rows = table(header, map(speed_row, module.measure()))
-    return f"## {module.TITLE}\n\n{module.METHOD.strip()}\n\n{rows}"
+    found = list(module.measure())
+    for row in found:
+        if row.theirs / row.ours < (row.at_least or 0):
+            print(f"Short of a ratio of {ratio(row.at_least)}: {row.case}")
+    rows = table(["Case", "Tailcast", "Beside", "Its cost", "Ratio", "Note"], map(speed_row, found))
+    return "performance.md", f"## {module.TITLE}\n\n{module.METHOD.strip()}\n\n{rows}"
+
+
+def validation(topic: str) -> tuple[str, str]:
+    """The page, and what follows its written opening."""
+    module = importlib.import_module(f"benchmarks.validation.{topic}.page")
+    return f"validation/{topic}.md", f"## Measurements\n\n{module.report()}"
+
+
+KINDS = {"speed": speed, "validation": validation}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=PAGES)
+    parser.add_argument("kind", choices=KINDS)
     parser.add_argument("topics", nargs="*")
     arguments = parser.parse_args()
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
@@ -55,11 +59,11 @@ def main() -> None:
     for topic in arguments.topics or [module.name for module in pkgutil.iter_modules([folder])]:
         started = time.monotonic()
         try:
-            text = section(arguments.kind, topic)
+            page, text = KINDS[arguments.kind](topic)
         except ReferenceDataMissingError as missing:
             print(f"Skipped {topic}: {missing}")
             continue
-        replace_section(ROOT / "docs" / PAGES[arguments.kind], topic, text)
+        replace_section(ROOT / "docs" / page, topic, text)
         print(f"{text}\n\n({topic} took {time.monotonic() - started:.0f} s)\n", flush=True)
 
 

@@ -16,7 +16,7 @@ METHOD = """
 Boosted stumps on one thread: learning rate 0.001, half of the rows for each tree, at least 10 rows
 a leaf, up to 256 bins (LightGBM: 255). Times include binning. Inputs are simulated, with fat-tailed
 noise and two predictors that matter. The note gives our training loss over the peer's. The time and
-memory of a whole study are in [validation](validation.md#risk-and-return).
+memory of a whole study are in [validation](validation/risk_return.md).
 """
 
 

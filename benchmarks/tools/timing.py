@@ -13,7 +13,7 @@ class Comparison(NamedTuple):
     ours: float
     theirs: float
     at_least: float | None = None
-    """The target for theirs / ours. Below 1 it bounds an overhead: 1 / 1.3 allows 30%."""
+    """`make bench` says if theirs / ours is less. 1 / 1.3 allows an overhead of 30%."""
     note: str = ""
     unit: str = "s"
 

@@ -14,8 +14,6 @@ from tailcast.data.reading.options import ReadOptions
 from tailcast.data.slips import doubts
 from testbed.reference_data import reference_file
 
-TITLE = "Hold-backs"
-
 _ARRIVALS, _FIRST_UPLOAD = 300, 36
 _FILES = {
     "Funds and hedge-fund indices": "edhec_hedge_fund_indices_2009.csv managed_futures_2014.csv",

@@ -7,9 +7,8 @@ from benchmarks.validation.encompassing import sizes
 from benchmarks.validation.encompassing.claims import claim_rows
 from benchmarks.validation.encompassing.sizes import Measured
 
-TITLE = "Encompassing"
 TRIALS, SET_TRIALS, BOOTSTRAPPED, SEED = 2000, 1000, 300, 1
-PRESETS = "../app/tailcast_app/presets/papers"
+PRESETS = "../../app/tailcast_app/presets/papers"
 RATES = ["Size", "Power", "Textbook size", "Textbook power", "Power ratio"]
 
 
@@ -62,7 +61,7 @@ Departures from the paper:
 - Our copy of the paper has lost its smoothing scale. The presets use a tenth of the returns'
   standard deviation, about 0.0045, and the shift that smoothing causes is taken out.
 - The default weights, tests and treatment of the constant are ours, for the reasons measured
-  below. They are described [with the analysis](analyses/encompassing.md#the-model)."""
+  below. They are described [with the analysis](../analyses/encompassing.md#the-model)."""
 
 
 def _quantile_tests() -> str:

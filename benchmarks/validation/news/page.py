@@ -10,8 +10,6 @@ from tailcast.analyses.news.spec import Priors
 from testbed.cases.news_study import paper_result, run_news, verdict
 from testbed.peers.news import NAMES, PRIORS, Posterior, enumerate_paths, simulate
 
-TITLE = "News"
-
 FIXED = {
     "news": {},
     "no_news": {"chi": 0.5},

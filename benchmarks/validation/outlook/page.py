@@ -15,8 +15,6 @@ from testbed.cases import outlook_study as study
 from testbed.cases.outlook_study import planned, scored, track_of
 from testbed.paper_data import paper_datasets
 
-TITLE = "Outlook"
-
 SPANS = {
     "1970-2024": Sample(),
     "1970-2005": Sample(end="2005-12"),
@@ -109,7 +107,7 @@ The headline's other losses, as the share saved against each rival at 1, 3 and 1
 def report() -> str:
     return f"""
 Every second series of each class was set aside before any was scored, and the method was
-[developed on the rest](analyses/outlook.md#how-it-was-chosen). The US market was not set aside,
+[developed on the rest](../analyses/outlook.md#how-it-was-chosen). The US market was not set aside,
 and one rule for cash was mended after its scoring.
 
 ### Every class of asset

@@ -2,8 +2,6 @@
 
 from benchmarks.validation.portfolio import known, real
 
-TITLE = "Portfolio"
-
 
 def report() -> str:
     return f"{real.section()}\n\n{known.section()}"

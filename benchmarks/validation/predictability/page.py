@@ -9,7 +9,6 @@ from tailcast.analyses.predictability.ivx import ivx
 from testbed.cases.predictability_study import ivx_figures, rapach_zhou_figures, run_preset
 from testbed.cases.predictor_processes import Process, size_corrected_cutoff
 
-TITLE = "Spurious regression and predictability"
 BOOTSTRAPS, TRIALS = 399, 400
 
 
@@ -77,7 +76,7 @@ def _published(pure, remedies):
     ]
     return f"""### Published figures
 
-Each comes from a [preset](../app/tailcast_app/presets/papers) run as an ordinary request. Ferson,
+Each comes from a [preset](../../app/tailcast_app/presets/papers) run as an ordinary request. Ferson,
 Sarkissian and Simin's (2003) values are simulated too, so the two sides differ by chance.
 
 {simulated}

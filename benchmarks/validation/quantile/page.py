@@ -25,7 +25,6 @@ from testbed.peers.quantile_multistart import mean_loss, multistart_loss
 from testbed.peers.quantile_programme import highs_loss
 from testbed.peers.quantreg import has_quantreg, run_quantreg
 
-TITLE = "Quantile"
 REGRESSIONS, WINDOWS = 2000, 500
 
 
@@ -180,7 +179,7 @@ Rejections of the true quantile of a process with moving scale and location, in 
 
 ### Cenesizoglu and Timmermann (2007)
 
-[The study](../app/tailcast_app/presets/papers/quantile.json) runs on Goyal and Welch's 2024 file,
+[The study](../../app/tailcast_app/presets/papers/quantile.json) runs on Goyal and Welch's 2024 file,
 forecasting 1970-01 to 2005-12. Lists of five are at 5, 10, 50, 90 and 95%.
 
 {paper}

@@ -26,7 +26,6 @@ from testbed.cases.regime_specs import (
 )
 from testbed.peers.markov_regression import peer_fit, peer_model, peer_parameters
 
-TITLE = "Regime"
 DEPARTURES = """### Departures from the paper
 
 - Only sound maxima compete, and a penalty of 1e-6 on the standardised transition coefficients

@@ -20,8 +20,6 @@ from benchmarks.validation.risk_return.sizes import (
 )
 from tailcast.numerics.arrays import Bools
 
-TITLE = "Risk and return"
-
 DEPARTURES = """
 - The verdict comes from a block bootstrap that refits all models, with Wolak's distance taken at
   equal weights and a test of the slope in each third. The paper's own test is reported beside it.
@@ -199,7 +197,7 @@ that takes one change to it: our leaves step by the mean of two middle residuals
 
 ### The paper's claims
 
-From the three [presets](analyses/risk_return.md#the-paper), the last two with 39 bootstraps. A
+From the three [presets](../analyses/risk_return.md#the-paper), the last two with 39 bootstraps. A
 claim about shape holds only if the bootstrap supports it. Failing to support one does not show its
 opposite.
 

@@ -7,8 +7,6 @@ from benchmarks.tools.markdown import table
 from testbed.cases.news_study import paper_result, preset, verdict
 from testbed.peers.asset_pricing import Taste, known_prices, lattice_prices
 
-TITLE = "News: asset pricing"
-
 CASES = ("news", "no_news", "no_survey")
 STATES = ("expansion", "recession")
 COMPARED = ["risk_free", "equity_premium", "log_price_dividend"]
