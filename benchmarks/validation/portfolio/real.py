@@ -133,8 +133,8 @@ def section(*, set_aside: bool = True, each: int = EACH) -> str:
 {each} random portfolios of up to 12 holdings from each market, a third of them long and short, are
 forecast every month after their first five years. None of these series had a part in choosing the
 method. The US shares are the twenty that skfolio ships, 1990 to 2022, which all survived; the rest
-are the [outlook's](outlook.md) series that were set aside. Shares, currencies, bonds and factors have
-daily returns.
+are the [outlook's](outlook.md) series that were set aside. Shares, currencies, bonds and factors
+have daily returns.
 
 The first three scores are the tick loss saved against the prevailing quantile, one month ahead, at
 1, 2.5, 5 and 10%. Daily GJR is refit yearly to the portfolio's days and run to the month's end by

@@ -76,8 +76,8 @@ def _published(pure, remedies):
     ]
     return f"""### Published figures
 
-Each comes from a [preset](../../app/tailcast_app/presets/papers) run as an ordinary request. Ferson,
-Sarkissian and Simin's (2003) values are simulated too, so the two sides differ by chance.
+Each comes from a [preset](../../app/tailcast_app/presets/papers) run as an ordinary request.
+Ferson, Sarkissian and Simin's (2003) values are simulated too, so the two sides differ by chance.
 
 {simulated}
 

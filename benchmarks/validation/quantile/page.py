@@ -179,8 +179,8 @@ Rejections of the true quantile of a process with moving scale and location, in 
 
 ### Cenesizoglu and Timmermann (2007)
 
-[The study](../../app/tailcast_app/presets/papers/quantile.json) runs on Goyal and Welch's 2024 file,
-forecasting 1970-01 to 2005-12. Lists of five are at 5, 10, 50, 90 and 95%.
+[The study](../../app/tailcast_app/presets/papers/quantile.json) runs on Goyal and Welch's 2024
+file, forecasting 1970-01 to 2005-12. Lists of five are at 5, 10, 50, 90 and 95%.
 
 {paper}
 
