@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+AXE := node_modules/axe-core/axe.min.js
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo serve test test-slow lint bench validate
+.PHONY: install demo serve test test-slow lint bench validate screenshot
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -14,6 +15,11 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
 	touch $@ .venv/installed
+
+# Without npm, the tests that need it are skipped.
+$(AXE):
+	! command -v npm >/dev/null || npm install --silent --prefix . --no-save --no-package-lock \
+		--ignore-scripts axe-core@4.14.1
 
 install: .venv/installed
 	$(BIN)/tailcast compile
@@ -32,7 +38,7 @@ lint: .venv/installed-dev
 
 # Compiling beside the lint saves time. The kernel cache is named after the kernels' source,
 # so tests never meet stale machine code.
-test: .venv/installed-dev
+test: .venv/installed-dev $(AXE)
 	$(MAKE) --no-print-directory --jobs 2 lint install
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/slow $(ARGS)
 
@@ -46,3 +52,6 @@ bench: .venv/installed-dev install
 
 validate: .venv/installed-dev install
 	$(BIN)/python -m benchmarks validation $(TOPICS)
+
+screenshot: .venv/installed-dev install
+	$(BIN)/python -m tests.pages.screenshot

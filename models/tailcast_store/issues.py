@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Select, Subquery, func, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from tailcast_store import saved_models
 from tailcast_store.schema import Issue, Job, SavedModel, Withdrawal
@@ -69,17 +69,33 @@ def served(
 
 
 def before(
-    session: Session, issue: Issue, versions: Collection[int], as_of: dt.datetime | None
-) -> Sequence[Issue]:
-    """Those that stand among the versions at the origin before this one's, if in its unit."""
-    alike = valid(issue.model_id, as_of).where(Issue.version.in_(versions))
-    alike = alike.filter_by(series=issue.series, frequency=issue.frequency)
-    earlier = alike.where(Issue.origin_date < issue.origin_date)
-    newest_first = earlier.order_by(Issue.origin_date.desc(), *_PRECEDENCE, Issue.id.desc())
-    if (top := session.scalar(newest_first.limit(1))) is None or top.unit != issue.unit:
-        return []
-    same = alike.filter_by(origin_date=top.origin_date, served=top.served, version=top.version)
-    return session.scalars(same.order_by(Issue.id)).all()
+    session: Session, alike: Sequence[Issue], versions: Collection[int], as_of: dt.datetime | None
+) -> dict[str, list[Issue]]:
+    """By series, those that stand among the versions at the origin before, if in the same unit.
+
+    `alike` are of one model and frequency, and each of another series.
+    """
+    now, units = aliased(Issue), {issue.series: issue.unit for issue in alike}
+    query = valid(alike[0].model_id, as_of).filter_by(frequency=alike[0].frequency)
+    query = query.where(Issue.version.in_(versions))
+    earlier = query.where(Issue.series == now.series, Issue.origin_date < now.origin_date)
+    day = earlier.with_only_columns(Issue.origin_date).order_by(Issue.origin_date.desc()).limit(1)
+    days = select(now.series, day.correlate(now).scalar_subquery())
+    by_day, found = defaultdict(list), defaultdict[str, list[Issue]](list)
+    for name, last in session.execute(days.where(now.id.in_([issue.id for issue in alike]))):
+        by_day[last].append(name)
+    by_day.pop(None, None)
+    for last, names in by_day.items():
+        there = query.where(Issue.series.in_(names), Issue.origin_date == last)
+        for issue in session.scalars(there.order_by(*_PRECEDENCE, Issue.id.desc())):
+            top = (found[issue.series] or [issue])[0]
+            if (issue.served, issue.version) == (top.served, top.version):
+                found[issue.series].append(issue)
+    return {
+        name: sorted(own, key=lambda issue: issue.id)
+        for name, own in found.items()
+        if own[0].unit == units[name]
+    }
 
 
 def versions_like(session: Session, issue: Issue) -> Sequence[int]:

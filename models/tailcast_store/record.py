@@ -75,6 +75,10 @@ def _conditions(wanted: Wanted, column: Any, is_in: Any) -> Iterator[Any]:
         yield column("revision") == 0
 
 
+def _in_sql(wanted: Wanted) -> Iterator[Any]:
+    return _conditions(wanted, lambda name: getattr(Forecast, name), lambda c, v: c.in_(v))
+
+
 def _with_issues(*columns: Any) -> Select[Any]:
     """Joined in the order of the record's index."""
     shared = ("model_id", "origin", "version", "series", "job_id")
@@ -149,8 +153,7 @@ def _cells(session: Session, model_id: int, issued: pa.Table, wanted: Wanted) ->
             bulk = bulk.filter(condition)
         parts.append(bulk)
     columns = [*(getattr(Forecast, name) for name in _OF_THE_ROW), Forecast.id, Issue.id]
-    conditions = _conditions(wanted, lambda name: getattr(Forecast, name), lambda c, v: c.in_(v))
-    query = _with_issues(*_untyped(columns)).where(*conditions)
+    query = _with_issues(*_untyped(columns)).where(*_in_sql(wanted))
     for some in np.split(ids, range(_IDS_AT_A_TIME, len(ids), _IDS_AT_A_TIME)):
         found = session.connection().execute(query.where(Issue.id.in_(some.tolist())))
         single = _table(found.all(), _CELLS)
@@ -202,19 +205,22 @@ def pages(session: Session, model: SavedModel, issued: pa.Table) -> list[pa.Tabl
     return [issued[a:b] for a, b in zip([0, *cuts], [*cuts, len(issued)], strict=True)]
 
 
-def rows_of(session: Session, issued: Iterable[Issue]) -> list[Row[Any]]:
-    """The rows of a few issues, each as last restated. It avoids pandas, as lists call it often."""
+def rows_of(
+    session: Session, issued: Iterable[Issue], among: Mapping[str, Collection[Any]] = {}
+) -> list[Row[Any]]:
+    """Some issues' rows, each as last restated. It avoids pandas, as lists call it often."""
     found: list[Any] = []
+    wanted = Wanted(view="all", among=among)
     for is_served, group in groupby(sorted(issued, key=attrgetter("id")), attrgetter("served")):
         alike = list(group)
         if is_served:
             of_issue = {"unit": Issue.unit, "withdrawn_at": null()}
             columns = [of_issue[c] if c in of_issue else getattr(Forecast, c) for c in _TYPES]
             query = _with_issues(*columns).where(Issue.id.in_([issue.id for issue in alike]))
-            found += session.execute(query.order_by(Forecast.id))
+            found += session.execute(query.where(*_in_sql(wanted)).order_by(Forecast.id))
             continue
         listed = _table([[getattr(i, c, None) for c in _ISSUES] for i in alike], _ISSUES)
-        table = _rows(session, alike[0].model_id, listed, Wanted(view="all"))
+        table = _rows(session, alike[0].model_id, listed, wanted)
         for row in table.select(list(_TYPES)).to_pylist():
             found.append(_Backfilled(**row | {"level": row["level"] or None}))
     return list({_key(row): row for row in found}.values())

@@ -241,7 +241,7 @@ def test_a_breach_names_its_series_horizon_and_method_and_only_the_headlines_cou
     events = client.read("/v1/events", model=name, type="forecast.breached")
     assert {event["details"]["method"] for event in events} == {"outlook"}
     [longer] = [event["message"] for event in events if event["details"]["horizon"] == 3]
-    assert longer.startswith(f"target ({name}.r) came in at -31.32% over the 3 periods to 2019-12,")
+    assert longer.startswith(f"{name}.r came in at -31.32% over the 3 months to 2019-12,")
     assert longer.endswith("that outlook issued at 2019-09.")
 
 

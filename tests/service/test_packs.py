@@ -217,6 +217,6 @@ def test_one_funds_slip_marks_that_fund_alone_and_leaves_no_trace_in_the_text(cl
     summary = client.frame(f"/v1/packs/{pack}/tables/summary")
     assert summary["attention"].tolist() == ["Stale", "Stale, Large data revision"]
     text = visible(client.get(f"/v1/packs/{pack}/report"))
-    assert "first 2020-03 3 periods" in text
+    assert "first 3 months to 2020-03" in text
     findings = client.read(f"/v1/jobs/{latest}/result")["findings"]
     assert all(finding.replace("\N{MINUS SIGN}", "-") in text for finding in findings)

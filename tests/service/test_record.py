@@ -213,7 +213,7 @@ def test_a_breach_is_reported_once(client, name):
     client.settle(name)
     client.wait(ok(client.post(f"/v1/models/{name}/refit"))["id"])
     [event] = client.read("/v1/events", model=name, type="forecast.breached")
-    assert f"{name}.r came in at -22.00% for 2019-12, below the 5% quantile" in event["message"]
+    assert f"{name}.r came in at -22.00% in 2019-12, below the 5% quantile" in event["message"]
     assert client.read("/v1/monitors", model=name, monitor="breaches")[0]["value"] == 1
 
 

@@ -17,10 +17,22 @@ from tailcast.presentation.charts.fan import horizon_fan
 from tailcast.presentation.charts.forecasts import record_charts, what_moved
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method, method_styles
-from tailcast.presentation.headlines import headline_keys
+from tailcast.presentation.headlines import headline_keys, keys_of
+from tailcast.presentation.reports.pack_sheets import ZONE_TONES
 from tailcast.presentation.reports.sheets import Column, Sheet, forecast_sheet, headline_outputs
-from tailcast.presentation.wording import MISSING, output_name, p_value, percent, sentence
-from tailcast_store import issues, results
+from tailcast.presentation.wording import (
+    MISSING,
+    method_name,
+    output_name,
+    p_value,
+    percent,
+    periods,
+    sentence,
+    span,
+    words,
+)
+from tailcast_app.pages.holdings import Holdings, holdings_of
+from tailcast_store import results
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import SavedModel
@@ -28,6 +40,7 @@ from tailcast_workers.operations import explanations, record_views
 from tailcast_workers.operations.standings import Standing
 
 _FEWEST_FOR_SKILL = 12
+_FEW_LEVELS = (0.01, 0.05, 0.5, 0.95)
 
 
 class Focus(NamedTuple):
@@ -43,19 +56,26 @@ class Details:
     """The sheets and charts about one series, horizon and method."""
 
     focus: Focus
-    choices: Mapping[str, list[Any]]
+    choices: Mapping[str, Mapping[Any, str]]
+    """The horizons and methods on offer, with their labels."""
     forecast: Sheet
     charts: Sequence[Chart]
+    span: str
+    """What the forecasts at that horizon cover."""
     track_record: Sheet
     moves: Sheet
     move_charts: Sequence[Chart]
     notices: Sequence[str]
     """Outcomes that cannot be read."""
+    run: str
+    """The job whose tables are behind the rest."""
+    own_charts: Sequence[Chart]
+    holdings: Holdings | None
 
 
 def output_sheet(rows: pd.DataFrame, units: Units, columns: Mapping[str, str]) -> Sheet:
     """A row for each output. `columns` maps names to titles; all but levels show as changes."""
-    records = headline_outputs(rows).to_dict("records")
+    records = headline_outputs(rows, _FEW_LEVELS).to_dict("records")
     names = [sentence(output_name(row["measure"], row["level"])) for row in records]
     made = [Column("Forecast", names, is_key=True)]
     for name, title in columns.items():
@@ -65,14 +85,16 @@ def output_sheet(rows: pd.DataFrame, units: Units, columns: Mapping[str, str]) -
     return Sheet(made, len(records))
 
 
-def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[str, list[Any]]]:
-    series = now.issue.series
-    horizons = sorted(current.where(series=series).distinct("horizon"))
-    horizon = wanted.horizon if wanted.horizon in horizons else horizons[0]
-    methods = current.where(series=series, horizon=horizon).distinct("method")
+def _settle(wanted: Focus, current: Rows, now: Standing) -> tuple[Focus, dict[str, dict[Any, str]]]:
+    horizons = {h: periods(h, now.period) for h in sorted(current.distinct("horizon"))}
+    horizon = wanted.horizon if wanted.horizon in horizons else now.horizon
+    methods = current.where(horizon=horizon).distinct("method")
     method = leading_method({"method": wanted.method or now.method}, methods)
-    choices = {"horizon": horizons, "method": methods}
-    return Focus(series, horizon, method), choices
+    choices: dict[str, dict[Any, str]] = {
+        "horizon": horizons,
+        "method": {name: method_name(name) for name in methods},
+    }
+    return Focus(now.issue.series, horizon, method), choices
 
 
 def _record(
@@ -106,8 +128,9 @@ def _breaches(row: Mapping[Any, Any]) -> str:
 
 
 def _track_record(past: Rows, method: str | None) -> Sheet:
-    table = record_views.track_record(past.frame)
-    scored = headline_outputs(table[(table["method"] == method) & table["loss"].notna()])
+    few = headline_outputs(past.frame[past["measure"] != "expected_shortfall"], _FEW_LEVELS)
+    table = record_views.track_record(few)
+    scored = table[(table["method"] == method) & table["loss"].notna()]
     rows = scored.to_dict("records")
     columns = [
         Column("Issued", [_kind(row) for row in rows]),
@@ -130,6 +153,8 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
     if scored["breaches"].notna().any():
         columns.append(Column("Breaches (expected)", [_breaches(row) for row in rows], True))
         columns.append(Column("Coverage p", [p_value(row["coverage_p"]) for row in rows], True))
+        zones = [sentence(words(row["zone"])) if pd.notna(row["zone"]) else MISSING for row in rows]
+        columns.append(Column("Zone", zones, tones=[ZONE_TONES.get(zone, "") for zone in zones]))
         note += (
             " A small coverage p means too many breaches, or too few. A large one says nothing "
             f"until {FEW_BREACHES} are expected."
@@ -162,7 +187,7 @@ def _moves(
         return replace(
             sheet, note="The earlier fit is not stored, so the move cannot be split."
         ), []
-    keys = headline_keys(list(zip(rows["measure"], rows["level"], strict=True)))
+    keys = headline_keys(keys_of(rows))
     charts = [
         what_moved(rows.where(measure=measure, level=level), units) for measure, level in keys
     ]
@@ -180,13 +205,16 @@ def _live_note(past: Rows) -> str:
     return " ".join(notes)
 
 
-def _own_charts(session: Session, now: Standing) -> list[Chart]:
-    """What the analysis adds, from the run that issued the forecast."""
+def _own_parts(
+    session: Session, model: SavedModel, now: Standing, as_of: dt.datetime | None
+) -> tuple[str, list[Chart], Holdings | None]:
+    """What the analysis adds, and the run that it is from."""
     analysis = get_analysis(now.run.analysis)
     if not isinstance(analysis, Forecasting) or analysis.series_charts is None:
-        return []
-    drawn = analysis.series_charts(View(results.load(session, now.run.id)), now.issue.series)
-    return [replace(chart, table=f"tables/{chart.table}") for chart in drawn]
+        return now.run.id, [], None
+    [run] = explanations.answering_runs(session, model, [now.issue], as_of)
+    view, series = View(results.load(session, run.id)), now.issue.series
+    return run.id, list(analysis.series_charts(view, series)), holdings_of(view, model.name, now)
 
 
 def details(
@@ -199,7 +227,6 @@ def details(
         record_views.current_forecast(session, model, as_of, {"series": [now.issue.series]}),
     )
     focus, choices = _settle(wanted, current, now)
-    choices = {"series": list(issues.served(session, model, as_of)), **choices}
     quantiles = current.where(**focus._asdict(), measure="quantile").frame
     latest = headline_outputs(quantiles)
     unshown_levels = set(quantiles["level"]) - set(latest["level"])
@@ -213,12 +240,23 @@ def details(
     has_history = past["origin"].nunique() > 1
     charts = record_charts(past, units, method, styles, latest, _live_note(past))
     ahead = current.where(series=focus.series, method=method, measure="quantile")
+    period = current.where(horizon=focus.horizon)["period"].iloc[0]
+    is_shown = (current["method"] == method) | (current["horizon"] == focus.horizon)
+    moves, move_charts = _moves(session, model, focus, units, as_of)
+    run, own_charts, holdings = _own_parts(session, model, now, as_of)
     return Details(
-        focus,
-        choices,
-        forecast_sheet(current.where(series=focus.series), lambda _: units, method),
-        [*_own_charts(session, now), *(charts if has_history else ()), *horizon_fan(ahead, units)],
-        _track_record(scored, method),
-        *_moves(session, model, focus, units, as_of),
+        focus=focus,
+        choices=choices,
+        forecast=forecast_sheet(
+            replace(current, frame=current.frame[is_shown]), lambda _: units, method
+        ),
+        charts=[*(charts if has_history else ()), *horizon_fan(ahead, units)],
+        span=span(focus.horizon or now.horizon, period),
+        track_record=_track_record(scored, method),
+        moves=moves,
+        move_charts=move_charts,
         notices=current["outcome_error"].dropna().unique().tolist(),
+        run=run,
+        own_charts=own_charts,
+        holdings=holdings,
     )

@@ -1,108 +1,178 @@
-"""The list of models, and each model's page."""
+"""The list of models, and the pages of a book, a portfolio and a series."""
 
 import threading
-from typing import Annotated
+from collections.abc import Callable, Hashable, Sequence
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar, cast
 
-from cachetools import LRUCache, cached
+from cachetools import LRUCache
 from fastapi import Query, Request, Response
 
+from tailcast.analyses.portfolio.spec import PORTFOLIO
+from tailcast.data.names import suggestion
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.models import describe
 from tailcast_app.api.operations import read_monitors
 from tailcast_app.pages import scenarios
-from tailcast_app.pages.model_details import Details, Focus, details
+from tailcast_app.pages.books import Book, Order, book_of
+from tailcast_app.pages.model_details import Focus, details
 from tailcast_app.pages.rendering import page, page_router
-from tailcast_app.pages.standings import alerts_by_model, leading
-from tailcast_store import datasets, saved_models
+from tailcast_store import datasets, issues, saved_models
 from tailcast_store.database import Session, database, newest_first
+from tailcast_store.errors import NotFoundError
 from tailcast_store.schema import Event, Job, SavedModel
-from tailcast_workers.operations.standings import Standing
+from tailcast_workers.operations.attention import Attention, attention, urgency
+from tailcast_workers.operations.standings import Standing, standings
 
 router = page_router()
 
+Item = TypeVar("Item")
+Search = Annotated[str, Query(max_length=200)]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
+
 _PAGE_SIZE, _RECENT = 40, 8
+_kept, _keeping = LRUCache[Hashable, Any](96), threading.Lock()
+
+
+class Paged(NamedTuple, Generic[Item]):
+    """One page of a list."""
+
+    items: Sequence[Item]
+    number: int
+    pages: int
+    total: int
+
+
+def _paged(items: Sequence[Item], number: int) -> Paged[Item]:
+    pages = max(-(-len(items) // _PAGE_SIZE), 1)
+    number = min(number, pages)
+    return Paged(items[(number - 1) * _PAGE_SIZE :][:_PAGE_SIZE], number, pages, len(items))
+
+
+def _remembered(
+    request: Request, watch: Attention, what: Hashable, read: Callable[[], Item]
+) -> Item:
+    """Until the store or the day changes, so that sorting and scenarios read no record again."""
+    key, version = (watch.model.id, what), (request.scope["snapshot"].generation, watch.at.date())
+    with _keeping:
+        kept = _kept.get(key)
+    if kept is None or kept[0] != version:
+        kept = version, read()
+        with _keeping:
+            _kept[key] = kept
+    return cast(Item, kept[1])
+
+
+def _is_book(session: Session, model: SavedModel) -> bool:
+    is_portfolio = saved_models.current_version(session, model).analysis == PORTFOLIO
+    return len(model.series) > 1 and not is_portfolio
+
+
+def _book(request: Request, session: Session, watch: Attention) -> Book | None:
+    return _remembered(request, watch, "book", lambda: book_of(session, watch.model, watch))
+
+
+def _standing(session: Session, model: SavedModel, series: str | None = None) -> Standing | None:
+    """That series', or else the portfolio's or the only one. None until there is a forecast."""
+    if not (served := issues.served(session, model)):
+        return None
+    if series and series not in served:
+        advice = suggestion(series, served)
+        raise NotFoundError(f"{model.name} has no forecast of {series[:63]!r}. {advice}")
+    own = served[series] if series else served.get(PORTFOLIO, next(iter(served.values())))
+    return standings(session, [own], None)[0]
 
 
 @router.get("/")
 def home(
-    request: Request,
-    service: Service,
-    search: Annotated[str, Query(max_length=200)] = "",
-    number: Annotated[int, Query(alias="page", ge=1, le=10**6)] = 1,
+    request: Request, service: Service, search: Search = "", number: PageNumber = 1
 ) -> Response:
     """Every active model, those that need attention first."""
     monitors = read_monitors(service)
     with database().read() as session:
-        alerts = alerts_by_model(session, monitors)
-        models = [model for model, _ in saved_models.list_all(session)]
-        wanted = search.strip().casefold()
-        found = [m for m in models if wanted in f"{m.name} {m.description}".casefold()]
-        found.sort(key=lambda model: (model.name not in alerts, model.name))
-        pages = max(-(-len(found) // _PAGE_SIZE), 1)
-        number = min(number, pages)
-        shown = found[(number - 1) * _PAGE_SIZE :][:_PAGE_SIZE]
+        models = saved_models.list_all(session)
+        watched, wanted = attention(session, [m for m, _ in models]), search.strip().casefold()
+        found = [m for m, _ in models if wanted in f"{m.name} {m.description}".casefold()]
+        found.sort(key=lambda model: -urgency(watched[model.name].of_model))
+        paged, rows = _paged(found, number), []
+        for model in paged.items:
+            watch = watched[model.name]
+            book = _book(request, session, watch) if _is_book(session, model) else None
+            rows.append((model, watch, book, book.worst if book else _standing(session, model)))
         return page(
             request,
             "home.html",
-            rows=[(model, leading(session, model)) for model in shown],
-            alerts=alerts,
+            rows=rows,
+            paged=paged,
+            flagged=sum(bool(watch.of_model) for watch in watched.values()),
             service_alerts=[row for row in monitors if row.model is None and row.alert],
             total=len(models),
             datasets=len(datasets.list_all(session)),
             search=search,
-            number=number,
-            pages=pages,
         )
 
 
-@cached(
-    LRUCache(32),
-    key=lambda session, model, now, focus, generation: (model.id, focus, generation),
-    lock=threading.Lock(),
-)
-def _details(
-    session: Session, model: SavedModel, now: Standing, focus: Focus, generation: int
-) -> Details:
-    """Kept until the store changes, so that trying scenarios does not read the record again."""
-    return details(session, model, now, focus, None)
+def _about(session: Session, watch: Attention) -> dict[str, Any]:
+    """What every page of a model shows."""
+    model = watch.model
+    return {
+        "model": describe(model, saved_models.current_version(session, model)),
+        "watch": watch,
+        "latest_success": saved_models.last_success(session, model),
+        "runs": newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),
+        "versions": saved_models.versions(session, model),
+        "events": newest_first(session, Event, _RECENT, model=model.name),
+    }
+
+
+def _of_series(
+    request: Request, session: Session, watch: Attention, now: Standing, focus: Focus
+) -> dict[str, Any]:
+    model, series = watch.model, now.issue.series
+    given = {
+        key: text.strip()
+        for key, text in request.query_params.items()
+        if key.startswith(scenarios.FIELDS) and text.strip()
+    }
+    shown = _remembered(request, watch, focus, lambda: details(session, model, now, focus, None))
+    names = [name for name, state in model.series.items() if state["origin"]]
+    at = names.index(series) if series in names else 0
+    levers, outside = scenarios.levers(session, model, now.issue)
+    return {
+        "details": shown,
+        "is_member": len(model.series) > 1 and series != PORTFOLIO,
+        "neighbours": (names[at - 1] if at else None, next(iter(names[at + 1 :]), None)),
+        "levers": levers,
+        "outside": outside,
+        "given": given,
+        "answer": scenarios.answer(session, model, given, shown, now.units) if given else None,
+    }
 
 
 @router.get("/models/{name}")
 def model_page(
     name: str,
     request: Request,
-    service: Service,
     series: str | None = None,
     horizon: int | None = None,
     method: str | None = None,
+    sort: Order = "attention",
+    reverse: bool = False,
+    search: Search = "",
+    number: PageNumber = 1,
 ) -> Response:
-    """One model's forecast, record, changes and scenario."""
-    given = {
-        key.removeprefix("set."): text.strip()
-        for key, text in request.query_params.items()
-        if key.startswith("set.") and text.strip()
-    }
-    monitors = [row for row in read_monitors(service) if row.model == name]
+    """A book's list of series, or else one series' forecast, record, changes and scenario."""
     with database().read() as session:
         model = saved_models.get(session, name)
-        shown = answer = None
-        if now := leading(session, model, series):
-            generation = request.scope["snapshot"].generation
-            shown = _details(session, model, now, Focus(series, horizon, method), generation)
-            if given:
-                answer = scenarios.answer(session, model, given, shown.focus, now.units)
-        return page(
-            request,
-            "model.html",
-            model=describe(model, saved_models.current_version(session, model)),
-            now=now,
-            details=shown,
-            alerts=alerts_by_model(session, monitors).get(name, []),
-            levers=scenarios.levers(session, model, now.issue) if now else [],
-            given=given,
-            answer=answer,
-            latest_success=saved_models.last_success(session, model),
-            runs=newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),
-            versions=saved_models.versions(session, model),
-            events=newest_first(session, Event, _RECENT, model=name),
-        )
+        watch = attention(session, [model])[name]
+        about = _about(session, watch)
+        if not series and _is_book(session, model) and (book := _book(request, session, watch)):
+            paged = _paged(book.listed(sort, reverse, search), number)
+            view = {"sort": sort, "reverse": reverse, "search": search}
+            return page(
+                request, "book.html", now=book.newest, book=book, paged=paged, view=view, **about
+            )
+        if (now := _standing(session, model, series)) is None:
+            return page(request, "model.html", now=None, **about)
+        own = _of_series(request, session, watch, now, Focus(now.issue.series, horizon, method))
+        template = "portfolio.html" if own["details"].holdings else "series.html"
+        return page(request, template, now=now, **own, **about)

@@ -16,7 +16,6 @@ from tailcast.presentation.reports.rendering import LOADER, new_environment, sta
 from tailcast_app.api.access import SESSION_COOKIE
 from tailcast_app.api.problems import problem_for
 from tailcast_app.pages import assets
-from tailcast_app.pages.standings import freshness
 
 # Plotly and Swagger UI write their styles into the page. Scripts never come from it.
 _PAGE_POLICY = (
@@ -41,7 +40,6 @@ def _templates() -> Environment:
     environment = new_environment(ChoiceLoader([PackageLoader("tailcast_app.pages"), LOADER]))
     environment.globals.update(
         asset=assets.address,
-        freshness=freshness,
         asset_content=assets.content,
         link=link,
         tables_under=tables_under,

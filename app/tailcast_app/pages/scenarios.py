@@ -1,7 +1,7 @@
 """The scenario form of a model's page, and its answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
@@ -14,13 +14,17 @@ from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import AMBER, BLUE, LEVELS, Plot
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.reports.sheets import Sheet
-from tailcast_app.pages.model_details import Focus, output_sheet
+from tailcast.presentation.wording import percent, sentence
+from tailcast_app.pages.model_details import Details, output_sheet
 from tailcast_store.database import Session
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import Issue, SavedModel
 from tailcast_workers.operations import explanations
 from tailcast_workers.operations.stored_specs import evaluated
 
+_IN_THE_API = {"set": "set.", "hold": "weight.", "move": "shock.", "shift": "shock."}
+FIELDS = tuple(f"{kind}." for kind in _IN_THE_API)
+"""How the form's fields start: a predictor, a weight, a holding's return, another series'."""
 _VALUES = TypeAdapter(dict[str, FiniteFloat])
 _COLUMNS = {"baseline": "As it stands", "value": "In the scenario", "change": "Change"}
 
@@ -46,8 +50,8 @@ class Answer:
     extrapolated: bool = False
 
 
-def levers(session: Session, model: SavedModel, issue: Issue) -> list[Lever]:
-    """The predictors, as they were at the issue's origin."""
+def levers(session: Session, model: SavedModel, issue: Issue) -> tuple[list[Lever], list[str]]:
+    """The predictors at the issue's origin, and what can be shocked but is not held."""
     [job], origin = explanations.answering_runs(session, model, [issue]), issue.origin
     _, spec, inputs, _ = evaluated(session, job)
     found = {}
@@ -58,35 +62,51 @@ def levers(session: Session, model: SavedModel, issue: Issue) -> list[Lever]:
             found[need.name] = Lever(
                 need.name, need.expression, known.iloc[-1], known.min(), known.max()
             )
-    return list(found.values())
+    return list(found.values()), list(inputs.group("shocks"))
 
 
-def _chart(rows: Rows, units: Units) -> Chart:
+def _chart(rows: Rows, units: Units, span: str) -> Chart:
     plot = Plot(LEVELS, units.axis())
     plot.line(rows["level"], rows["baseline"], _COLUMNS["baseline"], BLUE, markers=True)
     plot.line(rows["level"], rows["value"], _COLUMNS["value"], AMBER, markers=True)
-    title = f"Quantiles for {rows['period'].iloc[0]} in the scenario"
+    title = f"Quantiles {span} in the scenario"
     return plot.chart(rows, title, "The parameters are held.", wide=True)
 
 
+def _positions(given: Mapping[str, float], units: Units) -> dict[str, float]:
+    """The form takes percentages, where the API takes shares and the data's unit."""
+    in_percent = {"hold": 100 if units.to_percent else 1, "move": units.to_percent or 1}
+    found = {}
+    for key, value in given.items():
+        kind, _, name = key.partition(".")
+        found[_IN_THE_API[kind] + name] = value / in_percent.get(kind, 1)
+    return found
+
+
 def answer(
-    session: Session, model: SavedModel, given: Mapping[str, str], focus: Focus, units: Units
+    session: Session, model: SavedModel, given: Mapping[str, str], details: Details, units: Units
 ) -> Answer:
     """For the form's fields as they were typed."""
+    focus = details.focus
     try:
-        table = explanations.scenario(
-            session, model, _VALUES.validate_python(given), [str(focus.series)]
-        )
+        query = _positions(_VALUES.validate_python(given), units)
+        values = {k.removeprefix("set."): v for k, v in query.items() if k.startswith("set.")}
+        positions = {key: value for key, value in query.items() if not key.startswith("set.")}
+        table = explanations.scenario(session, model, values, [str(focus.series)], positions)
     except ValidationError as invalid:
         return Answer(explain_invalid(invalid.errors()))
     except (InputError, ConflictError) as error:
         return Answer(str(error))
-    query = {f"set.{name}": text for name, text in given.items()}
     rows = Rows("scenario", table, query).where(**focus._asdict())
     quantiles = rows.where(measure="quantile")
+    note = sentence(f"{details.span}.")
+    if details.holdings and units.to_percent:
+        weights = details.holdings.weights
+        net = sum(query.get(f"weight.{name}", weight.value) for name, weight in weights.items())
+        note += f" The weights add up to {percent(net)}, and the rest is cash."
     return Answer(
         rows=rows,
-        sheet=output_sheet(rows.frame, units, _COLUMNS),
-        charts=[_chart(quantiles, units)] if quantiles else [],
+        sheet=replace(output_sheet(rows.frame, units, _COLUMNS), note=note),
+        charts=[_chart(quantiles, units, details.span)] if quantiles else [],
         extrapolated=bool(rows["extrapolated"].any()),
     )

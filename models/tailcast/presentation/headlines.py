@@ -1,7 +1,9 @@
 """The few outputs that sum up a forecast."""
 
+import math
 from collections.abc import Collection, Iterator
 
+from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.fan import nearest
 from tailcast.presentation.charts.forecasts import watched_measures
 
@@ -9,6 +11,13 @@ Key = tuple[str, float | None]
 """A measure and its level."""
 
 QUANTILE: Key = ("quantile", 0.05)
+SHORTFALL: Key = ("expected_shortfall", 0.025)
+
+
+def keys_of(rows: Rows) -> list[Key]:
+    """The outputs that some forecast rows have."""
+    outputs = rows.frame[["measure", "level"]].drop_duplicates().to_numpy()
+    return [(measure, None if math.isnan(level) else level) for measure, level in outputs]
 
 
 def headline_keys(outputs: Collection[Key]) -> Iterator[Key]:

@@ -58,7 +58,7 @@ def test_a_rebalance_is_an_upload_that_changes_no_version_or_earlier_outcome(cli
     page, report = client.get(f"/models/{name}").text, client.get(f"/v1/packs/{pack}/report").text
     for text in (page, report):
         assert "Who contributes the 2.5% expected shortfall" in text and "Stress tests" in text
-    assert f"{base}/tables/contributions?" in page
+    assert f"/v1/jobs/{client.settle(name)}/tables/contributions?" in page
 
     # The fund that was sold closes, and the portfolio goes on without it.
     client.upload(f"{name}_w", dated(m2019_12={"a": 0.2}), mode="append", confirm=True)

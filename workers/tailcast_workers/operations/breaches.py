@@ -27,10 +27,11 @@ def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
     series, period, horizon = worst["series"], worst["period"], int(worst["horizon"])
     units = finished_run(session, worst["job"]).units[series]
     spec = session.get_one(ModelVersion, (model.id, int(worst["version"]))).spec
+    when = span(horizon, period) if horizon > 1 else f"in {period}"
     made = "backfilled" if worst["kind"] == "backfill" else "issued"
     message = (
         f"{series_title(spec, series)} came in at {units.show(worst['realized'])} "
-        f"{span(horizon, period)}, below the {level_name(worst['level'])} quantile of "
+        f"{when}, below the {level_name(worst['level'])} quantile of "
         f"{units.show(worst['value'])} that {worst['method']} {made} at {worst['origin']}."
     )
     details = {name: worst[name] for name in ("series", "method", "date", "unit")}

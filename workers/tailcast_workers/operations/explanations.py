@@ -26,7 +26,7 @@ from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.tracks import FORECAST_KEY
 from tailcast_store import issues, jobs, record, results, saved_models
 from tailcast_store.schema import Issue, Job, SavedModel
-from tailcast_workers.operations.record_views import previous_issues
+from tailcast_workers.operations.record_views import previous_by_series
 from tailcast_workers.operations.stored_specs import evaluated, evaluated_on, model_spec
 
 
@@ -157,9 +157,10 @@ def changes(
         _require_earlier(session, model, since, newest)
     named = results.table(session, since, "forecast").to_pandas() if since else None
     by_runs = defaultdict(list)
+    stood = previous_by_series(session, (own[-1] for own in served), as_of)
     for own in served:
         # At a model's first origin, a restatement is compared with the first issue.
-        if earlier := own if since else previous_issues(session, own[-1], as_of) or own[:-1][:1]:
+        if earlier := own if since else stood.get(own[-1].series) or own[:-1][:1]:
             by_runs[since or earlier[-1].job_id, own[-1].job_id].append((earlier, own))
     for (earlier_id, latest_id), pairs in by_runs.items():
         before, now = zip(*pairs, strict=True)

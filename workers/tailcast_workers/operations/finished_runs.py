@@ -8,9 +8,12 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from tailcast.analyses import get_analysis
+from tailcast.core.needs import UNNAMED
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method
+from tailcast.presentation.headlines import Key, keys_of
 from tailcast.presentation.reports.contents import DataSource
+from tailcast.presentation.wording import series_title
 from tailcast_store import jobs, pins, results, saved_models
 from tailcast_store.database import Session
 from tailcast_store.errors import NotFoundError
@@ -27,6 +30,12 @@ class Run(NamedTuple):
     units: Mapping[str, Units]
     """By series."""
     sources: list[DataSource]
+    horizon: int
+    """The shortest."""
+    outputs: Sequence[Key]
+    """The headline method's, at that horizon."""
+    only_title: str
+    """What a reader calls its series, if it names none."""
 
     @property
     def uses_samples(self) -> bool:
@@ -69,4 +78,16 @@ def finished_run(session: Session, job_id: str) -> Run:
     job, view = jobs.get(session, job_id), View(results.load(session, job_id, "design", "forecast"))
     names = {*view["forecast"].distinct("series"), *view.result.provenance.get("units", ())}
     units = {name: view.units_of(name) for name in names}
-    return Run(job_id, job.analysis, view.method, units, sources_of(session, job))
+    own = view["forecast"].where(method=view.method)
+    horizon = min(own.distinct("horizon"), default=1)
+    outputs, sources = keys_of(own.where(horizon=horizon)), sources_of(session, job)
+    return Run(
+        job_id,
+        job.analysis,
+        view.method,
+        units,
+        sources,
+        horizon,
+        outputs,
+        series_title(job.spec, UNNAMED),
+    )

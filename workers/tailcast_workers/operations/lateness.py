@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.core.needs import SURVEYS, Need
+from tailcast.core.needs import SURVEYS, Need, series_of
 from tailcast.core.specs import ForecastSpec
 from tailcast.data.calendars import (
     Frequency,
@@ -23,6 +23,7 @@ from tailcast.data.expressions import columns_used, evaluate
 from tailcast.engine.running import Prepared
 from tailcast.engine.statuses import awaited_needs
 from tailcast_store import datasets as stored
+from tailcast_store import saved_models
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned
 from tailcast_store.schema import SavedModel
@@ -34,6 +35,7 @@ _DAYS_WITHOUT_HISTORY: dict[Frequency, int] = {
     "quarterly": 45,
 }
 _VINTAGES_READ, _USUAL_SHARE, _WEEKEND = 40, 0.8, 2
+_MOST_PATIENCE = 6
 
 
 Publications = Sequence[tuple[dt.datetime, Mapping[str, Any]]]
@@ -129,6 +131,34 @@ def coverage(
             }
         )
     return entries
+
+
+def grace_days(model: SavedModel) -> dict[str | None, int]:
+    """How long after a period's end its data usually come: by series, and under None for any."""
+    frequency, found = model.health.get("frequency", "monthly"), dict[str | None, int]()
+    unknown = _DAYS_WITHOUT_HISTORY[frequency]
+    for entry in model.health.get("inputs", []):
+        if entry["expected_by"]:
+            ended = saved_models.current_through(entry["through"], frequency)
+            expected = max(entry["expected_by"].values())
+            days = (dt.date.fromisoformat(expected) - dt.date.fromisoformat(ended)).days
+            # Years of old data uploaded at once are no habit of the publisher's.
+            owner, days = series_of(entry["field"]), min(max(days, 0), _MOST_PATIENCE * unknown)
+            found[owner] = max(days, found.get(owner, 0))
+    shared = found.get(None, 0)
+    own = {name: max(days, shared) for name, days in found.items()}
+    return {None: max(found.values(), default=unknown), **own}
+
+
+def due_by(through: str, series: str | None, grace: Mapping[str | None, int]) -> dt.date:
+    """The last day on which nothing is amiss with a forecast that is current `through` then."""
+    return dt.date.fromisoformat(through) + dt.timedelta(grace.get(series, grace[None]))
+
+
+def is_overdue(model: SavedModel, at: dt.datetime) -> bool:
+    """Whether its newest forecast would usually have been followed by another."""
+    through = model.current_through
+    return through is not None and at.date() > due_by(through, None, grace_days(model))
 
 
 def waiting_for(model: SavedModel, at: dt.datetime) -> list[Awaited]:

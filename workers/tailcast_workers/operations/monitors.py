@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from tailcast_store import clock, jobs, outbox, saved_models
 from tailcast_store.schema import Job, SavedModel
 from tailcast_store.settings import settings
-from tailcast_workers.operations.lateness import waiting_for
+from tailcast_workers.operations.lateness import is_overdue, waiting_for
 
 
 class Monitor(NamedTuple):
@@ -28,8 +28,13 @@ def _positive(model: str | None, name: str, value: float, meaning: str) -> Monit
 def _of_model(model: SavedModel, failed: bool, now: dt.datetime) -> Iterator[Monitor]:
     name, health = model.name, model.health
     days_stale = saved_models.days_stale(model.current_through, now)
-    yield _positive(name, "stale", days_stale > 0, "1 if the period forecast has ended")
-    yield _positive(name, "days_stale", days_stale, "Days since the period forecast ended")
+    overdue, meaning = is_overdue(model, now), "; an alert once its data are overdue"
+    yield Monitor(
+        name, "stale", days_stale > 0, overdue, f"1 if the period forecast has ended{meaning}"
+    )
+    yield Monitor(
+        name, "days_stale", days_stale, overdue, f"Days since the period forecast ended{meaning}"
+    )
     awaited = waiting_for(model, now)
     yield Monitor(
         name,

@@ -96,6 +96,8 @@ def in_one_unit(
     session: Session, model: SavedModel, rows: pd.DataFrame, now: Series, as_of: dt.datetime | None
 ) -> pd.DataFrame:
     """One version's rows for a series, rescaled if its data have changed their unit since."""
+    if (rows["unit"] == now.unit).all():
+        return rows
     factors = pd.Series(1.0, rows.index)
     for unit, issued in rows[rows["unit"] != now.unit].groupby("unit"):
         key = _Key(int(issued["version"].iloc[0]), now.name, str(unit))

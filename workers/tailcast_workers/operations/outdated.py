@@ -8,8 +8,6 @@ from tailcast_store import saved_models
 from tailcast_store.database import Session
 from tailcast_store.schema import SavedModel, Vintage
 
-LABEL = "Data corrected since"
-
 
 def corrected_datasets(
     session: Session, model: SavedModel, as_of: dt.datetime | None = None

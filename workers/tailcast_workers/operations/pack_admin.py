@@ -140,11 +140,16 @@ def make_pack(definition: PackDefinition, render: Chapters) -> Pack:
     return pack
 
 
+def needs_another_key(session: Session, pack: Pack) -> bool:
+    """Whether the caller made it. Without keys, callers cannot be told apart."""
+    return pack.author == audit.actor() and bool(keys.list_all(session))
+
+
 def approve_pack(pack_id: str, note: str) -> Pack:
     """Make a draft official. Once callers can be told apart, it takes a second one."""
     with database().write() as session:
         pack = packs.get(session, pack_id, locked=True)
-        if pack.author == audit.actor() and keys.list_all(session):
+        if needs_another_key(session, pack):
             raise ForbiddenError(f"{pack.author} made this pack, so another key must approve it.")
         if approval := session.get(Approval, pack.id):
             raise ConflictError(f"{approval.approved_by} has approved the pack {pack.id} already.")

@@ -1,7 +1,7 @@
 """The numbers of a pack, read from the standing forecasts as they stood at one instant."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,17 +9,16 @@ import pandas as pd
 from tailcast.core.tables import from_rows
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.zones import quantile_zone
-from tailcast.presentation.headlines import QUANTILE, leading_key
+from tailcast.presentation.headlines import QUANTILE
 from tailcast_store import events, issues, packs
 from tailcast_store.database import Session
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Event, Pack, SavedModel
-from tailcast_workers.operations import outdated, record_views
+from tailcast_workers.operations import record_views
+from tailcast_workers.operations.attention import Attention, Flag, attention, series_named
 from tailcast_workers.operations.finished_runs import finished_run
 from tailcast_workers.operations.pack_changes import ChangeRow, Since, changes_since
-from tailcast_workers.operations.standings import ALERT_LABELS, Standing, standing
-
-SHORTFALL = ("expected_shortfall", 0.025)
+from tailcast_workers.operations.standings import Standing, standings
 
 
 class SummaryRow(NamedTuple):
@@ -46,6 +45,8 @@ class SummaryRow(NamedTuple):
     to_percent: float | None = None
     """What turns the series' returns into percent, if they are percentages at all."""
     job: str | None = None
+    title: str | None = None
+    """What a reader calls the series."""
 
 
 class AlertRow(NamedTuple):
@@ -72,25 +73,26 @@ class SourceRow(NamedTuple):
     is_sample: bool
 
 
-def _alerts(session: Session, since: Since, at: dt.datetime) -> Iterator[AlertRow]:
+def _alerts(session: Session, since: Since, at: dt.datetime) -> dict[Event, bool]:
+    """Each with whether it lasts."""
     lasting = [e for e in events.lasting(session, at) if e.model is None or e.model in since]
-    found: dict[Event, bool] = dict.fromkeys(lasting, True)
+    found = dict.fromkeys(lasting, True)
     for name, start in since.items():
         for breach in events.between(session, name, ["forecast.breached"], start, at):
             found.setdefault(breach, False)
-    for event in sorted(found, key=lambda event: (event.model or "", event.number)):
-        named = event.details.get("series")
-        series = ", ".join(named) if isinstance(named, list) else named
-        yield AlertRow(
-            event.created_at, event.model, series, event.type, found[event], event.message
-        )
+    return {e: found[e] for e in sorted(found, key=lambda e: (e.model or "", e.number))}
+
+
+def _alert_row(event: Event, lasts: bool) -> AlertRow:
+    series = ", ".join(series_named(event)) or None
+    return AlertRow(event.created_at, event.model, series, event.type, lasts, event.message)
 
 
 def _zones(
-    session: Session, model: SavedModel, standings: Sequence[Standing], at: dt.datetime
+    session: Session, model: SavedModel, found: Sequence[Standing], at: dt.datetime
 ) -> dict[str, str]:
     """Of each series' 5% quantile, over the current version's whole record."""
-    shown = {(s.issue.series, s.method, s.horizon) for s in standings if QUANTILE in s.outputs}
+    shown = {(s.issue.series, s.method, s.horizon) for s in found if QUANTILE in s.outputs}
     if not shown:
         return {}
     _, methods, horizons = map(set, zip(*shown, strict=True))
@@ -108,18 +110,16 @@ def _zones(
     }
 
 
-def _attention(alerts: Sequence[AlertRow], series: str | None, flags: Sequence[str]) -> str:
-    own = [a for a in alerts if a.series is None or series in a.series.split(", ")]
-    labels = [ALERT_LABELS[a.type] if a.lasts else "Breached earlier" for a in own]
-    return ", ".join(dict.fromkeys([*flags, *labels]))
+def _text(flags: Sequence[Flag]) -> str:
+    return ", ".join(flag.text for flag in flags)
 
 
-def _row(model: SavedModel, now: Standing, attention: str, zone: str | None) -> SummaryRow:
-    issue, figure = now.issue, now.outputs[leading_key(now.outputs)]
+def _row(model: SavedModel, now: Standing, flags: str, zone: str | None) -> SummaryRow:
+    issue, figure = now.issue, now.lead
     return SummaryRow(
         model=model.name,
         series=issue.series,
-        attention=attention,
+        attention=flags,
         version=issue.version,
         method=now.method,
         origin=issue.origin,
@@ -131,36 +131,27 @@ def _row(model: SavedModel, now: Standing, attention: str, zone: str | None) -> 
         value=figure.value,
         change=figure.change,
         benchmark=figure.benchmark,
-        expected_shortfall=now.outputs[SHORTFALL].value if SHORTFALL in now.outputs else None,
+        expected_shortfall=now.shortfall.value if now.shortfall else None,
         zone=zone,
         restated=now.restated,
         unit=issue.unit,
         to_percent=now.units.to_percent,
         job=issue.job_id,
+        title=now.title,
     )
 
 
-def _summary(
-    session: Session, model: SavedModel, alerts: Sequence[AlertRow], at: dt.datetime
-) -> Iterator[SummaryRow]:
-    standings = [standing(session, own, at) for own in issues.served(session, model, at).values()]
-    zones, alerts = (
-        _zones(session, model, standings, at),
-        [a for a in alerts if a.model == model.name],
-    )
-    flags = ["Archived"] if model.archived_at and model.archived_at <= at else []
-    if outdated.corrected_datasets(session, model, at):
-        flags.append(outdated.LABEL)
-    for now in standings:
-        name, own = now.issue.series, flags
-        if now.days_stale(at):
-            has_ended = name in model.series and model.series[name]["status"] == "ended"
-            own = [*flags, "Ended" if has_ended else "Stale"]
-        yield _row(model, now, _attention(alerts, name, own), zones.get(name))
-    left_out = {a.series for a in alerts if a.type == "fit.failed" and a.series}
-    missing = sorted(left_out - {now.issue.series for now in standings})
-    for absent in missing if standings or missing else [None]:
-        yield SummaryRow(model.name, absent, _attention(alerts, absent, [*flags, "No forecast"]))
+def _summary(session: Session, watch: Attention, alerts: Iterable[Event]) -> Iterator[SummaryRow]:
+    model, at = watch.model, watch.at
+    served = issues.served(session, model, at)
+    found = standings(session, served.values(), at)
+    zones = _zones(session, model, found, at)
+    for now in found:
+        yield _row(model, now, _text(watch.of_issue(now.issue)), zones.get(now.issue.series))
+    failed = (e for e in alerts if (e.model, e.type) == (model.name, "fit.failed"))
+    missing = sorted({name for event in failed for name in series_named(event)} - served.keys())
+    for absent in missing if served or missing else [None]:
+        yield SummaryRow(model.name, absent, _text(watch.of_absent(absent)))
 
 
 def _sources(session: Session, forecasts: pd.DataFrame) -> Iterator[SourceRow]:
@@ -173,12 +164,13 @@ def pack_tables(
     session: Session, models: Sequence[SavedModel], since: Since, at: dt.datetime
 ) -> Mapping[str, pd.DataFrame]:
     """`since` has these models, and any whose leaving the pack is to be listed."""
-    alerts = list(_alerts(session, {model.name: since[model.name] for model in models}, at))
+    alerts = _alerts(session, {model.name: since[model.name] for model in models}, at)
+    watched = attention(session, models, at, (e for e, lasts in alerts.items() if not lasts))
     forecasts = record_views.all_forecasts(session, models, at)
-    summary = (row for model in models for row in _summary(session, model, alerts, at))
+    summary = (row for watch in watched.values() for row in _summary(session, watch, alerts))
     return {
         "summary": from_rows(SummaryRow, summary),
-        "alerts": from_rows(AlertRow, alerts),
+        "alerts": from_rows(AlertRow, map(_alert_row, alerts, alerts.values())),
         "changes": from_rows(ChangeRow, changes_since(session, since, at)),
         "forecasts": forecasts,
         "sources": from_rows(SourceRow, _sources(session, forecasts)),

@@ -107,9 +107,16 @@ def comparable_versions(session: Session, issue: Issue) -> list[int]:
     ]
 
 
-def previous_issues(session: Session, issue: Issue, as_of: dt.datetime | None) -> Sequence[Issue]:
-    """What a change is measured from: the standing forecast before, of that target and unit."""
-    return issues.before(session, issue, comparable_versions(session, issue), as_of)
+def previous_by_series(
+    session: Session, newest: Iterable[Issue], as_of: dt.datetime | None
+) -> dict[str, list[Issue]]:
+    """What changes are measured from: each standing forecast before, of that target and unit."""
+    groups, found = defaultdict(list), dict[str, list[Issue]]()
+    for issue in newest:
+        groups[issue.frequency, tuple(comparable_versions(session, issue))].append(issue)
+    for (_, versions), alike in groups.items():
+        found |= issues.before(session, alike, versions, as_of)
+    return found
 
 
 def track_record(rows: pd.DataFrame) -> pd.DataFrame:

@@ -23,8 +23,8 @@ from tailcast_store.database import Session
 from tailcast_store.events import News
 from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations.alerts import Alert
-from tailcast_workers.operations.record_views import previous_issues
-from tailcast_workers.operations.standings import standing
+from tailcast_workers.operations.record_views import previous_by_series
+from tailcast_workers.operations.standings import standings
 from tailcast_workers.operations.stored_specs import inputs_on, model_spec
 
 _MOST_TOLD = 12
@@ -124,7 +124,7 @@ def regime_changes(
         regimes, origin = _likeliest_regimes(record.rows_of(session, issued)), issued[-1].origin
         if not regimes or not model.is_running(series):
             continue
-        earlier = previous_issues(session, issued[-1], None)
+        earlier = previous_by_series(session, issued[-1:], None).get(series, [])
         own = (issue for issue in earlier if issue.version == model.version)
         before = _likeliest_regimes(record.rows_of(session, own))
         title = walk.plan.roster.series[series].title
@@ -139,7 +139,7 @@ def regime_changes(
 
 
 def _moved(session: Session, job: Job, issued: Sequence[Issue]) -> str:
-    now, was = (standing(session, each, None) for each in (issued, issued[:-1]))
+    now, was = (standings(session, [each], None)[0] for each in (issued, issued[:-1]))
     new = now.outputs[key := leading_key(now.outputs)]
     old, shown = (figure.shown["value"] for figure in (was.outputs.get(key, new), new))
     move = f"stays at {shown}" if old == shown else f"was {old} and is {shown}"

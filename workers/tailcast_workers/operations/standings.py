@@ -1,30 +1,26 @@
 """Where a series stands: its headline forecast, the change in it, and the benchmark's."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
+from sqlalchemy import Row
+
+from tailcast.core.needs import UNNAMED
 from tailcast.core.specs import BENCHMARK
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.headlines import Key, headline_keys
-from tailcast.presentation.wording import MISSING, output_name, sentence
-from tailcast_store import record, saved_models
+from tailcast.presentation.headlines import SHORTFALL, Key, headline_keys, leading_key
+from tailcast.presentation.wording import MISSING, output_name, sentence, span
+from tailcast_store import record
 from tailcast_store.database import Session
 from tailcast_store.schema import Issue
 from tailcast_workers.operations.finished_runs import Run, finished_run
-from tailcast_workers.operations.record_views import current_through, previous_issues
+from tailcast_workers.operations.record_views import previous_by_series
 
-ALERT_LABELS = {
-    "forecast.breached": "Quantile breached",
-    "limit.breached": "Limit breached",
-    "fit.failed": "Fit failed",
-    "fit.degraded": "Degraded fit",
-    "data.late": "Data late",
-    "data.revised": "Large data revision",
-    "refresh.failed": "Refresh failed",
-    "regime.changed": "Regime changed",
-}
+Rows = Sequence[Row[Any]]
 
 
 class Figure(NamedTuple):
@@ -72,6 +68,7 @@ class Standing:
     late: bool
     restated: bool
     outputs: Mapping[Key, Figure]
+    """At least those of `figures`."""
 
     @property
     def units(self) -> Units:
@@ -79,35 +76,93 @@ class Standing:
         return self.run.units[self.issue.series]
 
     @property
+    def title(self) -> str:
+        """What a reader calls the series."""
+        return self.run.only_title if self.issue.series == UNNAMED else self.issue.series
+
+    @property
+    def span(self) -> str:
+        """What it covers, in words."""
+        return span(self.horizon, self.period)
+
+    @property
+    def lead(self) -> Figure:
+        """The one by which series are compared."""
+        return self.outputs[leading_key(self.outputs)]
+
+    @property
+    def shortfall(self) -> Figure | None:
+        """At 2.5%, if the model has it."""
+        return self.outputs.get(SHORTFALL)
+
+    @property
     def figures(self) -> list[Figure]:
         """Those that sum it up."""
-        return [self.outputs[key] for key in headline_keys(self.outputs)]
-
-    def days_stale(self, at: dt.datetime) -> int:
-        """Since the period forecast ended. Sample data never move on, so they do not count."""
-        through = None if self.run.uses_samples else current_through(self.issue)
-        return saved_models.days_stale(through, at)
+        found = [self.outputs[key] for key in headline_keys(self.outputs)]
+        if self.shortfall:
+            found.insert(1 + [figure.measure for figure in found].index("quantile"), self.shortfall)
+        return found
 
 
-def standing(session: Session, served: Sequence[Issue], as_of: dt.datetime | None) -> Standing:
-    """From a series' entry in `issues.served`."""
-    issue, rows = served[-1], record.rows_of(session, served)
-    run, horizon = finished_run(session, issue.job_id), min(row.horizon for row in rows)
+def _standing(issue: Issue, run: Run, rows: Rows, earlier: Rows) -> Standing:
+    horizon = min(row.horizon for row in rows)
     rows = [row for row in rows if row.horizon == horizon]
     method = run.headline_among([row.method for row in rows])
     own = [row for row in rows if row.method == method]
     naive = {(row.measure, row.level): row.value for row in rows if row.method == BENCHMARK}
     previous = {
         (row.measure, row.level): row.value
-        for row in record.rows_of(session, previous_issues(session, issue, as_of))
+        for row in earlier
         if (row.method, row.horizon) == (method, horizon)
     }
-
-    def figures() -> Iterator[tuple[Key, Figure]]:
-        for row in own:
-            key, units = (row.measure, row.level), run.units[issue.series].for_measure(row.measure)
-            yield key, Figure(*key, row.value, previous.get(key), naive.get(key), units)
-
+    figures = {}
+    for row in own:
+        key, units = (row.measure, row.level), run.units[issue.series].for_measure(row.measure)
+        figures[key] = Figure(*key, row.value, previous.get(key), naive.get(key), units)
     late, restated = any(row.late for row in own), any(row.kind == "restated" for row in own)
-    period, date = own[0].period, own[0].date
-    return Standing(issue, run, method, period, date, horizon, late, restated, dict(figures()))
+    return Standing(
+        issue, run, method, own[0].period, own[0].date, horizon, late, restated, figures
+    )
+
+
+def _headline_rows(run: Run) -> dict[str, Collection[Any]]:
+    """A filter for the few rows that a standing is made of. The record holds no level as 0."""
+    keys = [*headline_keys(run.outputs), SHORTFALL]
+    return {
+        "method": [run.method, BENCHMARK],
+        "horizon": [run.horizon],
+        "measure": {measure for measure, _ in keys},
+        "level": {level or 0.0 for _, level in keys},
+    }
+
+
+def _rows_by_series(
+    session: Session, issued: Iterable[Sequence[Issue]], among: Mapping[str, Collection[Any]]
+) -> Mapping[str, Rows]:
+    found = defaultdict(list)
+    for row in record.rows_of(session, chain(*issued), among):
+        found[row.series].append(row)
+    return found
+
+
+def standings(
+    session: Session, served: Collection[Sequence[Issue]], as_of: dt.datetime | None
+) -> list[Standing]:
+    """From entries of one model's `issues.served`, in their order, with few queries for a book."""
+    if not served:
+        return []
+    newest = {own[-1].series: own for own in served}
+    stood = previous_by_series(session, (own[-1] for own in served), as_of)
+    runs = {job: finished_run(session, job) for job in {own[-1].job_id for own in served}}
+    latest = runs[max((own[-1] for own in served), key=lambda issue: issue.id).job_id]
+    among = _headline_rows(latest)
+    rows = _rows_by_series(session, served, among)
+    earlier = _rows_by_series(session, stood.values(), among | {"method": [latest.method]})
+    found = []
+    for name, own in newest.items():
+        run, now, then = runs[own[-1].job_id], rows[name], earlier[name]
+        if run.method != latest.method or all(row.method != run.method for row in now):
+            # Another method speaks for this series, perhaps with other outputs.
+            now, then = record.rows_of(session, own), record.rows_of(session, stood.get(name, []))
+        found.append(_standing(own[-1], run, now, then))
+    return found

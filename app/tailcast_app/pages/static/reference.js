@@ -5,4 +5,6 @@ SwaggerUIBundle({
   defaultModelsExpandDepth: 0,
   // Its default sends the document's address to swagger.io.
   validatorUrl: null,
+  // It would put a link inside each operation's button, which screen readers cannot present.
+  plugins: [({ React }) => ({ components: { DeepLink: ({ text }) => React.createElement("span", null, text) } })],
 });

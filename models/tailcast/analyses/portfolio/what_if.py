@@ -13,7 +13,7 @@ from tailcast.analyses.portfolio.stresses import Stressed
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import StoredFit
 from tailcast.data.names import suggestion
-from tailcast.errors import FitError, InputError
+from tailcast.errors import FitError, InputError, remedy
 from tailcast.forecasting.methods import Roster
 from tailcast.numerics.arrays import Floats
 
@@ -37,11 +37,12 @@ def _weights(model: Model, given: Mapping[str, float]) -> Floats:
         if weight and model.holdings.unborn[model.latest, names.index(name)]:
             raise InputError(f"{name} has no returns yet, and no proxy.")
         if abs(weight) > max(_MOST_GROWTH * largest, 1) and model.unit != "amount":
-            raise InputError(
+            slip = remedy(
                 f"Weights are shares of the capital, so {weight:g} in {name} is {weight:.0%}, and "
-                f"the largest so far is {largest:.0%}. For {weight:g}%, write {weight / 100:g}. "
-                "If it is meant, run the analysis with those weights."
+                f"the largest so far is {largest:.0%}. For {weight:g}%, write {weight / 100:g}.",
+                on_screen=f"{weight:.0%} in {name} is far beyond the largest weight so far.",
             )
+            raise InputError(f"{slip} If it is meant, run the analysis with those weights.")
         weights[names.index(name)] = weight
     require_shares(weights[None], model.unit)
     return weights

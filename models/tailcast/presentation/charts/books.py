@@ -11,7 +11,7 @@ from tailcast.presentation.charts.drawing import BLUE, Plot, names_axis, percent
 from tailcast.presentation.charts.forecasts import MOST_SERIES
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, left_out
-from tailcast.presentation.headlines import leading_key
+from tailcast.presentation.headlines import keys_of, leading_key
 from tailcast.presentation.wording import of_series, output_name, sentence, span
 
 _MOST_BARS = 25
@@ -36,8 +36,7 @@ def ranking(forecast: Rows, method: str, units_of: Callable[[str], Units]) -> Ra
     """From a result's `forecast`, which must have rows of that method."""
     rows = forecast.where(method=method)
     rows = rows.where(horizon=(horizon := int(rows["horizon"].min())))
-    outputs = rows.frame[["measure", "level"]].drop_duplicates().to_numpy()
-    measure, level = leading_key([(m, None if pd.isna(at) else at) for m, at in outputs])
+    measure, level = leading_key(keys_of(rows))
     rows = rows.where(measure=measure, level=level)
     scales = [units_of(name).for_measure(measure).to_percent for name in rows["series"]]
     values = rows["value"] * pd.Series(scales, rows.frame.index, float) / 100

@@ -1,12 +1,12 @@
 """A pack's tables as its first pages print them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.wording import MISSING, output_name, sentence, words
+from tailcast.presentation.wording import MISSING, output_name, periods, sentence, words
 
 Line = dict[str, Any]
 
@@ -25,7 +25,7 @@ _COMPARED = {
 def _line(row: Mapping[Any, Any]) -> Line:
     line: Line = {name: None if pd.isna(value) else value for name, value in row.items()}
     if line["value"] is None:
-        return line | {"name": None}
+        return line | {"name": None, "periods": None}
     returns = Units(line["to_percent"])
     units = returns.for_measure(line["measure"])
     return line | {
@@ -34,6 +34,7 @@ def _line(row: Mapping[Any, Any]) -> Line:
         "change": MISSING if line["change"] is None else units.show_change(row["change"]),
         "benchmark": units.show(row["benchmark"]),
         "expected_shortfall": returns.show(row["expected_shortfall"]),
+        "periods": periods(int(row["horizon"]), row["period"]) if row["horizon"] > 1 else None,
         "zone": sentence(words(line["zone"] or MISSING)),
     }
 
@@ -43,8 +44,10 @@ def summary_lines(summary: pd.DataFrame) -> list[Line]:
     return [_line(row) for row in summary.to_dict("records")]
 
 
-def differing_lines(original: pd.DataFrame, correction: pd.DataFrame) -> Iterator[Line]:
-    """Each cell of the first page that a correction prints otherwise."""
+def differing_lines(
+    original: pd.DataFrame, correction: pd.DataFrame, columns: Collection[str] = _COMPARED
+) -> Iterator[Line]:
+    """Each cell of those columns of the first page that the later pack prints otherwise."""
     old, new = (
         {(line["model"], line["series"]): line for line in summary_lines(summary)}
         for summary in (original, correction)
@@ -57,6 +60,6 @@ def differing_lines(original: pd.DataFrame, correction: pd.DataFrame) -> Iterato
             yield about | dict(zip(("figure", "was", "now"), ("All", *states), strict=True))
             continue
         for column, title in _COMPARED.items():
-            if was[column] != now[column]:
+            if column in columns and was[column] != now[column]:
                 cells = {"was": was[column] or MISSING, "now": now[column] or MISSING}
                 yield about | {"figure": title or now["name"] or was["name"], **cells}

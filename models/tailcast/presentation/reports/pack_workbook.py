@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
+from tailcast.core.needs import UNNAMED
 from tailcast.data.units import UNIT_SCALES
 from tailcast.presentation.wording import output_name, sentence, words
 
@@ -52,6 +53,15 @@ def _summary(summary: pd.DataFrame) -> pd.DataFrame:
     return summary.assign(forecast=pd.Series(list(map(sentence, names)), known.index))
 
 
+def _with_titles(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
+    """A model's only series under the user's name for it, which older packs do not hold."""
+    if "series" not in table or "title" not in summary:
+        return table
+    titles = summary[summary["series"] == UNNAMED].set_index("model")["title"]
+    is_titled = (table["series"] == UNNAMED) & table["model"].isin(titles.index)
+    return table.assign(series=table["series"].mask(is_titled, table["model"].map(titles)))
+
+
 def pack_workbook(about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> bytes:
     """`about` holds what the last sheet says of the pack, with its time under `Made`."""
     content = io.BytesIO()
@@ -65,7 +75,7 @@ def pack_workbook(about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) 
         number_format = cache(lambda pattern: book.add_format({"num_format": pattern}))
         for name, table in (sheets | {"summary": _summary(summary), "pack": facts}).items():
             sheet = book.add_worksheet(sentence(name))
-            columns = _columns(name, table)
+            columns, table = _columns(name, table), _with_titles(table, summary)
             sheet.write_row(0, 0, [_TITLES.get(c, sentence(words(c))) for c in columns], bold)
             for down, row in enumerate(table.to_dict("records"), 1):
                 for across, column in enumerate(columns):

@@ -92,6 +92,7 @@ def new_environment(loader: Any) -> Environment:
         counted=wording.count,
         instant=instant,
         number=wording.number,
+        periods=wording.periods,
         plain=plain,
         pretty_json=pretty_json,
         sentence=wording.sentence,

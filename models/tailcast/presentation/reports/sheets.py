@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tailcast.core.needs import UNNAMED
 from tailcast.core.specs import BENCHMARK
 from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.fan import nearest
@@ -41,7 +40,8 @@ _SHARES = frozenset({
 _CHANCES = ("probability", "power", "predicted", "filtered", "smoothed", "recession", "bad_news")
 _OF_FORECASTS = ("value", "realized", "raw_value")
 # Just outside the quartiles, so that deciles give a symmetric choice.
-_HEADLINE_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
+_USUAL_LEVELS = (0.01, 0.05, 0.24, 0.5, 0.76, 0.95, 0.99)
+_TAIL_LEVELS = (0.025, 0.05)
 
 
 class _Key(NamedTuple):
@@ -66,6 +66,11 @@ class Column(NamedTuple):
     """If given, the cells are badges."""
 
     @property
+    def has_long_title(self) -> bool:
+        """Whether a word of it may have to be broken."""
+        return any(len(word) > _WRAPPED for word in self.title.split())
+
+    @property
     def width(self) -> float:
         """In ems, with its padding. It errs on the wide side, since fonts differ."""
         heading = 0.95 * max(map(len, self.title.split()), default=0)
@@ -88,6 +93,8 @@ class Sheet:
     columns: Sequence[Column]
     total_rows: int
     note: str = ""
+    has_total: bool = False
+    """Whether the last row sums the others."""
 
     @property
     def rows(self) -> Iterator[list[Cell]]:
@@ -218,20 +225,24 @@ def sheet(
     return Sheet(columns, len(frame), " ".join(notes))
 
 
-def headline_outputs(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of many levels, those nearest to the usual ones, and the shortfall in the loss tail."""
+def headline_outputs(rows: pd.DataFrame, wanted: Sequence[float] = _USUAL_LEVELS) -> pd.DataFrame:
+    """Of many levels, those nearest to the `wanted` ones, and the shortfall in the loss tail."""
     levels = rows["level"].dropna().unique().tolist()
-    if len(levels) > len(_HEADLINE_LEVELS):
-        levels = [nearest(levels, wanted) for wanted in _HEADLINE_LEVELS]
+    tail = [level for level in levels if level <= 0.1]
+    if len(levels) > len(wanted):
+        levels = [nearest(levels, each) for each in wanted]
+        tail = [nearest(tail, each) for each in _TAIL_LEVELS] if tail else []
     is_of_losses = rows["measure"].isin(("expected_shortfall", "drawdown"))
-    kept = rows["level"].isna() | rows["level"].isin(levels)
-    return rows[kept & (~is_of_losses | (rows["level"] <= 0.1))]
+    is_kept = (rows["level"].isin(tail) & is_of_losses) | (
+        rows["level"].isin(levels) & ~is_of_losses
+    )
+    return rows[is_kept | rows["level"].isna()]
 
 
 def _telling(keys: Sequence[_Key]) -> list[str]:
     """The fields of a key that need showing."""
     series, _, periods = map(set, zip(*keys, strict=True))
-    tells = {"series": series != {UNNAMED}, "method": True, "period": len(periods) > 1}
+    tells = {"series": len(series) > 1, "method": True, "period": len(periods) > 1}
     return [field for field in tells if tells[field]]
 
 
@@ -263,7 +274,8 @@ def forecast_sheet(forecast: Rows, units_of: Callable[[str], Units], leader: str
         cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
         cells[key] = units_of(key.series).for_measure(row["measure"]).show(row["value"])
     shown = list(keys)[:_MOST_ROWS]
-    lay_out = _methods_across if len(shown) < _ACROSS < len(outputs) else _methods_down
+    is_tall = len({key.series for key in shown}) == 1 and len(shown) < _ACROSS < len(outputs)
+    lay_out = _methods_across if is_tall else _methods_down
     columns = list(lay_out(shown, outputs))
     notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
     if len({key.period for key in shown}) == 1:

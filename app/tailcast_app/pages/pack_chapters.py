@@ -1,0 +1,78 @@
+"""A pack's sections: the charts and tables of some of its series."""
+
+import datetime as dt
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from tailcast.analyses.portfolio.spec import PORTFOLIO
+from tailcast_app.pages.model_details import Focus, details
+from tailcast_app.pages.rendering import fragment
+from tailcast_store import issues, results
+from tailcast_store.database import Session
+from tailcast_store.schema import SavedModel
+from tailcast_workers.operations import explanations
+from tailcast_workers.operations.attention import attention, flags_in, urgency
+from tailcast_workers.operations.standings import Standing, standings
+
+SECTIONS = 25
+
+
+def _with_sections(summary: pd.DataFrame, most: int) -> pd.DataFrame:
+    """All if there is room. If not, each model's first series and those that need attention."""
+    rows = summary.dropna(subset="value")
+    if len(rows) <= most:
+        return rows
+    is_first = ~rows["model"].duplicated()
+    rows = rows.assign(urgency=rows["attention"].map(lambda text: urgency(flags_in(text))))
+    # One book's troubles must not crowd out another's, or the other models.
+    rows = rows[is_first | (rows["urgency"] > 0)].sort_values(
+        "urgency", ascending=False, kind="stable"
+    )
+    rows = rows.assign(turn=rows.groupby("model").cumcount())
+    return rows.sort_values("turn", kind="stable").head(most).sort_index()
+
+
+def _remarks(session: Session, model: SavedModel, now: Standing, at: dt.datetime) -> dict[str, Any]:
+    """The findings and warnings of the run behind the forecast, less those on other series."""
+    [run] = explanations.answering_runs(session, model, [now.issue], at)
+    result, name = results.get(session, run.id), now.issue.series
+    others = result.provenance.get("units", {}).keys() - {name}
+
+    def is_own(text: str) -> bool:
+        words = set(re.findall(r"\w+", text))
+        return name in words or not words & others
+
+    # A portfolio's findings name its holdings, and are about none of them.
+    if PORTFOLIO in others | {name}:
+        findings = result.findings if name == PORTFOLIO else []
+    else:
+        findings = list(filter(is_own, result.findings))
+    return {
+        "findings": findings,
+        "warnings": [t for t in result.warnings if name == PORTFOLIO or is_own(t)],
+    }
+
+
+def chapters(
+    session: Session,
+    models: Sequence[SavedModel],
+    tables: Mapping[str, pd.DataFrame],
+    at: dt.datetime,
+    sections: int = SECTIONS,
+) -> str:
+    """In the order of the first page."""
+    watched, made = attention(session, models, at), []
+    served = cache(lambda name: issues.served(session, watched[name].model, at))
+    for name, series in _with_sections(tables["summary"], sections)[["model", "series"]].to_numpy():
+        model, [now] = watched[name].model, standings(session, [served(name)[series]], at)
+        shown, remarks = (
+            details(session, model, now, Focus(), at),
+            _remarks(session, model, now, at),
+        )
+        made.append((model, now, watched[name].freshness(now.issue), shown, remarks))
+    left_out = tables["summary"]["value"].count() - len(made)
+    return fragment("pack_chapters.html", chapters=made, left_out=int(left_out))
