@@ -9,6 +9,7 @@ import pytest
 from tailcast.core.specs import ForecastSpec, Sample
 from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError, InputError
+from tailcast.forecasting.courses import origins_table
 from tailcast.forecasting.design import build_design
 from tailcast.forecasting.forecaster import Fit, Forecaster
 from tailcast.forecasting.measures import Output
@@ -67,7 +68,7 @@ def test_rolling_windows_match_pandas():
 
 def test_refits_follow_the_calendar_whatever_the_backtest_start():
     origins = walk(method(), backtest={"start": "2002-06"}, estimation={"refit_every": 12})
-    fitted = origins.origins_table().set_index("origin")["fitted_through"]
+    fitted = origins_table(origins.courses).set_index("origin")["fitted_through"]
     assert fitted[["2002-05", "2002-12", "2003-01", "2003-12"]].tolist() == [
         *("2002-01", "2002-01", "2003-01", "2003-01")
     ]
@@ -80,7 +81,7 @@ def test_one_bad_window_is_reported_and_the_combination_goes_on_without_it():
         combinations=(Combination("both", both),),
         backtest={"start": "2002-01"},
     )
-    failed = done.origins_table().query("status == 'failed'")
+    failed = origins_table(done.courses).query("status == 'failed'")
     assert failed[["method", "origin", "detail"]].to_numpy().tolist() == [
         ["a", "2002-06", "No luck."]
     ]

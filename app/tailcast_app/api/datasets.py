@@ -15,13 +15,13 @@ from pydantic import Field
 from starlette.datastructures import UploadFile
 
 from tailcast.core.specs import Fields
+from tailcast.data.moments import parse_moment
 from tailcast.data.reading.options import DecimalMark
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 from tailcast_app.api.dataset_replies import DatasetReply, UploadReply, VintageReply
 from tailcast_app.api.dependencies import PathName, Service
 from tailcast_app.api.jobs import JobReply, accepted
-from tailcast_app.api.moments import parse_moment
 from tailcast_app.api.paging import Page
 from tailcast_store import datasets
 from tailcast_store.database import database

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.datastructures import QueryParams
 
 from tailcast.data.calendars import LONGEST_CLOSURE_DAYS
+from tailcast.data.moments import parse_as_of, parse_moment
 from tailcast.errors import InputError
 from tailcast_app.api.dependencies import AsOf, PathName
-from tailcast_app.api.moments import parse_as_of, parse_moment
 from tailcast_app.api.snapshots import remembered
 from tailcast_app.api.table_replies import TABLE_ROUTE, paged_reply, table_reply
 from tailcast_store import saved_models

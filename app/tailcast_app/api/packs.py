@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from tailcast.core.specs import Fields, Prose
+from tailcast.data.moments import parse_as_of
 from tailcast.errors import InputError, remedy
 from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.forecasts import narrowed
-from tailcast_app.api.moments import parse_as_of
 from tailcast_app.api.paging import Page
 from tailcast_app.api.snapshots import remembered
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query, Request, Response
 
 from tailcast.data.calendars import labels, last_days, periods_of
 from tailcast.data.expressions import columns_used, evaluate
+from tailcast.data.moments import parse_as_of
 from tailcast.errors import InputError, remedy
 from tailcast_app.api.dependencies import AsOf
-from tailcast_app.api.moments import parse_as_of
 from tailcast_app.api.table_replies import TABLE_ROUTE, table_reply
 from tailcast_store import datasets
 from tailcast_store.database import database

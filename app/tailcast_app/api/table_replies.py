@@ -12,10 +12,10 @@ from fastapi.responses import StreamingResponse
 from starlette.datastructures import QueryParams
 
 from tailcast.data.calendars import parse_period
+from tailcast.data.moments import parse_moment
 from tailcast.errors import InputError
 from tailcast.presentation.table_text import arrow_table, csv_parts, json_parts
 from tailcast.presentation.wide import widen
-from tailcast_app.api.moments import parse_moment
 
 _LARGEST_WHOLE_REPLY = 8 * 2**20
 _OPTIONS = {

@@ -7,10 +7,10 @@ import pandas as pd
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
+from tailcast.data.moments import parse_as_of
 from tailcast.presentation.reports.pack_workbook import pack_workbook
 from tailcast.presentation.reports.rendering import instant
 from tailcast_app.api.dependencies import AsOf, PathName
-from tailcast_app.api.moments import parse_as_of
 from tailcast_app.api.packs import PackReply, get_frozen_pack
 from tailcast_app.pages.job_contents import job_contents
 from tailcast_app.pages.pack_chapters import SECTIONS, chapters

@@ -105,11 +105,17 @@ def _unshared_fields(spec: Spec) -> set[str]:
 
 
 def evaluate_inputs(
-    spec: Spec, datasets: Mapping[str, Dataset], results: Mapping[Reference, Result]
+    spec: Spec,
+    datasets: Mapping[str, Dataset],
+    results: Mapping[Reference, Result],
+    known: Mapping[Need, pd.Series] = {},
 ) -> Inputs:
-    """Everything that the spec asks for, or an `InputError` that names the field."""
+    """All that the spec asks for and is not `known`, or an `InputError` that names the field."""
     series, faults, unshared = {}, {}, _unshared_fields(spec)
     for need in spec.needs():
+        if need in known:
+            series[need.field] = known[need]
+            continue
         try:
             series[need.field] = evaluate_need(spec, need, datasets)
         except InputError as error:

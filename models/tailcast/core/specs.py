@@ -160,6 +160,10 @@ class Backtest(Fields):
     """The first period forecast."""
     subperiods: tuple[Sample, ...] = Field((), max_length=50)
     """Spans that are also scored on their own."""
+    data: Literal["as_published", "latest"] = "as_published"
+    """For inputs that have a publication history: each origin's own vintages, or today's."""
+    outcomes: Literal["latest", "first_release"] = "latest"
+    """Which value of a period the forecasts are scored against."""
 
 
 class Spec(Fields):

@@ -1,5 +1,6 @@
 """Set series side by side, by calendar and never by row."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,6 +22,15 @@ def aligned(series: pd.Series, periods: pd.Index | Ints) -> Floats:
     """The series at those periods, or ordinals, of its own frequency."""
     wanted = ordinals(periods) if isinstance(periods, pd.Index) else periods
     return values_at(ordinals(series.index), series.to_numpy(np.float64), wanted)
+
+
+def unit_factor(then: pd.Series, now: pd.Series) -> float:
+    """The same history a hundred times larger or smaller has only changed its unit."""
+    with np.errstate(all="ignore"):
+        ratios = then.to_numpy() / aligned(now, then.index)
+    ratios = ratios[np.isfinite(ratios) & (ratios != 0)]
+    usual = np.median(ratios) if len(ratios) else 1
+    return next((f for f in (100, 0.01) if math.isclose(usual, f, rel_tol=0.1)), 1)
 
 
 def coverage_text(series: Mapping[str, pd.Series]) -> str:

@@ -1,9 +1,11 @@
 """A named table at one frequency, with what is known about its columns."""
 
 import datetime as dt
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 
 _NEVER = 2**40
+_CLOSING = ("daily", "weekly")
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,27 @@ class ColumnNote:
 _NO_NOTE = ColumnNote()
 
 
+class Release(NamedTuple):
+    """One vintage in a publication history. Its table is made only when it is asked for."""
+
+    at: dt.datetime
+    read: Callable[[Collection[str] | None], "Dataset"]
+    """It may leave out all but the columns given."""
+
+
+def start_of(day: dt.date) -> dt.datetime:
+    """When something that is dated only by its day counts as published."""
+    return dt.datetime.combine(day, dt.time.min, dt.UTC)
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Float columns on a sorted, unique `PeriodIndex`.
 
     `release_lags` and `units` are the user's, and override those in `notes`. `complete_through`
     says that the data are whole and final up to that day. `as_of` is the day on which the table
-    was published, if known.
+    was published, if known. `history` holds its vintages in order, this one last, if it is known
+    when they were published.
     """
 
     frame: pd.DataFrame
@@ -62,6 +79,7 @@ class Dataset:
     complete_through: dt.date | None = None
     as_of: dt.date | None = None
     units: Mapping[str, ColumnUnit] = field(default_factory=dict)
+    history: tuple[Release, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if getattr(self.frame.index, "freqstr", None) not in PANDAS_CODES.values():
@@ -86,6 +104,18 @@ class Dataset:
     def unit(self, column: str) -> ColumnUnit | None:
         """The unit in force: the user's, or else the file's."""
         return self.units.get(column, self.note(column).unit)
+
+    def vintage(self, number: int, columns: Collection[str] | None = None) -> "Dataset":
+        """One in `history`, under the user's lags and units, with at least those `columns`."""
+        if number == len(self.history) - 1:
+            return self
+        # Whether a day or week was a closure depends on the other columns.
+        table = self.history[number].read(None if self.frequency in _CLOSING else columns)
+        return replace(table, release_lags=self.release_lags, units=self.units)
+
+    def vintages_by(self, moment: dt.datetime) -> int:
+        """How many in `history` had been published by then."""
+        return bisect_right(self.history, moment, key=lambda release: release.at)
 
     def require_units(self, units: Mapping[str, ColumnUnit], *, from_file: bool) -> None:
         """Refuse a unit for no column, and percent for what the file showed to be decimals."""

@@ -2,21 +2,26 @@
 
 import datetime as dt
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import pandas as pd
 
+from tailcast.data.archives import with_history
 from tailcast.data.calendars import PANDAS_CODES, frequency_of, ordinals
-from tailcast.data.dataset import Dataset
+from tailcast.data.dataset import Dataset, Release
+from tailcast.data.moments import parse_moment
 from tailcast.data.names import suggestion
 from tailcast.data.reading.files import Reading, read_file, read_frame
 from tailcast.data.reading.options import DecimalMark, ReadOptions
 from tailcast.data.slips import bad_prices
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
+
+Source = str | Path | pd.DataFrame
 
 
 class DataWarning(UserWarning):
@@ -41,8 +46,36 @@ def _today(dataset: Dataset) -> dt.date | None:
     return today if dataset.frame.index[-1].year <= today.year + 1 else None
 
 
+def _read_one(source: Source, options: ReadOptions) -> Reading:
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, options)
+    return read_file(Path(source).read_bytes(), options)
+
+
+def _whole(table: Dataset, columns: Collection[str] | None) -> Dataset:
+    return table
+
+
+def _read_vintages(sources: Mapping[Any, Source], options: ReadOptions) -> Reading:
+    """What is said of them is said of the newest."""
+    if not sources:
+        raise InputError('Give at least one vintage, as in {"2024-01-25": frame}.')
+    dated = {parse_moment("A vintage's date", str(at), "start"): s for at, s in sources.items()}
+    if len(dated) < len(sources):
+        raise InputError("Two vintages have the same date. Give each a time of day, or drop one.")
+    releases: list[Release] = []
+    for at in sorted(dated):
+        try:
+            reading = _read_one(dated[at], options)
+        except InputError as error:
+            raise type(error)(f"In the vintage of {at.date()}: {error}") from None
+        table = replace(reading.dataset, as_of=at.date())
+        releases += table.history or [Release(at, partial(_whole, table))]
+    return replace(reading, dataset=with_history(sorted(releases, key=lambda each: each.at)))
+
+
 def read(
-    source: str | Path | pd.DataFrame,
+    source: Source | Mapping[Any, Source],
     *,
     table: str | None = None,
     date_format: str | None = None,
@@ -54,6 +87,9 @@ def read(
 ) -> Dataset:
     """Read a file or a DataFrame as an upload with these options would be read.
 
+    A real-time file gives its newest vintage with a `history`, and so does a mapping from the
+    dates on which files or DataFrames were published.
+
     `table` picks a sheet or block. `unit` is that of every column, and `units` that of some.
     `confirm` accepts a price of zero, or one that seems to be in another unit.
     """
@@ -61,15 +97,14 @@ def read(
     for stated in {unit, *units.values()} - {None, *get_args(ColumnUnit)}:
         raise InputError(f"There is no unit {stated!r}. {suggestion('', get_args(ColumnUnit))}")
     options = ReadOptions(table, date_format, decimal, unit=unit)
-    if isinstance(source, pd.DataFrame):
-        reading = _read_frame(source, options)
+    if isinstance(source, Mapping):
+        reading = _read_vintages(source, options)
     else:
-        reading = read_file(Path(source).read_bytes(), options)
+        reading = _read_one(source, options)
     dataset = reading.dataset
     dataset.require_units(units, from_file=unit != "decimal")
-    dataset = replace(
-        dataset, units=units, complete_through=complete_through, as_of=_today(dataset)
-    )
+    as_of = dataset.as_of or _today(dataset)
+    dataset = replace(dataset, units=units, complete_through=complete_through, as_of=as_of)
     for slip in () if confirm else bad_prices(dataset):
         raise InputError(
             f"{slip}. Correct it or, if it is right, use tailcast.read(..., confirm=True), which "

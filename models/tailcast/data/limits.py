@@ -14,6 +14,7 @@ class Limits(BaseSettings):
     max_upload_bytes: PositiveInt = 50 * 2**20
     max_unpacked_bytes: PositiveInt = 200 * 2**20
     max_cells: PositiveInt = 10_000_000
+    max_vintages: PositiveInt = 10_000
     max_expression_length: PositiveInt = 2_000
     max_expression_depth: PositiveInt = 32
 

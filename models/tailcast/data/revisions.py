@@ -12,7 +12,7 @@ from tailcast.data.dataset import ColumnNote, Dataset
 from tailcast.data.publishers import goyal_welch
 from tailcast.data.reading.grid import require_size
 from tailcast.errors import InputError, remedy
-from tailcast.numerics.arrays import Floats
+from tailcast.numerics.arrays import Bools, Floats
 
 
 class Aligned(NamedTuple):
@@ -30,6 +30,20 @@ def align(old: Dataset, new: Dataset) -> Aligned:
     columns = [str(column) for column in new.frame if column in old.frame]
     before, after = (d.frame.reindex(periods, columns=columns).to_numpy() for d in (old, new))
     return Aligned(periods, columns, before, after)
+
+
+def differ(before: Floats, after: Floats) -> Bools:
+    """Cell by cell. Two missing values are alike."""
+    differs: Bools = (before != after) & ~(np.isnan(before) & np.isnan(after))
+    return differs
+
+
+def same_values(old: Dataset, new: Dataset) -> bool:
+    """Whether they have the same columns and the same value in every period."""
+    if old.frequency != new.frequency or set(old.frame) != set(new.frame):
+        return False
+    _, _, before, after = align(old, new)
+    return not differ(before, after).any()
 
 
 @dataclass(frozen=True)
@@ -66,8 +80,7 @@ def compare(old: Dataset | None, new: Dataset) -> Changes:
         return Changes(len(new.frame), 0, len(old.frame), 0, gained, lost)
     periods, columns, before, after = align(old, new)
     was_there, is_there = periods.isin(old.frame.index), periods.isin(new.frame.index)
-    differs = (before != after) & ~(np.isnan(before) & np.isnan(after))
-    differs &= (was_there & is_there)[:, None]
+    differs = differ(before, after) & (was_there & is_there)[:, None]
     rows = np.flatnonzero(differs.any(axis=1))
     cells = [(row, column) for row in rows[::-1][:10] for column in np.flatnonzero(differs[row])]
     return Changes(

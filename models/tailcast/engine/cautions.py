@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tailcast.core.inputs import Inputs
+from tailcast.core.inputs import Inputs, datasets_used
 from tailcast.core.needs import LAGGED, UNNAMED, Role
 from tailcast.core.specs import DataSpec, ForecastSpec, Spec
 from tailcast.data.calendars import frequency_of, ordinals
@@ -20,14 +20,19 @@ def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -
     """What was left out of the inputs, and what the publishers' notes mean for this spec."""
     for series in inputs.series.values():
         yield from series.attrs.get("left_out", ())
-    has_backtest = isinstance(spec, ForecastSpec) and spec.backtest is not None
+    backtest = spec.backtest if isinstance(spec, ForecastSpec) else None
+    if backtest and backtest.outcomes == "first_release":
+        used = (datasets[name] for name in datasets_used(spec) & datasets.keys())
+        if not any(data.history for data in used):
+            yield "No input has a publication history, so the outcomes are the latest values."
     for need in spec.needs():
         if need.role is Role.COMPANION or need.field in inputs.faults:
             continue
         user = "The series to forecast" if need.field == UNNAMED else need.field
         for dataset, column in sorted(columns_used(need.expression)):
             note = datasets[dataset].note(column)
-            if note.full_sample_estimate and has_backtest:
+            is_dated = backtest and backtest.data == "as_published" and datasets[dataset].history
+            if note.full_sample_estimate and backtest and not is_dated:
                 yield (
                     f"{user} uses {dataset}.{column}, which its publisher estimates from "
                     "the full sample, so this backtest looks ahead."

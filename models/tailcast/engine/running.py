@@ -1,12 +1,13 @@
 """Check a spec against its data, then run it."""
 
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from typing import Any
 
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from tailcast.core.books import is_book
@@ -27,7 +28,12 @@ from tailcast.engine.books import (
 )
 from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
 from tailcast.engine.digest import book_findings, condensed
-from tailcast.engine.scoring import scorers, scoring_findings, scoring_seconds, scoring_warnings
+from tailcast.engine.as_published import walk_as_published
+from tailcast.engine.hindsight import data_findings, hindsight_table, origin_warnings
+from tailcast.engine.publication import Publication, timeline_of
+from tailcast.forecasting.courses import origins_table
+from tailcast.forecasting.first_releases import first_released_series
+from tailcast.engine.scoring import Scorer, scorers, scoring_findings, scoring_seconds, scoring_warnings
 from tailcast.engine.statuses import SeriesRow, series_rows
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import pair_tracks
@@ -51,12 +57,15 @@ class Prepared:
     inputs: Inputs
     plan: Plan | None
     stage_seconds: tuple[float, ...]
-    """Estimates for a study's report, or for the walk, the scores and the report."""
+    """Estimates for a study's report, or for the walk, its vintages, the scores and the report."""
     warnings: tuple[str, ...]
     work: Any = None
     """What a study's check made for its report."""
     asked: Spec | None = None
     """The spec before its wildcards were expanded."""
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)
+    publication: Publication | None = None
+    """Set where past origins are forecast from the vintages of their time."""
 
     @property
     def estimated_seconds(self) -> float:
@@ -87,9 +96,14 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def roster_of(analysis: Forecasting[Any], spec: ForecastSpec, inputs: Inputs) -> Roster:
-    """The analysis's methods and the benchmark, for each series."""
-    return build_roster(spec, inputs, partial(methods_of, analysis, spec, inputs))
+def roster_of(
+    analysis: Forecasting[Any],
+    spec: ForecastSpec,
+    inputs: Inputs,
+    only: Collection[str] | None = None,
+) -> Roster:
+    """The analysis's methods and the benchmark, for each series or `only` some."""
+    return build_roster(spec, inputs, partial(methods_of, analysis, spec, inputs), only)
 
 
 def prepare_inputs(
@@ -113,8 +127,27 @@ def prepare_inputs(
     estimate_report = (
         partial(book_report_seconds, analysis) if by_series else analysis.report_seconds
     )
-    seconds = plan.seconds, scoring_seconds(spec, plan), estimate_report(spec, inputs, plan)
+    seconds = plan.seconds, 0.0, scoring_seconds(spec, plan), estimate_report(spec, inputs, plan)
     return Prepared(analysis, spec, inputs, plan, seconds, warnings)
+
+
+def _with_publication(prepared: Prepared) -> Prepared:
+    """A saved model's run that is only catching up follows the vintages too."""
+    analysis, asked, spec, plan = prepared.analysis, prepared.asked, prepared.spec, prepared.plan
+    if plan is None or not any(data.history for data in prepared.datasets.values()):
+        return prepared
+    assert isinstance(asked, ForecastSpec) and isinstance(spec, ForecastSpec)
+    assert isinstance(analysis, Forecasting)
+    timeline = timeline_of(asked, prepared.datasets)
+    publication = Publication(
+        asked, spec, prepared.inputs, plan, timeline, partial(roster_of, analysis)
+    )
+    is_latest = spec.backtest and spec.backtest.data == "latest"
+    if is_latest or not (timeline.columns and publication.origins):
+        return prepared
+    walking, _, scoring, reporting = prepared.stage_seconds
+    seconds = walking, publication.seconds, 2 * scoring, reporting
+    return replace(prepared, publication=publication, stage_seconds=seconds)
 
 
 def prepare(
@@ -131,7 +164,36 @@ def prepare(
     if not (issuing and issuing.backfilled):
         require_sound_expressions(spec, inputs, datasets)
     warnings = tuple(dict.fromkeys(data_warnings(spec, inputs, datasets)))
-    return replace(prepare_inputs(analysis, spec, inputs, issuing, warnings), asked=asked)
+    prepared = prepare_inputs(analysis, spec, inputs, issuing, warnings)
+    return _with_publication(replace(prepared, asked=asked, datasets=datasets))
+
+
+def _with_outcomes(prepared: Prepared, walk: Walk) -> Walk:
+    """With those that the backtest asks for."""
+    spec, datasets = prepared.spec, prepared.datasets
+    assert isinstance(spec, ForecastSpec)
+    is_first = spec.backtest and spec.backtest.outcomes == "first_release"
+    if not (is_first and walk.backtest and timeline_of(spec, datasets).columns):
+        return walk
+    series = first_released_series(spec, prepared.inputs, datasets, walk.plan.roster.series)
+    tracks = (replace(track, series=series[track.series.name]) for track in walk.tracks)
+    return replace(walk, tracks=tuple(tracks))
+
+
+def _scores(
+    wanted: Mapping[str, Scorer], book: Scorebook, latest: Scorebook | None, execution: Execution
+) -> dict[str, pd.DataFrame]:
+    """With `latest`, the main tables come again as a backtest on today's data would give them."""
+    work = {name: (score, book) for name, score in wanted.items()}
+    if latest:
+        main = (name for name in wanted if not name.startswith(("subperiod_", "cumulative_")))
+        work |= {f"latest_{name}": (wanted[name], latest) for name in main}
+    stages = execution.stages([1] * len(work))
+    scores = {
+        name: score(replace(own, execution=stage))
+        for (name, (score, own)), stage in zip(work.items(), stages, strict=True)
+    }
+    return scores | ({"hindsight": hindsight_table(book, latest)} if latest else {})
 
 
 def _forecast(
@@ -139,27 +201,32 @@ def _forecast(
 ) -> tuple[Report, Walk]:
     spec, inputs, plan = prepared.spec, prepared.inputs, prepared.plan
     assert isinstance(spec, ForecastSpec) and plan is not None
-    walking, scoring, reporting = execution.stages(prepared.stage_seconds)
-    walk = walk_forward(plan, walking)
+    walking, republishing, scoring, reporting = execution.stages(prepared.stage_seconds)
+    walk = latest = walk_forward(plan, walking)
+    if prepared.publication:
+        walk = walk_as_published(prepared.publication, latest, republishing)
+    walk, origins = _with_outcomes(prepared, walk), origins_table(walk.courses)
     series = list(series_rows(spec, inputs, walk))
     warnings = [row.detail for row in series if row.detail]
     warnings += walk.warnings()
+    warnings += origin_warnings(origins) if prepared.publication else ()
 
     scores, past, findings = {}, {}, []
     if spec.backtest and walk.backtest:
         book = Scorebook(pair_tracks(walk.backtest), Draws(spec.seed))
-        wanted = scorers(analysis, spec, inputs, plan.roster)
-        stages = scoring.stages([1] * len(wanted))
-        for (name, score), stage in zip(wanted.items(), stages, strict=True):
-            scores[name] = score(replace(book, execution=stage))
+        today = None if walk is latest else replace(book, forecasts=pair_tracks(latest.backtest))
+        scores = _scores(scorers(analysis, spec, inputs, plan.roster), book, today, scoring)
         past = {"backtest": partial(forecast_row_parts, walk.backtest)}
         findings = list(scoring_findings(book))
         warnings += scoring_warnings(spec.backtest, book)
-        del book
+        del book, today
 
     make = partial(book_report, analysis) if goes_by_series(analysis, spec) else analysis.report
     own = make(spec, inputs, walk, scores, reporting)
     summary, findings = {"origin": label(plan.origin), **own.summary}, [*own.findings, *findings]
+    if spec.backtest and scores:
+        headline = summary.get("method", "")
+        findings += data_findings(spec.backtest, origins, scores.get("hindsight"), headline)
     warnings = [*prepared.warnings, *own.warnings, *warnings]
     forecast = forecast_rows(list(walk.current.values()))
     if is_book(spec):
@@ -176,7 +243,7 @@ def _forecast(
                 **TablesInParts.of(own.tables).sources,
                 **scores,
                 **past,
-                "origins": walk.origins_table(),
+                "origins": origins,
                 "series": from_rows(SeriesRow, series),
             }
         ),

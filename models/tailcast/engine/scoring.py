@@ -91,10 +91,6 @@ def scoring_warnings(backtest: Backtest, book: Scorebook) -> Iterator[str]:
 
 
 def scoring_findings(book: Scorebook) -> Iterator[str]:
-    """What the backtest cannot judge, and what it ran on."""
+    """What the backtest cannot judge."""
     if thin := [each.output for each in book.scored("quantile") if each.has_few_breaches]:
         yield few_breaches_text(thin)
-    yield (
-        "The backtest runs on the data as they stand today, revisions included, which is not "
-        "always what was known at each origin."
-    )

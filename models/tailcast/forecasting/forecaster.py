@@ -1,9 +1,10 @@
 """What a forecasting method gives the walk-forward driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -84,6 +85,8 @@ class Forecaster(ABC):
 
     version: ClassVar[int] = 1
     """Raised by a release that changes the method's numbers, or what its stored arrays mean."""
+    reads_only_its_design: ClassVar[bool] = False
+    """And its series. If so, a revision of any other input costs it no new fit."""
 
     method: str
     design: Design
@@ -155,3 +158,13 @@ class Forecaster(ABC):
                     troubles |= dict.fromkeys(held, Trouble("degraded", caveat))
             execution.progress(held.stop / len(steps))
         return Walked(values, state, troubles)
+
+    def walk_revised(
+        self, walks: Sequence[tuple[Self, Steps]], execution: Execution
+    ) -> list[Walked]:
+        """`walk` for this method on one vintage of its data after another.
+
+        An override may share work between them, but must give the same numbers.
+        """
+        # A copy takes its caches with it when it is done.
+        return execution.map(lambda each: copy(each[0]).walk(each[1], Execution()), walks)

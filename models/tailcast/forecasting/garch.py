@@ -68,6 +68,7 @@ class Garch(Forecaster):
     """
 
     version: ClassVar[int] = 2
+    reads_only_its_design: ClassVar[bool] = True
 
     asymmetric: bool = False
     """GJR with skewed t errors, in place of GARCH(1,1) with normal errors."""

@@ -110,14 +110,20 @@ def _past_early_gaps(series: Series, sample: Sample) -> Series:
 
 
 def build_roster(
-    spec: ForecastSpec, inputs: Inputs, methods_for: Callable[[Series], Methods]
+    spec: ForecastSpec,
+    inputs: Inputs,
+    methods_for: Callable[[Series], Methods],
+    only: Collection[str] | None = None,
 ) -> Roster:
-    """A series that cannot be forecast is set aside, unless that leaves none."""
+    """Of all series, or `only` some. One that cannot be forecast is set aside, unless all are."""
     forecasters: list[Forecaster] = []
     combinations: list[Combination] = []
     refusals: dict[str, InputError] = {}
-    for name, target in spec.series().items():
-        if target.is_part:
+    targets = spec.series()
+    if only is None or any(name not in targets or targets[name].is_part for name in only):
+        only = targets
+    for name, target in targets.items():
+        if target.is_part or name not in only:
             continue
         try:
             series = read_series(spec, name, inputs.series, inputs.faults)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -58,6 +59,8 @@ class Prevailing(Forecaster):
 
     A horizon of h uses every run of h periods inside the window. The state is the `values`.
     """
+
+    reads_only_its_design: ClassVar[bool] = True
 
     method: str = BENCHMARK
     is_benchmark: bool = True

@@ -101,7 +101,12 @@ class Track:
 
 
 def make_track(forecaster: Forecaster, rows: Ints, raw_values: Floats) -> Track:
-    """The forecasts for those design rows. Quantile outputs must ascend by level."""
+    """The forecasts for those design rows."""
+    return track_at(forecaster, ordinals(forecaster.design.origins)[rows], raw_values)
+
+
+def track_at(forecaster: Forecaster, origins: Ints, raw_values: Floats) -> Track:
+    """The forecasts from those origins. Quantile outputs must ascend by level."""
     values = raw_values.copy()
     for positions, _ in outputs_by_horizon(forecaster.outputs).values():
         columns = [at for at in positions if forecaster.outputs[at].measure == "quantile"]
@@ -111,10 +116,10 @@ def make_track(forecaster: Forecaster, rows: Ints, raw_values: Floats) -> Track:
         method=forecaster.method,
         outputs=forecaster.outputs,
         is_benchmark=forecaster.is_benchmark,
-        origins=ordinals(forecaster.design.origins)[rows],
+        origins=origins,
         values=values,
         raw_values=raw_values,
-        members=np.ones(len(rows), dtype=np.int64),
+        members=np.ones(len(origins), dtype=np.int64),
     )
 
 

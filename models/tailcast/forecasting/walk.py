@@ -3,34 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from tailcast.core.results import State, StoredFit
-from tailcast.core.tables import from_columns, in_time_order, texts
-from tailcast.data.calendars import frequency_of, from_ordinals, label, ordinals
+from tailcast.data.calendars import from_ordinals, label, labels
 from tailcast.errors import FitError
+from tailcast.forecasting.courses import Course
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.plan import Plan
-from tailcast.forecasting.tracks import Track, make_track, with_combinations
+from tailcast.forecasting.tracks import Track, track_at, with_combinations
 from tailcast.numerics.execution import Execution
-
-
-class OriginRow(NamedTuple):
-    """The window behind one method's forecast from one origin, and how its fit went."""
-
-    series: str
-    method: str
-    origin: pd.Period
-    fitted_from: pd.Period
-    fitted_through: pd.Period
-    n: int
-    status: Literal["ok", "degraded", "failed"]
-    detail: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +28,7 @@ class Walk:
     """Those behind the current forecasts."""
     troubles: Mapping[Forecaster, Mapping[int, Trouble]]
     """By step."""
+    courses: Mapping[Forecaster, Course]
 
     @cached_property
     def current(self) -> dict[tuple[str, str], Track]:
@@ -83,6 +69,7 @@ class Walk:
                 tuple(tracks[name]),
                 {each: self.fits[each] for each in plan.steps if each in self.fits},
                 {each: self.troubles[each] for each in plan.steps},
+                {each: self.courses[each] for each in plan.steps},
             )
             for name, plan in self.plan.by_series.items()
         }
@@ -108,56 +95,36 @@ class Walk:
                     fit = forecaster.fit_for(window, int(steps.rows[-1]))
                     yield _last_fit(forecaster, steps, *fit)
 
-    def origins_table(self) -> pd.DataFrame:
-        """The window and status of every method at every origin."""
-        planned, frequency = self.plan.steps.items(), frequency_of(self.plan.origin)
-        runs = [ordinals(method.design.origins)[steps.rows] for method, steps in planned]
-        order, origins, owner = in_time_order(runs, frequency)
-        troubles: list[Trouble] = []
-        causes = []
-        for method, steps in planned:
-            causes.append(np.full(len(steps), -1))
-            for step, trouble in self.troubles[method].items():
-                causes[-1][step] = len(troubles)
-                troubles.append(trouble)
-        cause = np.concatenate(causes)[order]
-        firsts = [ordinals(method.design.periods)[steps.starts] for method, steps in planned]
-        lasts = [ordinals(method.design.periods)[steps.stops - 1] for method, steps in planned]
-        return from_columns(
-            OriginRow,
-            series=texts([method.series.name for method, _ in planned], owner),
-            method=texts([method.method for method, _ in planned], owner),
-            origin=origins,
-            fitted_from=from_ordinals(np.concatenate(firsts)[order], frequency),
-            fitted_through=from_ordinals(np.concatenate(lasts)[order], frequency),
-            n=np.concatenate([steps.stops - steps.starts for _, steps in planned])[order],
-            status=texts(["ok", *(trouble.status for trouble in troubles)], cause + 1),
-            detail=texts([trouble.detail for trouble in troubles], cause),
-        )
+    def along(self, courses: Mapping[Forecaster, Course]) -> "Walk":
+        """With other forecasts from the past origins. The fits and `troubles` stay the plan's."""
+        return replace(self, tracks=_tracks(self.plan, courses), courses=courses)
 
     def warnings(self) -> Iterator[str]:
         """Name each method that failed, was degraded or could not reach its series' origin."""
-        for forecaster, steps in self.plan.steps.items():
-            design, troubles, who = forecaster.design, self.troubles[forecaster], forecaster.title
+        for forecaster, course in self.courses.items():
+            design, troubles, who = forecaster.design, course.troubles, forecaster.title
             for status in ("failed", "degraded"):
-                if hit := [step for step, trouble in troubles.items() if trouble.status == status]:
+                if hit := [at for at, trouble in troubles.items() if trouble.status == status]:
+                    [newest] = labels(from_ordinals(np.array([max(hit)]), design.frequency))
                     yield (
-                        f"{who} has status {status} at {len(hit)} of {len(steps)} origins, last "
-                        f"at {label(design.origins[steps.rows[max(hit)]])}: "
+                        f"{who} has status {status} at {len(hit)} of {len(course.origins)} "
+                        f"origins, last at {newest}: "
                         f"{troubles[max(hit)].detail.rstrip('.')}. See the origins table."
                     )
             if (last := design.origins[design.last_row]) < self.plan.origins[design.series.name]:
                 yield f"{who} has no current forecast, because its inputs end in {label(last)}."
 
 
-def _split(forecaster: Forecaster, steps: Steps) -> list[Steps]:
+def pieces_of(forecaster: Forecaster, steps: Steps) -> list[Steps]:
+    """The steps, as one call of its `walk` takes them."""
     if not len(steps):
         return []
     firsts = steps.refits()[:: forecaster.windows_per_task or len(steps)].tolist()
     return [steps[a:b] for a, b in zip(firsts, [*firsts[1:], len(steps)], strict=True)]
 
 
-def _join(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
+def join_pieces(forecaster: Forecaster, parts: Sequence[Walked]) -> Walked:
+    """End to end. A forecast that is not finite has failed."""
     values = np.concatenate([np.empty((0, len(forecaster.outputs))), *(p.values for p in parts)])
     troubles: dict[int, Trouble] = {}
     offset = 0
@@ -174,7 +141,7 @@ def _interleaved(plan: Plan) -> list[tuple[Forecaster, Steps]]:
     """Each method's pieces, spread evenly so that one that holds the GIL overlaps with the rest."""
     places, pieces = [], []
     for turn, (forecaster, steps) in enumerate(plan.steps.items()):
-        parts = _split(forecaster, steps)
+        parts = pieces_of(forecaster, steps)
         for position, part in enumerate(parts):
             places.append((position + (turn + 0.5) / len(plan.steps)) / len(parts))
             pieces.append((forecaster, part))
@@ -196,7 +163,7 @@ def _walk_all(plan: Plan, execution: Execution) -> dict[Forecaster, Walked]:
     walked = last_stage.map(lambda piece: piece[0].walk(piece[1], Execution()), independent)
     for (forecaster, _), part in zip(independent, walked, strict=True):
         parts[forecaster].append(part)
-    return {forecaster: _join(forecaster, own) for forecaster, own in parts.items()}
+    return {forecaster: join_pieces(forecaster, own) for forecaster, own in parts.items()}
 
 
 def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | None) -> StoredFit:
@@ -209,21 +176,28 @@ def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | 
     return StoredFit(design.series.name, forecaster.method, origin, first, last, state, caveat)
 
 
+def _tracks(plan: Plan, courses: Mapping[Forecaster, Course]) -> tuple[Track, ...]:
+    made = {forecaster: course.forecast() for forecaster, course in courses.items()}
+    tracks = {each: track_at(each, own.origins, own.values) for each, own in made.items()}
+    return with_combinations(plan.roster, tracks)
+
+
 def walk_forward(plan: Plan, execution: Execution) -> Walk:
     """Make every planned forecast. A bad window is recorded; only all of them failing is fatal."""
     walks = _walk_all(plan, execution)
-    tracks, fits, failures = {}, {}, []
+    courses, fits, failures = {}, {}, []
     for forecaster, walked in walks.items():
         steps = plan.steps[forecaster]
+        course = courses[forecaster] = Course.of(forecaster, steps, walked)
         failed = [step for step, trouble in walked.troubles.items() if trouble.status == "failed"]
         failures += [f"{forecaster.method}: {walked.troubles[step].detail}" for step in failed[-1:]]
-        rows, values = np.delete(steps.rows, failed), np.delete(walked.values, failed, axis=0)
-        track = tracks[forecaster] = make_track(forecaster, rows, values)
-        if walked.state is not None and plan.origins[track.series.name].ordinal in track.origins:
+        current = plan.origins[forecaster.series.name].ordinal
+        if walked.state is not None and current in np.delete(course.origins, failed):
             trouble = walked.troubles.get(len(steps) - 1)
             caveat = trouble.detail if trouble else None
             fits[forecaster] = _last_fit(forecaster, steps, walked.state, caveat)
-    if not any(len(track.origins) for track in tracks.values() if not track.is_benchmark):
+    tracks = _tracks(plan, courses)
+    if not any(len(track.origins) for track in tracks if not track.is_benchmark):
         raise FitError(" ".join(["No window could be fitted.", *failures[:3]]))
     troubles = {forecaster: walked.troubles for forecaster, walked in walks.items()}
-    return Walk(plan, with_combinations(plan.roster, tracks), fits, troubles)
+    return Walk(plan, tracks, fits, troubles, courses)

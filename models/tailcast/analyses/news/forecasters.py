@@ -1,5 +1,7 @@
 """The paper's three variants, as forecasting methods."""
 
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +15,7 @@ from tailcast.analyses.news.spec import NewsSpec, Variant, uses_survey
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import State
 from tailcast.data.calendars import ordinals
+from tailcast.data.revisions import differ
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.measures import Output, at_levels
 from tailcast.forecasting.methods import Methods
@@ -85,26 +88,64 @@ class NewsForecaster(Forecaster):
         return np.array([recession.mean(), decline, mean, volatility, *quantiles])
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
-        """Windows that share their start are one pass; rolling ones each need their own."""
+        [walked] = self.walk_revised([(self, steps)], execution)
+        return walked
+
+    def walk_revised(
+        self, walks: Sequence[tuple["NewsForecaster", Steps]], execution: Execution
+    ) -> list[Walked]:
+        """A window takes up the pass before it at the first quarter in which they differ.
+
+        So expanding windows are one pass, a revision costs the quarters since the earliest that it
+        touches, and rolling windows each need their own.
+        """
+        passes = [(each, window) for each, steps in walks for window, _ in steps.by_window()]
+        learners = _learners(passes, execution)
+        return [forecaster._walk_with(learners, steps) for forecaster, steps in walks]
+
+    def _walk_with(self, learners: Iterator[Learner], steps: Steps) -> Walked:
         values = np.empty((len(steps), len(self.outputs)))
         troubles: dict[int, Trouble] = {}
-        windows = list(steps.by_window())
-        last_stops = {window.start: window.stop for window, _ in windows}
-        quarters, done, start = sum(stop - start for start, stop in last_stops.items()), 0, -1
-        for window, held in windows:
-            if window.start != start:
-                start = window.start
-                learner = self._learner(Window(start, last_stops[start]), execution.threads)
-            while start + learner.particles.quarters < window.stop:
-                learner.step()
-                done += 1
-                execution.progress(done / quarters)
+        for (window, held), learner in zip(steps.by_window(), learners, strict=False):
             state = {"draws": learner.representative_draws()}
             for step in held:
                 values[step] = self.predict(state, window, int(steps.rows[step]))
             if caveat := learner.caveat():
                 troubles |= dict.fromkeys(held, Trouble("degraded", caveat))
         return Walked(values, state | learner.history()._asdict(), troubles)
+
+
+_Pass = tuple[NewsForecaster, Window]
+
+
+def _shared_quarters(before: _Pass, after: _Pass) -> int:
+    """How many quarters two passes start with alike."""
+    if len({each.design.periods[window.start] for each, window in (before, after)}) > 1:
+        return 0
+    old, new = (np.array(each._observations(*window)) for each, window in (before, after))
+    length = min(old.shape[1], new.shape[1])
+    return int(np.append(differ(old[:, :length], new[:, :length]).any(axis=0), True).argmax())
+
+
+def _learners(passes: Sequence[_Pass], execution: Execution) -> Iterator[Learner]:
+    """Each pass's, at its window's end. One is kept only where a later pass will branch off."""
+    shared = np.array([0, *itertools.starmap(_shared_quarters, itertools.pairwise(passes))])
+    quarters, done = sum(stop - start for _, (start, stop) in passes) - shared.sum(), 0
+    kept: dict[int, Learner] = {}
+    for number, (forecaster, window) in enumerate(passes):
+        data = forecaster._observations(*window)
+        if shared[number]:
+            learner = kept[shared[number]].branch(data)
+        else:
+            learner = forecaster._learner(window, execution.threads)
+        forks = set(np.minimum.accumulate(shared[number + 1 :]).tolist())
+        kept = {at: each for at, each in kept.items() if at in forks and at <= shared[number]}
+        while learner.particles.quarters < len(data.growth):
+            learner.step()
+            execution.progress((done := done + 1) / quarters)
+            if learner.particles.quarters in forks:
+                kept[learner.particles.quarters] = learner.branch(data)
+        yield learner
 
 
 def variant_priors(spec: NewsSpec) -> dict[Variant, Prior]:

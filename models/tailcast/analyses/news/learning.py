@@ -1,6 +1,7 @@
 """Run the particles through the quarters, and record what was believed after each."""
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -106,6 +107,12 @@ class Learner:
         self.particles = Particles(prior, data, particles, random, threads)
         self._quarters: list[dict[str, Any]] = []
         self._rank()
+
+    def branch(self, data: Observations) -> Self:
+        """A copy that goes on with other data, which must agree on the quarters so far."""
+        other = copy(self)
+        other.particles, other._quarters = self.particles.branch(data), list(self._quarters)
+        return other
 
     def _rank(self) -> None:
         draws, ahead = self.particles.draws, self.particles.filters.recession_next

@@ -10,7 +10,8 @@ the rest. A mode that later data favour is then populated before it matters. US 
 one: in the 1990s the states stop meaning high and low growth and come to mean calm and volatile.
 """
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -79,6 +80,14 @@ class Particles:
         self.points = points
         self.draws = self.prior.draws(points)
         self.filters = Filters(self.draws)
+
+    def branch(self, data: Observations) -> Self:
+        """A copy that goes on with other data, which must agree on the quarters so far."""
+        other = copy(self)
+        other.data, other.evidence = data, copy(self.evidence)
+        other._log_weights = self._log_weights.copy()
+        other._log_likelihood = self._log_likelihood.copy()
+        return other
 
     @property
     def log_weights(self) -> Floats:

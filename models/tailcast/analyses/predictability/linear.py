@@ -1,6 +1,7 @@
 """Next period's mean from linear regressions: plain, restricted, and on principal components."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ class LinearMean(Forecaster):
 
     The state is `coefficients`: one row, with the constant first.
     """
+
+    reads_only_its_design: ClassVar[bool] = True
 
     outputs: tuple[Output, ...] = (Output("mean"),)
     floor: float = -np.inf

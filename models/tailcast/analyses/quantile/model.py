@@ -8,7 +8,7 @@ replaces |r| by max(r, 0) and max(-r, 0) (Engle and Manganelli 2004).
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,6 +57,8 @@ class QuantileModel(Forecaster):
     Its state holds `coefficients` (levels by the constant and regressors), and each level's
     `persistence` and `initial` quantile, which are 0 without dynamics.
     """
+
+    reads_only_its_design: ClassVar[bool] = True
 
     dynamic: bool
     initial: Initial = "sample"

@@ -5,6 +5,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -15,25 +17,40 @@ from tailcast.data.reading.records import read_json, read_parquet
 from tailcast.data.reading.workbooks import read_workbook
 from tailcast.errors import InputError, LimitError
 
-_ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
+ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
 _MAX_MEMBERS = 50
 _FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
-def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[Grid]:
-    """A grid for each sheet, and for each file in a zip. A `packed` file is not unpacked again."""
+@contextmanager
+def damage_explained() -> Iterator[None]:
+    """Turn whatever a broken archive raises into an `InputError`."""
     try:
-        if content.startswith(_ZIP):
-            return _open_zip(content, packed)
-        if content.startswith(_GZIP) and not packed:
-            content = gzip.open(io.BytesIO(content)).read(limits().max_unpacked_bytes + 1)  # noqa: SIM115
-            require_unpacked_size(len(content))
+        yield
     except InputError:
         raise
     except (*_DAMAGE, ValueError):
         raise InputError("The file is damaged, cut off or encrypted. Save it again.") from None
+
+
+def member_content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Asking for the declared size keeps a member that understates it from inflating further."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("The zip uses an unusual compression. Send the file inside it.")
+    with damage_explained():
+        return archive.open(member).read(member.file_size)
+
+
+def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[Grid]:
+    """A grid for each sheet, and for each file in a zip. A `packed` file is not unpacked again."""
+    with damage_explained():
+        if content.startswith(ZIP):
+            return _open_zip(content, packed)
+        if content.startswith(_GZIP) and not packed:
+            content = gzip.open(io.BytesIO(content)).read(limits().max_unpacked_bytes + 1)  # noqa: SIM115
+            require_unpacked_size(len(content))
     if content.startswith(_OLD_EXCEL):
         return read_workbook(content)
     if content.startswith(_PARQUET):
@@ -72,11 +89,8 @@ def _open_zip(content: bytes, packed: bool) -> list[Grid]:
     if len(members) > _MAX_MEMBERS:
         raise LimitError(f"The zip holds more than {_MAX_MEMBERS} files. Send the one you need.")
     grids: list[Grid] = []
-    for member, stem in members:
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise InputError("The zip uses an unusual compression. Send the file inside it.")
-        # Asking for the declared size keeps a member that understates it from inflating further.
-        opened = open_grids(archive.open(member).read(member.file_size), packed=True)
+    for member, stem in [pair for pair in members if pair[1].lower() != "readme"] or members:
+        opened = open_grids(member_content(archive, member), packed=True)
         prefix = stem if len(members) > 1 else ""
         grids += [replace(grid, name=f"{prefix} {grid.name}".strip()) for grid in opened]
         require_size(sum(grid.height * grid.width for grid in grids))

@@ -1,11 +1,14 @@
 """Read a file or a DataFrame: find its tables, choose one, and make it a dataset."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
-from tailcast.data.dataset import Dataset
+from tailcast.data.calendars import frequency_of
+from tailcast.data.dataset import Dataset, Release
 from tailcast.data.limits import limits
 from tailcast.data.names import identifier, listing
 from tailcast.data.publishers import to_dataset
@@ -16,7 +19,9 @@ from tailcast.data.reading.factsheets import unfold_months
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.options import Habits, ReadOptions
 from tailcast.data.reading.records import frame_grid
-from tailcast.data.reading.tables import read_block
+from tailcast.data.reading.real_time import RealTimePeriods, from_vintage_columns, vintage_columns
+from tailcast.data.reading.tables import Table, read_block
+from tailcast.data.reading.vintage_zips import Files, from_vintage_files, vintage_files
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError, LimitError, remedy
 
@@ -34,6 +39,8 @@ class Reading:
     habits: Habits
     unreadable: dict[str, str]
     """By name, why a column of numbers was left out."""
+    newest_file: tuple[str, bytes] | None = None
+    """The name and content of the newest vintage's, where each came in a file of its own."""
 
 
 def read_file(content: bytes, options: ReadOptions) -> Reading:
@@ -43,7 +50,23 @@ def read_file(content: bytes, options: ReadOptions) -> Reading:
             f"The file has {len(content):,} bytes; the limit is {limits().max_upload_bytes:,} "
             "(TAILCAST_MAX_UPLOAD_BYTES)."
         )
+    if not options.table and len(files := vintage_files(content)) > 1:
+        return read_vintage_files(files, options)
     return _read(open_grids(content), options)
+
+
+def read_vintage_files(files: Files, options: ReadOptions) -> Reading:
+    """A history from one file for each vintage. What is said of it is said of the newest."""
+    name, content = files[max(files)]
+    readings: list[Reading] = []
+
+    def read(file: bytes) -> Dataset:
+        reading = _read(open_grids(file, packed=True), options)
+        readings[:] = readings or [reading]
+        return reading.dataset
+
+    dataset = from_vintage_files(files, read)
+    return replace(readings[0], dataset=dataset, newest_file=(name, content()))
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
@@ -97,10 +120,37 @@ def _usable_and_annual(blocks: dict[str, Block]) -> tuple[list[str], list[str]]:
 
 def tables_in(content: bytes, date_format: str | None) -> list[str]:
     """The sheets or blocks to choose from, whether or not each can be read."""
+    if len(vintage_files(content)) > 1:
+        return []
     return _usable_and_annual(_named_blocks(open_grids(content), date_format))[0]
 
 
 def _read(grids: list[Grid], options: ReadOptions) -> Reading:
+    if grid := next(filter(RealTimePeriods.fits, grids), None):
+        name = grid.name or "Table 1"
+        history = RealTimePeriods(grid, options).read()
+        reading = Reading(history, name, [name], [], options.habits, {})
+    else:
+        reading = _read_blocks(grids, options)
+    stated = {
+        field: getattr(options, field) for field in ("table", "date_format", "decimal", "unit")
+    }
+    dataset = _in_unit(reading.dataset, options.unit) if options.unit else reading.dataset
+    return replace(reading, dataset=dataset, habits=reading.habits.updated(**stated))
+
+
+def _history(table: Table, others: list[Block], options: ReadOptions) -> Dataset | None:
+    """If the table's columns are vintages. ALFRED goes on in further sheets when one is full."""
+    if not (columns := vintage_columns(table)):
+        return None
+    for fault in table.unreadable.values():
+        raise InputError(fault)
+    for other in (read_block(block, options) for block in others):
+        columns += vintage_columns(other) if other.periods.freq == table.periods.freq else []
+    return from_vintage_columns(columns, frequency_of(table.periods))
+
+
+def _read_blocks(grids: list[Grid], options: ReadOptions) -> Reading:
     blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
     usable, annual = _usable_and_annual(blocks)
     if annual and not usable:
@@ -120,6 +170,10 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
     name = _choose(wanted, usable, annual) if wanted else usable[0]
     try:
         table = read_block(blocks[name], options)
+        rest = [blocks[other] for other in usable if other != name and not wanted]
+        if history := _history(table, rest, options):
+            # Every vintage lacks the periods after it, so missing cells are no news.
+            return Reading(history, name, usable, blocks[name].warnings(), table.habits, {})
         dataset, warnings = to_dataset(table)
     except InputError as error:
         if len(usable) == 1:
@@ -128,15 +182,8 @@ def _read(grids: list[Grid], options: ReadOptions) -> Reading:
         raise type(error)(f"In {quoted(name)}: {error} Other tables: {others}.") from None
     if len(usable) > 1 and not wanted:
         warnings.append(f"The file holds {len(usable)} tables, and {quoted(name)} was read.")
-    if options.unit:
-        dataset = _in_unit(dataset, options.unit)
-    stated = {
-        field: getattr(options, field) for field in ("table", "date_format", "decimal", "unit")
-    }
     unreadable = {identifier(heading): fault for heading, fault in table.unreadable.items()}
-    return Reading(
-        dataset, name, usable, warnings, table.habits.updated(**stated, tables=usable), unreadable
-    )
+    return Reading(dataset, name, usable, warnings, table.habits.updated(tables=usable), unreadable)
 
 
 def _in_unit(dataset: Dataset, unit: ColumnUnit) -> Dataset:
@@ -145,4 +192,9 @@ def _in_unit(dataset: Dataset, unit: ColumnUnit) -> Dataset:
         column: note if (note.unit, unit) == ("decimal", "percent") else replace(note, unit=unit)
         for column, note in dataset.notes.items()
     }
-    return replace(dataset, notes=notes)
+
+    def read(release: Release, columns: Collection[str] | None) -> Dataset:
+        return _in_unit(release.read(columns), unit)
+
+    history = tuple(Release(release.at, partial(read, release)) for release in dataset.history)
+    return replace(dataset, notes=notes, history=history)

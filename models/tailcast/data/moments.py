@@ -1,4 +1,4 @@
-"""Read the ways in which a query can name a time."""
+"""Read the ways in which a user can name a time."""
 
 import datetime as dt
 import re

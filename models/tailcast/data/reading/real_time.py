@@ -1,0 +1,211 @@
+"""Tables that hold every vintage of a series: ALFRED's two layouts, and the Philadelphia Fed's."""
+
+import datetime as dt
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailcast.data.archives import with_history
+from tailcast.data.calendars import Frequency, from_ordinals, label, ordinals
+from tailcast.data.dataset import ColumnNote, Dataset, Release, start_of
+from tailcast.data.limits import limits
+from tailcast.data.names import column_names, identifier
+from tailcast.data.publishers import fred
+from tailcast.data.reading.dates import Dates, read_dates
+from tailcast.data.reading.grid import Grid, matches, quoted
+from tailcast.data.reading.options import ReadOptions
+from tailcast.data.reading.periods import infer_frequency, periods_holding
+from tailcast.data.reading.tables import Table
+from tailcast.data.reading.values import Numbers
+from tailcast.errors import InputError, LimitError
+from tailcast.numerics.arrays import Floats, Ints
+
+_ALFRED = re.compile(r"([A-Z]\w*)_((?:19|20)\d\d[01]\d[0-3]\d)")
+_PHILADELPHIA = re.compile(r"([A-Z]\w*?)(\d\d)(?:Q([1-4])|M(1[0-2]|0?[1-9]))", re.IGNORECASE)
+_DATE_HEADINGS = ("period_start_date", "observation_date", "date")
+_FIRST_VINTAGE_YEAR = 1960
+_NO_END = 2**40
+_COPIES_OF_A_TABLE = 50
+
+
+class VintageColumn(NamedTuple):
+    """One vintage of one series."""
+
+    series: str
+    day: dt.date
+    periods: Ints
+    values: Floats
+
+
+def _note(heading: str, frequency: Frequency) -> ColumnNote:
+    note = fred.series_note(identifier(heading), frequency, is_fred_file=True)
+    return replace(note, source_name=heading[:200])
+
+
+def _dataset(
+    periods: Ints,
+    columns: Mapping[str, Floats],
+    notes: Mapping[str, ColumnNote],
+    frequency: Frequency,
+    day: dt.date,
+) -> Dataset:
+    """From the first row with a value to the last."""
+    values = np.array(list(columns.values()))
+    rows = np.flatnonzero(~np.isnan(values).all(axis=0))
+    span = slice(rows[0], rows[-1] + 1)
+    index = from_ordinals(periods[span], frequency).rename("period")
+    frame = pd.DataFrame(values[:, span].T, index, list(columns), copy=False)
+    return Dataset(frame, {name: notes[name] for name in columns}, as_of=day)
+
+
+def _vintage_named(heading: str) -> tuple[str, dt.date] | None:
+    """A monthly vintage of the Philadelphia Fed's came out some time in its month."""
+    if found := _ALFRED.fullmatch(heading):
+        day = pd.to_datetime(found[2], format="%Y%m%d", errors="coerce")
+        return None if pd.isna(day) else (found[1], day.date())
+    if not (found := _PHILADELPHIA.fullmatch(heading)):
+        return None
+    year = _FIRST_VINTAGE_YEAR + (int(found[2]) - _FIRST_VINTAGE_YEAR) % 100
+    if found[3]:
+        return found[1], dt.date(year, 3 * int(found[3]) - 1, 15)
+    return found[1], pd.Period(year=year, month=int(found[4]), freq="M").end_time.date()
+
+
+def vintage_columns(table: Table) -> list[VintageColumn]:
+    """None unless every heading names a vintage. A forecast for `Sales24Q1` is no vintage."""
+    if table.date_heading.lower() not in _DATE_HEADINGS:
+        return []
+    columns, starts = [], ordinals(table.periods.asfreq("D", how="S")).astype("datetime64[D]")
+    for heading, values in zip(table.headings, table.values, strict=True):
+        if (named := _vintage_named(heading)) is None:
+            return []
+        is_ahead = (starts[~np.isnan(values)] > np.datetime64(named[1])).any()
+        if is_ahead and not _ALFRED.fullmatch(heading):
+            return []
+        if not np.isnan(values).all():
+            columns.append(VintageColumn(*named, ordinals(table.periods), values))
+    return columns
+
+
+def from_vintage_columns(columns: Sequence[VintageColumn], frequency: Frequency) -> Dataset:
+    """Where there are several series, each holds until its own next vintage."""
+    headings = list(dict.fromkeys(column.series for column in columns))
+    names = dict(zip(headings, column_names(headings), strict=True))
+    notes = {name: _note(heading, frequency) for heading, name in names.items()}
+    periods = np.unique(np.concatenate([column.periods for column in columns]))
+
+    def table(held: Mapping[str, VintageColumn], day: dt.date, _: Collection[str] | None) -> Dataset:
+        spread = {names[h]: np.full(len(periods), np.nan) for h in headings if h in held}
+        for heading, column in held.items():
+            spread[names[heading]][np.searchsorted(periods, column.periods)] = column.values
+        return _dataset(periods, spread, notes, frequency, day)
+
+    by_day: dict[dt.date, dict[str, VintageColumn]] = {}
+    held: dict[str, VintageColumn] = {}
+    for column in sorted(columns, key=lambda column: column.day):
+        held = by_day[column.day] = {**held, column.series: column}
+    _require_few_enough(len(by_day), len(periods) * len(names))
+    return with_history([Release(start_of(d), partial(table, own, d)) for d, own in by_day.items()])
+
+
+def _require_few_enough(vintages: int, cells: int) -> None:
+    """Each vintage is read whole, though the file holds few of its cells."""
+    if vintages * cells > _COPIES_OF_A_TABLE * limits().max_cells:
+        raise LimitError(
+            f"The file holds {vintages:,} vintages of {cells:,} cells; the limit is "
+            f"{_COPIES_OF_A_TABLE} times {limits().max_cells:,} cells in all (TAILCAST_MAX_CELLS). "
+            "Send them in several files."
+        )
+
+
+class RealTimePeriods:
+    """ALFRED's long layout: each row is a value, with the days on which it was the current one."""
+
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self.grid, self.options, self.headings = grid, options, grid.row(0)
+        self.rows = np.flatnonzero(grid.row_sizes[1:] > 0) + 1
+        names = [identifier(heading) for heading in self.headings]
+        self.start, self.end = (_position(names, f"realtime_{edge}") for edge in ("start", "end"))
+        self.period = _position(names, *_DATE_HEADINGS)
+
+    @classmethod
+    def fits(cls, grid: Grid) -> bool:
+        """Whether its first row has this layout's headings."""
+        names = [identifier(heading) for heading in grid.row(0)] if grid.height > 1 else []
+        wanted = (("realtime_start",), ("realtime_end",), _DATE_HEADINGS)
+        return all(_position(names, *choices) >= 0 for choices in wanted)
+
+    def _dates(self, column: int, rows: Ints) -> Dates:
+        return read_dates(
+            self.grid.column(column, rows),
+            lambda position: self.grid.place(rows[position]),
+            self.options.date_format,
+            self.options.habits,
+        )
+
+    def _ends(self) -> Ints:
+        ends = np.full(len(self.rows), _NO_END)
+        is_open = matches(self.grid.column(self.end, self.rows), r"|\.|#?N/?A|.*9999.*")
+        if not is_open.all():
+            ends[~is_open] = self._dates(self.end, self.rows[~is_open]).days
+        return ends
+
+    def _values(self) -> dict[str, Floats]:
+        dated = (self.start, self.end, self.period)
+        columns = [c for c, heading in enumerate(self.headings) if heading and c not in dated]
+        numbers = Numbers(self.grid, self.rows, self.headings, self.options).read(columns)
+        for fault in numbers.unreadable.values():
+            raise InputError(fault)
+        found = {self.headings[c]: v for c, v in numbers.values.items() if not np.isnan(v).all()}
+        if not found:
+            raise InputError("The table has dates but no values.")
+        return found
+
+    def _refuse_overlaps(self, periods: pd.PeriodIndex, starts: Ints, ends: Ints) -> None:
+        order = np.lexsort([starts, ordinals(periods)])
+        is_same = np.diff(ordinals(periods)[order]) == 0
+        for at in np.flatnonzero(is_same & (starts[order][1:] <= ends[order][:-1]))[:1]:
+            first, second = (self.grid.place(row) for row in self.rows[order[at : at + 2]])
+            raise InputError(
+                f"{label(periods[order[at]])} has two values at once, in {first} and {second}. "
+                f"Correct {quoted(self.headings[self.end])} in the first, or keep one of the rows."
+            )
+
+    def read(self) -> Dataset:
+        """A vintage for each day on which some value starts."""
+        values, dates = self._values(), self._dates(self.period, self.rows)
+        distinct = dates._replace(days=np.unique(dates.days))
+        everywhere = np.ones(len(distinct.days), np.bool_)
+        frequency = infer_frequency(distinct, everywhere, None, self.options.frequency)
+        held = periods_holding(dates.days, frequency)
+        starts, ends = self._dates(self.start, self.rows).days, self._ends()
+        self._refuse_overlaps(from_ordinals(held, frequency), starts, ends)
+        periods, rows = np.unique(held, return_inverse=True)
+        names = column_names(list(values))
+        notes = {name: _note(h, frequency) for name, h in zip(names, values, strict=True)}
+        cells = np.array(list(values.values()))
+
+        def table(day: np.datetime64, _: Collection[str] | None) -> Dataset:
+            current = (starts <= day.astype(np.int64)) & (ends >= day.astype(np.int64))
+            spread = np.full((len(names), len(periods)), np.nan)
+            spread[:, rows[current]] = cells[:, current]
+            columns = dict(zip(names, spread, strict=True))
+            return _dataset(periods, columns, notes, frequency, day.item())
+
+        has_value = ~np.isnan(cells).all(axis=0) & (starts <= ends)
+        if not has_value.any():
+            raise InputError("Every value's real-time period ends before it starts.")
+        days = np.unique(starts[has_value]).astype("datetime64[D]")
+        _require_few_enough(len(days), cells.size)
+        return with_history([Release(start_of(day.item()), partial(table, day)) for day in days])
+
+
+def _position(names: Sequence[str], *choices: str) -> int:
+    """That of the first heading which is one of these, with or without `_date`; else -1."""
+    wanted = {*choices, *(f"{choice}_date" for choice in choices)}
+    return next((at for at, name in enumerate(names) if name in wanted), -1)

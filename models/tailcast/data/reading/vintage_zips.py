@@ -1,0 +1,67 @@
+"""Zips of FRED-MD or FRED-QD, with a file for each month's vintage."""
+
+import datetime as dt
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import PurePosixPath
+
+import pandas as pd
+
+from tailcast.data.archives import Archive, with_history
+from tailcast.data.dataset import Dataset, start_of
+from tailcast.data.limits import limits
+from tailcast.data.reading.containers import ZIP, damage_explained, member_content
+from tailcast.data.reading.grid import quoted, require_unpacked_size
+from tailcast.errors import InputError, LimitError
+
+_MEMBER = re.compile(
+    r"(?:fred.?[mq]d.?)?((?:19|20)\d\d)(-rev-|[-m])(0?[1-9]|1[0-2])(?:-[mq]d)?\.csv", re.IGNORECASE
+)
+
+Files = Mapping[pd.Period, tuple[str, Callable[[], bytes]]]
+"""By month, a vintage's file name and how to get its content."""
+
+
+def vintage_files(content: bytes) -> Files:
+    """None unless it is such a zip. A revised file came at no known time, so the first counts."""
+    if not content.startswith(ZIP):
+        return {}
+    with damage_explained():
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        require_unpacked_size(sum(member.file_size for member in archive.infolist()))
+        members: dict[pd.Period, zipfile.ZipInfo] = {}
+        for member in sorted(archive.infolist(), key=lambda member: "-rev-" in member.filename):
+            if found := _MEMBER.fullmatch(PurePosixPath(member.filename).name):
+                members.setdefault(pd.Period(f"{found[1]}-{int(found[3]):02}", "M"), member)
+        if not members or b"sasdate" not in member_content(archive, members[max(members)])[:20]:
+            return {}
+    return {
+        month: (PurePosixPath(member.filename).name, partial(member_content, archive, member))
+        for month, member in members.items()
+    }
+
+
+def from_vintage_files(files: Files, read: Callable[[bytes], Dataset]) -> Dataset:
+    """Each vintage is dated the last day of its month, which is when it is put together."""
+    if len(files) > limits().max_vintages:
+        raise LimitError(
+            f"The zip holds {len(files):,} vintages; the limit is {limits().max_vintages:,} "
+            "(TAILCAST_MAX_VINTAGES). Send them in several zips."
+        )
+
+    def newest_first() -> Iterator[tuple[dt.datetime, Dataset]]:
+        for month in sorted(files, reverse=True):
+            (name, content), day = files[month], month.end_time.date()
+            try:
+                yield start_of(day), replace(read(content()), as_of=day)
+            except InputError as error:
+                raise type(error)(f"In {quoted(name)}: {error}") from None
+
+    tables = newest_first()
+    newest = next(tables)
+    return with_history(Archive.of(newest[1], chain([newest], tables)).releases())
