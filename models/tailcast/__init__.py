@@ -6,7 +6,7 @@ from tailcast.data.dataset import Dataset
 from tailcast.data.frames import read
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import FitError, InputError
-from tailcast.library import plot, report, run, series
+from tailcast.library import plot, plot_revisions, report, revisions, run, series
 from tailcast.presentation.charts.chart import Chart
 
 __all__ = [
@@ -17,8 +17,10 @@ __all__ = [
     "Result",
     "analysis_names",
     "plot",
+    "plot_revisions",
     "read",
     "report",
+    "revisions",
     "run",
     "sample_datasets",
     "series",

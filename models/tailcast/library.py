@@ -1,5 +1,6 @@
 """Run an analysis on DataFrames, and show its result, with no service."""
 
+import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,12 +15,15 @@ from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import evaluate
 from tailcast.data.frames import as_dataset
+from tailcast.data.moments import parse_moment
 from tailcast.data.samples import SAMPLE_CREDITS, sample_datasets
+from tailcast.data.vintage_tables import published_by, revisions_table
 from tailcast.engine.books import charts_of
 from tailcast.engine.running import execute, prepare
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
-from tailcast.presentation.charts.chart import Chart
+from tailcast.presentation.charts.chart import Chart, Rows
+from tailcast.presentation.charts.revisions import revisions_chart
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.contents import DataSource, contents_of
 
@@ -62,9 +66,28 @@ def run(
     return replace(result, tables=dict(result.tables))
 
 
-def series(expression: str, data: Data, *, use_release_lags: bool = False) -> pd.Series:
-    """Evaluate an expression such as `log(gw.d12 / gw.price)`."""
-    return evaluate(expression, _datasets(data), use_release_lags=use_release_lags)
+def series(
+    expression: str,
+    data: Data,
+    *,
+    use_release_lags: bool = False,
+    as_of: str | dt.date | None = None,
+) -> pd.Series:
+    """Evaluate an expression such as `log(gw.d12 / gw.price)`, now or as it was published."""
+    datasets = _datasets(data)
+    if as_of is not None:
+        datasets = published_by(expression, datasets, parse_moment("as_of", str(as_of), "end"))
+    return evaluate(expression, datasets, use_release_lags=use_release_lags)
+
+
+def revisions(expression: str, data: Data) -> pd.DataFrame:
+    """Each value that the expression has had: `period, date, release, published, value, change`."""
+    return revisions_table(expression, _datasets(data))
+
+
+def plot_revisions(expression: str, data: Data) -> Chart:
+    """The expression's first releases beside its latest values."""
+    return revisions_chart(Rows("revisions", revisions(expression, data)), expression)
 
 
 def plot(result: Result) -> list[Chart]:

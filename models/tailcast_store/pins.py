@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from tailcast.data.dataset import Dataset
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError, remedy
-from tailcast_store import datasets
+from tailcast_store import datasets, histories
 from tailcast_store.schema import StoredDataset, Vintage
 
 
@@ -22,6 +22,8 @@ class Pin(TypedDict):
     vintage: str
     release_lags: dict[str, int]
     units: NotRequired[dict[str, ColumnUnit]]
+    history: NotRequired[str]
+    """The vintage stored last, if the dataset has a publication history."""
 
 
 def pin_available(
@@ -35,6 +37,8 @@ def pin_available(
             pins[name] = Pin(vintage=vintage.id, release_lags=dataset.release_lags)
             if dataset.units:
                 pins[name]["units"] = dataset.units
+            if last := histories.last_stored(session, name, dated_only=True, stored_by=stored_by):
+                pins[name]["history"] = last
     return pins
 
 
@@ -53,15 +57,24 @@ def pin_all(session: Session, names: Iterable[str]) -> dict[str, Pin]:
 
 
 def load_pinned(session: Session, pins: Mapping[str, Pin]) -> dict[str, Dataset]:
-    """Each pin's table, with the lags and units that were in force."""
+    """Each pin's table, with its history and the lags and units that were in force."""
     return {
         name: replace(
             datasets.load(session, pin["vintage"]),
             release_lags=pin["release_lags"],
             units=pin.get("units", {}),
+            history=histories.load(session, pin["history"]) if "history" in pin else (),
         )
         for name, pin in pins.items()
     }
+
+
+def load_with_vintages(session: Session, names: Iterable[str]) -> dict[str, Dataset]:
+    """The datasets with all their vintages as their history, whether or not those are dated."""
+    pins = pin_all(session, names)
+    for name, pin in pins.items():
+        pin["history"] = histories.last_stored(session, name, dated_only=False) or pin["vintage"]
+    return load_pinned(session, pins)
 
 
 def described(session: Session, pins: Mapping[str, Pin]) -> Sequence[tuple[str, str, str, bool]]:

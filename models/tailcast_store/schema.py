@@ -4,7 +4,7 @@ import datetime as dt
 import secrets
 from typing import Annotated, Any, Literal, TypedDict
 
-from sqlalchemy import Double, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import Double, ForeignKey, Index, MetaData, Text, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from tailcast.data.calendars import Frequency
@@ -69,7 +69,7 @@ class StoredDataset(Base):
 
 class Vintage(Base):
     __tablename__ = "vintages"
-    __table_args__ = (UniqueConstraint("dataset", "number"),)
+    __table_args__ = (UniqueConstraint("dataset", "number"), Index(None, "dataset", "is_dated"))
     id: Mapped[str] = mapped_column(primary_key=True, default=lambda: new_id("vin"))
     dataset: Mapped[str] = mapped_column(ForeignKey("datasets.name", ondelete="CASCADE"))
     number: Mapped[int]
@@ -92,6 +92,11 @@ class Vintage(Base):
     original_base: Mapped[str | None]
     content_base: Mapped[str | None]
     """Where a base is named, the column holds only a patch to that vintage's."""
+    is_dated: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether `published_at` was stated or read from the file, and is no upload's time."""
+    releases: Mapped[list[str] | None] = mapped_column(Document, deferred=True)
+    archive: Mapped[bytes | None] = mapped_column(deferred=True)
+    """When each vintage that a real-time file added was published, and their tables."""
 
 
 class SeriesState(TypedDict):

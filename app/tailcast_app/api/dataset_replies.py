@@ -1,17 +1,17 @@
 """How datasets, vintages and uploads are described."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from tailcast.data.calendars import labels, periods_of
-from tailcast.data.dataset import ColumnNote
+from tailcast.data.dataset import ColumnNote, Release
 from tailcast.data.revisions import Changes
 from tailcast.data.units import ColumnUnit
-from tailcast_store import datasets
+from tailcast_store import datasets, histories
 from tailcast_store.database import Session
 from tailcast_store.schema import StoredDataset, Vintage
 from tailcast_workers.operations.uploads import Proposal
@@ -54,6 +54,20 @@ def _overridden(
     return {c: replace(n, **{field: stated[c]}) if c in stated else n for c, n in notes.items()}
 
 
+class HistoryReply(BaseModel):
+    """How many vintages, and when the first and the last were published."""
+
+    vintages: int
+    first: dt.date
+    last: dt.date
+
+    @classmethod
+    def of(cls, history: Sequence[Release]) -> Self | None:
+        """None where there are none."""
+        days = [release.at.date() for release in history]
+        return cls(vintages=len(days), first=days[0], last=days[-1]) if days else None
+
+
 class DatasetReply(_Contents):
     """A dataset's settings and its current vintage."""
 
@@ -68,6 +82,8 @@ class DatasetReply(_Contents):
     notes: dict[str, ColumnNote]
     created_at: dt.datetime
     refreshed_at: dt.datetime | None
+    history: HistoryReply | None
+    """Its publication history, which backtests follow."""
 
     @classmethod
     def of(cls, session: Session, dataset: StoredDataset) -> Self:
@@ -76,8 +92,10 @@ class DatasetReply(_Contents):
         notes = {c: ColumnNote(**note) for c, note in vintage.notes.items()} if vintage else {}
         notes = _overridden(notes, "unit", dataset.units)
         usual = {column: note.release_lag for column, note in notes.items() if note.release_lag}
+        last = histories.last_stored(session, dataset.name, dated_only=True)
         return cls(
             **_contents(vintage),
+            history=HistoryReply.of(histories.load(session, last) if last else ()),
             name=dataset.name,
             description=dataset.description,
             is_sample=dataset.is_sample,
@@ -121,6 +139,8 @@ class UploadReply(_Contents):
     tables: list[str]
     """The sheets or blocks that `table` can choose."""
     notes: dict[str, ColumnNote]
+    history: HistoryReply | None
+    """The vintages of a real-time file that the dataset did not have."""
     gaps: dict[str, list[str]]
     """By column, the latest spans without a value between its first and its last."""
     preview: list[dict[str, str | float | None]]
@@ -153,6 +173,7 @@ class UploadReply(_Contents):
             tables=upload.reading.tables,
             notes=_overridden(table.notes, "unit", table.units),
             gaps=proposal.gaps,
+            history=HistoryReply.of(proposal.releases),
             preview=[
                 {"period": p, **dict(zip(shown.columns, row, strict=True))} for p, row in rows
             ],

@@ -65,7 +65,7 @@ class UploadQuery(Fields):
     filename: str | None = Field(None, max_length=255)
     """The name that the original downloads under. By default that of the form's file."""
     published_at: str | None = None
-    """When these data became public, for `as_of`. By default now."""
+    """When these data became public, for backtests and `as_of`. By default now."""
     complete_through: str | None = None
     """The data are whole and final up to this day, as for a month that ends on a holiday."""
     dry_run: bool = False

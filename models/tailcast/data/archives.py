@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     values: Floats
 
 
-def _columns(table: Dataset, periods: pd.Index, names: Sequence[str]) -> Floats:
+def _columns(table: Dataset, periods: pd.Index, names: list[str]) -> Floats:
     return table.frame.reindex(periods, columns=names).to_numpy(np.float64).T
 
 
@@ -85,6 +85,11 @@ class Archive:
         cells = {n: Cells(*map(np.concatenate, zip(*own, strict=True))) for n, own in parts.items()}
         return cls(base, editions, cells)
 
+    @property
+    def size(self) -> int:
+        """In bytes, about."""
+        return 8 * self.base.frame.size + sum(a.nbytes for own in self.cells.values() for a in own)
+
     @cached_property
     def _periods(self) -> Ints:
         changed = (np.unique(cells.periods) for cells in self.cells.values())
@@ -102,7 +107,8 @@ class Archive:
             values = np.where(oldest < 0, values, cells.values[oldest])
         return values
 
-    def _table(self, number: int, wanted: Collection[str] | None) -> Dataset:
+    def table(self, number: int, wanted: Collection[str] | None) -> Dataset:
+        """That edition's, with those of its columns that are wanted."""
         at, first, last, notes = self.editions[number]
         names = [name for name in notes if wanted is None or name in wanted]
         rows = (self._periods >= first) & (self._periods <= last)
@@ -115,7 +121,7 @@ class Archive:
     def releases(self) -> tuple[Release, ...]:
         """Oldest first."""
         return tuple(
-            Release(edition.at, partial(self._table, number))
+            Release(edition.at, partial(self.table, number))
             for number, edition in reversed(list(enumerate(self.editions)))
         )
 

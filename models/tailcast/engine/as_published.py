@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.core.specs import ForecastSpec
-from tailcast.data.calendars import ordinals
 from tailcast.data.alignment import unit_factor
+from tailcast.data.calendars import ordinals
 from tailcast.engine.publication import Issued, Publication
 from tailcast.forecasting.courses import Course
 from tailcast.forecasting.design import Design
@@ -109,9 +109,10 @@ def _batches(publication: Publication) -> Iterator[tuple[list[Issued], float]]:
 def walk_as_published(publication: Publication, walk: Walk, execution: Execution) -> Walk:
     """A forecast is taken from `walk` wherever all that its method reads is as it is today."""
     parts: dict[Forecaster, list[Course]] = defaultdict(list)
-    reissued, done = defaultdict(list), 0.0
+    reissued: dict[str, list[int]] = defaultdict(list)
+    done = 0.0
     for issues, share in _batches(publication):
-        legs = defaultdict(list)
+        legs: dict[Forecaster, list[_Leg]] = defaultdict(list)
         for issued in issues:
             reissued[issued.forecasters[0].series.name] += issued.origins.tolist()
         for latest, leg in _legs(publication, issues):
@@ -123,7 +124,9 @@ def walk_as_published(publication: Publication, walk: Walk, execution: Execution
                 )
             else:
                 legs[latest] += [leg._replace(steps=s) for s in pieces_of(*leg[:2])]
-        for latest, courses in zip(legs, _walk_legs(legs, execution.part(done, share)), strict=True):
+        for latest, courses in zip(
+            legs, _walk_legs(legs, execution.part(done, share)), strict=True
+        ):
             parts[latest] += courses
         execution.progress(done := share)
     joined = {}

@@ -77,7 +77,7 @@ def _worth(hindsight: pd.DataFrame, headline: str) -> Iterator[str]:
 
 
 def _origins(origins: pd.DataFrame, basis: str) -> list[str]:
-    return origins.loc[origins["data"] == basis, "origin"].unique().tolist()
+    return list(origins.loc[origins["data"] == basis, "origin"].unique())
 
 
 def data_findings(

@@ -50,7 +50,7 @@ def _moment(at: dt.datetime) -> np.datetime64:
 
 def _ends(periods: pd.PeriodIndex) -> Moments:
     following = (ordinals(periods.asfreq("D", how="E")) + 1).astype("datetime64[D]")
-    return following - np.timedelta64(1, "us")
+    return np.asarray(following - np.timedelta64(1, "us"))
 
 
 def _last_origin(forecaster: Forecaster) -> int:

@@ -19,6 +19,7 @@ from tailcast.core.tables import from_rows
 from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset
 from tailcast.engine.analysis import Analysis, Forecasting, Study
+from tailcast.engine.as_published import walk_as_published
 from tailcast.engine.books import (
     book_report,
     book_report_seconds,
@@ -28,16 +29,21 @@ from tailcast.engine.books import (
 )
 from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
 from tailcast.engine.digest import book_findings, condensed
-from tailcast.engine.as_published import walk_as_published
 from tailcast.engine.hindsight import data_findings, hindsight_table, origin_warnings
 from tailcast.engine.publication import Publication, timeline_of
-from tailcast.forecasting.courses import origins_table
-from tailcast.forecasting.first_releases import first_released_series
-from tailcast.engine.scoring import Scorer, scorers, scoring_findings, scoring_seconds, scoring_warnings
+from tailcast.engine.scoring import (
+    Scorer,
+    scorers,
+    scoring_findings,
+    scoring_seconds,
+    scoring_warnings,
+)
 from tailcast.engine.statuses import SeriesRow, series_rows
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import pair_tracks
 from tailcast.evaluation.scorebook import Scorebook
+from tailcast.forecasting.courses import origins_table
+from tailcast.forecasting.first_releases import first_released_series
 from tailcast.forecasting.methods import Roster, build_roster
 from tailcast.forecasting.plan import Issuing, Plan, plan_walk
 from tailcast.forecasting.tracks import forecast_row_parts, forecast_rows

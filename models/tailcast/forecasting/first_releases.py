@@ -10,11 +10,10 @@ import pandas as pd
 from tailcast.core.inputs import Inputs, evaluate_need
 from tailcast.core.needs import Need
 from tailcast.core.specs import ForecastSpec
-from tailcast.data.alignment import aligned
+from tailcast.data.alignment import aligned, unit_factor
 from tailcast.data.calendars import frequency_of
 from tailcast.data.dataset import Dataset
 from tailcast.data.timeline import Timeline
-from tailcast.data.alignment import unit_factor
 from tailcast.forecasting.series import Series, read_series
 
 
@@ -33,7 +32,10 @@ def first_released(
 
 
 def first_released_series(
-    spec: ForecastSpec, inputs: Inputs, datasets: Mapping[str, Dataset], latest: Mapping[str, Series]
+    spec: ForecastSpec,
+    inputs: Inputs,
+    datasets: Mapping[str, Dataset],
+    latest: Mapping[str, Series],
 ) -> dict[str, Series]:
     """The series, each read again from the first releases of its own fields."""
     wanted = {field for name in latest for field in spec.target_of(name).fields}

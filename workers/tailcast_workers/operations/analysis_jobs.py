@@ -41,6 +41,7 @@ def compute(job: Job, execution: Execution, issuing: Issuing | None = None) -> C
     provenance = {
         **result.provenance,
         "vintages": {name: pin["vintage"] for name, pin in job.pins.items()},
+        "histories": {name: pin["history"] for name, pin in job.pins.items() if "history" in pin},
         "stated_units": {name: pin["units"] for name, pin in job.pins.items() if "units" in pin},
         "release_lags": {
             name: {column: lag for column in data.frame if (lag := data.release_lag(str(column)))}

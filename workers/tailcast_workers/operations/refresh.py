@@ -10,7 +10,8 @@ from tailcast.core.results import Result
 from tailcast.data.calendars import label
 from tailcast.errors import InputError
 from tailcast.numerics.execution import Execution
-from tailcast_store import clock, datasets, events, jobs, leases, results, saved_models
+from tailcast.presentation.wording import count
+from tailcast_store import clock, datasets, events, histories, jobs, leases, results, saved_models
 from tailcast_store.database import database, outdate_replies
 from tailcast_store.errors import ConflictError, NotFoundError
 from tailcast_store.schema import Job, StoredDataset
@@ -49,7 +50,8 @@ def submit_refresh(names: list[str], *, confirm: bool = False) -> Job:
 def _propose(name: str, confirm: bool) -> Proposal:
     with database().read() as session:
         source = _source(session, name)
-    filename, original, reading = fetch(source)
+        since = histories.newest_release(session, name, source.model_dump())
+    filename, original, reading = fetch(source, since)
     options = UploadOptions(confirm=confirm, filename=filename)
     with database().read() as session:
         upload = Upload(name, original, reading, options, source)
@@ -60,10 +62,11 @@ def _finding(proposal: Proposal) -> str:
     name, last = proposal.upload.name, label(proposal.table.frame.index[-1])
     if not proposal.is_new:
         return f"{name} is unchanged, and ends in {last}."
-    changes = proposal.changes
+    changes, added = proposal.changes, len(proposal.releases)
     return (
         f"{name} now ends in {last}. Rows added: {changes.added:,}; revised: "
         f"{changes.revised:,}; removed: {changes.removed:,}."
+        + (f" Its history gained {count(added, 'vintage')}." if added else "")
     )
 
 

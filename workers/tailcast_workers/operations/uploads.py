@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from tailcast.data import continuity, revisions, slips
 from tailcast.data.calendars import label
-from tailcast.data.dataset import Dataset
+from tailcast.data.dataset import Dataset, Release
 from tailcast.data.gaps import gaps
 from tailcast.data.names import listing
 from tailcast.data.reading.files import Reading, read_file
@@ -17,10 +17,11 @@ from tailcast.data.reading.options import DecimalMark, Habits, ReadOptions
 from tailcast.data.scale_checks import rescaled_columns
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError, remedy
-from tailcast_store import audit, clock, datasets
+from tailcast_store import audit, clock, datasets, histories
 from tailcast_store.database import database
 from tailcast_store.errors import ConflictError
 from tailcast_store.schema import StoredDataset, Vintage
+from tailcast_workers.operations import real_time_uploads
 from tailcast_workers.operations.refits import queue_refits_for
 from tailcast_workers.sources.settings import Source
 
@@ -77,6 +78,8 @@ class Proposal:
     gaps: dict[str, list[str]] = field(default_factory=dict)
     outdated_units: set[str] = field(default_factory=set)
     """Columns whose unit, as the user once stated it, this file overturns."""
+    releases: list[Release] = field(default_factory=list)
+    """Those of a real-time file's vintages that the dataset lacks."""
 
     @property
     def objection(self) -> str | None:
@@ -94,8 +97,15 @@ class Proposal:
         )
 
 
-def _publication(options: UploadOptions, current: Vintage | None) -> dt.datetime:
-    now = clock.now()
+def _publication(upload: Upload, current: Vintage | None) -> dt.datetime:
+    now, options = clock.now(), upload.options
+    if upload.reading.dataset.history:
+        if options.published_at or options.mode == "append":
+            raise InputError(
+                "A real-time file dates its own vintages, which are added to those stored. Leave "
+                + remedy("published_at and mode out.", on_screen="the date and mode as they are.")
+            )
+        return real_time_uploads.publication_time(upload.reading.dataset, current)
     floor = current.published_at if current else None
     if (at := options.published_at) is None:
         return max(now, floor or now)
@@ -178,6 +188,8 @@ def _compare(proposal: Proposal, old: Dataset | None) -> None:
         or not revisions.same_notes(old.described(), new)
         or bool(proposal.outdated_units)
     )
+    if proposal.upload.reading.dataset.history:
+        proposal.is_new = bool(proposal.releases) or (proposal.is_new and not proposal.is_backdated)
     for column in unreadable.keys() & set(old.frame.columns) if old else ():
         raise InputError(unreadable[column])
     if not proposal.is_new:
@@ -206,7 +218,7 @@ def propose(session: Session, upload: Upload) -> Proposal:
     name, options = upload.name, upload.options
     seen = datasets.count_vintages(session, name)
     current = datasets.latest_vintage(session, name)
-    published_at = _publication(options, current)
+    published_at = _publication(upload, current)
     previous = current
     if current and published_at < current.published_at:
         previous = datasets.latest_vintage(session, name, published_by=published_at)
@@ -223,7 +235,7 @@ def propose(session: Session, upload: Upload) -> Proposal:
                 + remedy("Leave published_at out.", on_screen="Leave “Published on” empty.")
             )
         reads = remedy("as_of reads", on_screen="“As published by”")
-        proposal.warnings.append(f"This vintage serves {reads} only: {later} is newer.")
+        proposal.warnings.append(f"This serves backtests and {reads} only: {later} is newer.")
     if old:
         (_append if options.mode == "append" else _replace)(proposal, old)
     outdated = (proposal.outdated_units & stated.keys()) | _overturned(upload, old, stated)
@@ -234,12 +246,16 @@ def propose(session: Session, upload: Upload) -> Proposal:
         as_of=published_at.date(),
         units={c: unit for c, unit in stated.items() if c not in proposal.outdated_units},
     ).described()
+    if upload.reading.dataset.history:
+        last = histories.last_stored(session, name, dated_only=False)
+        stored = histories.load(session, last) if last else ()
+        proposal.releases = real_time_uploads.new_releases(upload.reading.dataset, stored)
     _compare(proposal, old)
     _describe(proposal)
     if options.confirm:
         proposal.warnings += [f"Confirmed, although {doubt}." for doubt in proposal.doubts[:3]]
     if not proposal.is_new:
-        proposal.vintage = previous
+        proposal.vintage = previous or current
     elif not options.dry_run and not proposal.objection:
         proposal.vintage = _vintage(session, proposal, published_at)
     return proposal
@@ -247,7 +263,12 @@ def propose(session: Session, upload: Upload) -> Proposal:
 
 def _vintage(session: Session, proposal: Proposal, published_at: dt.datetime) -> Vintage:
     upload = proposal.upload
-    vintage = datasets.new_vintage(session, upload.name, proposal.table, upload.original)
+    # A zip of vintages is many times the size of the numbers in it, all of which are kept.
+    filename, original = upload.reading.newest_file or (upload.options.filename, upload.original)
+    vintage = datasets.new_vintage(session, upload.name, proposal.table, original)
+    if proposal.releases:
+        histories.attach(vintage, proposal.table, proposal.releases)
+    vintage.is_dated = bool(upload.options.published_at or proposal.releases)
     vintage.number, vintage.published_at = proposal.vintages_seen + 1, published_at
     vintage.changes, vintage.warnings = asdict(proposal.changes), proposal.warnings
     vintage.upload = {
@@ -256,7 +277,7 @@ def _vintage(session: Session, proposal: Proposal, published_at: dt.datetime) ->
         "date_format": upload.options.date_format,
         "decimal": upload.options.decimal,
         "unit": upload.options.unit,
-        "filename": upload.options.filename,
+        "filename": filename,
         "source": upload.source.model_dump() if upload.source else None,
         "sha256": hashlib.sha256(upload.original).hexdigest(),
     }

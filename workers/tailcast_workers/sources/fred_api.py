@@ -1,28 +1,47 @@
-"""FRED's keyed API, which serves observations in pages and allows 120 requests a minute."""
+"""FRED's keyed API, which serves its lists in pages and allows 120 requests a minute."""
 
+import datetime as dt
 import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Generic, TypeVar
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from tailcast.data.limits import limits
 from tailcast_workers.sources.downloads import FetchError, download
 from tailcast_workers.sources.settings import source_settings
 
-_LARGEST_PAGE = 100_000
+_LARGEST_PAGES = {"observations": 100_000, "vintagedates": 10_000}
+# ALFRED refuses a request that spans over 2,000 vintages, and can time out well before that.
+_VINTAGES_A_REQUEST = 500
 _SECONDS_BETWEEN_REQUESTS = 0.5
 _MOST_PAGES = 50
+_ALL_TIME = dt.date(1776, 7, 4), dt.date(9999, 12, 31)
+
+_Day = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")]
+Item = TypeVar("Item")
 
 
 class _Observation(BaseModel):
-    date: str = Field(pattern=r"^\d{4}-\d\d-\d\d$")
+    date: _Day
     value: str = Field(pattern=r"^[-+.\deE]*$")
     """A point stands for a missing value."""
 
+    @property
+    def cells(self) -> str:
+        return f"{self.date},{'' if self.value == '.' else self.value}"
 
-class _Page(BaseModel):
+
+class _Revision(_Observation):
+    realtime_start: _Day
+    realtime_end: _Day
+
+
+class _Page(BaseModel, Generic[Item]):
     count: int
-    observations: list[_Observation]
+    items: list[Item] = Field(validation_alias=AliasChoices("observations", "vintage_dates"))
 
 
 class _Pace:
@@ -37,25 +56,67 @@ class _Pace:
 _pace = _Pace()
 
 
+@dataclass
+class _Series:
+    """The requests for one series, with their replies as they came."""
+
+    client: httpx.Client
+    name: str
+    key: str
+    replies: list[bytes] = field(default_factory=list)
+
+    def listed(self, what: str, page_type: type[_Page[Item]], **asked: object) -> list[Item]:
+        query = {"series_id": self.name, "api_key": self.key, "file_type": "json"}
+        query |= {name: str(value) for name, value in asked.items()}
+        items: list[Item] = []
+        counts: list[int] = []
+        while not counts or len(items) < counts[0]:
+            _pace.wait()
+            paging = {"limit": _LARGEST_PAGES[what], "offset": len(items)}
+            base = source_settings().fred_api_url
+            self.replies.append(download(self.client, base, f"fred/series/{what}", query | paging))
+            try:
+                page = page_type.model_validate_json(self.replies[-1])
+            except ValidationError:
+                raise FetchError(f"FRED's reply is cut off, or is not a list of {what}.") from None
+            counts.append(page.count)
+            if page.count != counts[0] or not page.items:
+                raise FetchError(f"FRED's pages stopped or changed after {len(items):,} {what}.")
+            if len(counts) > _MOST_PAGES or sum(map(len, self.replies)) > limits().max_upload_bytes:
+                raise FetchError("The series is too large (TAILCAST_MAX_UPLOAD_BYTES).")
+            items += page.items
+        return items
+
+    def as_files(self, header: str, rows: Iterable[str]) -> tuple[bytes, bytes]:
+        return b"\n".join(self.replies), "\n".join([header, *rows, ""]).encode()
+
+
 def observations(client: httpx.Client, series: str, key: str) -> tuple[bytes, bytes]:
     """The replies as they came, one to a line, and the series as FRED's own CSV would hold it."""
-    query = {"series_id": series, "api_key": key, "file_type": "json"}
-    replies: list[bytes] = []
-    rows: list[str] = []
-    counts: set[int] = set()
-    while not counts or len(rows) < max(counts):
-        _pace.wait()
-        paging = {"limit": _LARGEST_PAGE, "offset": len(rows)}
-        base = source_settings().fred_api_url
-        replies.append(download(client, base, "fred/series/observations", {**query, **paging}))
-        try:
-            page = _Page.model_validate_json(replies[-1])
-        except ValidationError:
-            raise FetchError("FRED's reply is cut off, or is not a list of observations.") from None
-        counts.add(page.count)
-        if len(counts) > 1 or not page.observations:
-            raise FetchError(f"FRED's pages stopped or changed after {len(rows):,} observations.")
-        if len(replies) > _MOST_PAGES or sum(map(len, replies)) > limits().max_upload_bytes:
-            raise FetchError("The series is too large (TAILCAST_MAX_UPLOAD_BYTES).")
-        rows += (f"{o.date},{'' if o.value == '.' else o.value}" for o in page.observations)
-    return b"\n".join(replies), "\n".join([f"observation_date,{series}", *rows, ""]).encode()
+    asking = _Series(client, series, key)
+    found = asking.listed("observations", _Page[_Observation])
+    return asking.as_files(f"observation_date,{series}", (each.cells for each in found))
+
+
+def vintages(
+    client: httpx.Client, series: str, key: str, since: dt.date | None
+) -> tuple[bytes, bytes]:
+    """Like `observations`, in ALFRED's long layout, for the vintages from that of `since` on.
+
+    The requests' spans leave no day out, so a value that is cut at their bounds goes on unchanged.
+    """
+    asking = _Series(client, series, key)
+    days = asking.listed("vintagedates", _Page[dt.date])
+    first = max((day for day in days if since and day <= since), default=_ALL_TIME[0])
+    starts = sorted(day for day in days if day >= first)[::_VINTAGES_A_REQUEST]
+    ends = [*(start - dt.timedelta(days=1) for start in starts[1:]), _ALL_TIME[1]]
+    rows = [
+        f"{each.cells},{each.realtime_start},{each.realtime_end}"
+        for start, end in zip(starts, ends, strict=True)
+        for each in asking.listed(
+            "observations", _Page[_Revision], realtime_start=start, realtime_end=end
+        )
+    ]
+    return asking.as_files(
+        f"period_start_date,{series},realtime_start_date,realtime_end_date", rows
+    )

@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tailcast.core.specs import Fields
 
-Publisher = Literal["french", "fred", "fred_md", "goyal_welch", "ads", "spf"]
+Publisher = Literal["french", "fred", "fred_md", "goyal_welch", "ads", "spf", "philadelphia_fed"]
 
 # An id becomes part of an address, so it has no dot or slash to leave the publisher's folder by.
 _IDS: dict[Publisher, tuple[str, str]] = {
@@ -22,7 +22,9 @@ _IDS: dict[Publisher, tuple[str, str]] = {
     "goyal_welch": (r"(?i:monthly|quarterly)?", "Monthly, Quarterly or none"),
     "ads": (r"(?i:ads|ads_index)?", "none"),
     "spf": (r"\w+", "a file name without .xlsx, as in Mean_RECESS_Level, or anxious_index"),
+    "philadelphia_fed": (r"\w+", "a real-time file's name without .xlsx, as in routputQvQd"),
 }
+_WITH_HISTORY = ("fred", "fred_md", "philadelphia_fed")
 
 
 class Source(Fields):
@@ -33,12 +35,18 @@ class Source(Fields):
     """The publisher's name for the series or file."""
     table: str | None = Field(None, max_length=200)
     """The sheet or block to read; by default the first."""
+    history: bool = False
+    """Also fetch what was published before, for backtests. `fred` needs an API key for it."""
 
     @model_validator(mode="after")
     def _known_form(self) -> Self:
         pattern, description = _IDS[self.publisher]
         if not re.fullmatch(pattern, self.id, re.ASCII):
             raise ValueError(f"the id for {self.publisher} is {description}")
+        if self.history and self.publisher not in _WITH_HISTORY:
+            raise ValueError(f"only {', '.join(_WITH_HISTORY)} have a history")
+        if self.history and self.publisher == "fred_md" and self.id not in ("", "current"):
+            raise ValueError("the history of fred_md holds every vintage, so leave the id out")
         return self
 
 

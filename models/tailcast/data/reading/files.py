@@ -18,8 +18,8 @@ from tailcast.data.reading.dates import is_annual
 from tailcast.data.reading.factsheets import unfold_months
 from tailcast.data.reading.grid import Grid, quoted
 from tailcast.data.reading.options import Habits, ReadOptions
-from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.real_time import RealTimePeriods, from_vintage_columns, vintage_columns
+from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.tables import Table, read_block
 from tailcast.data.reading.vintage_zips import Files, from_vintage_files, vintage_files
 from tailcast.data.units import ColumnUnit

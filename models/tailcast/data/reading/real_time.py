@@ -99,7 +99,9 @@ def from_vintage_columns(columns: Sequence[VintageColumn], frequency: Frequency)
     notes = {name: _note(heading, frequency) for heading, name in names.items()}
     periods = np.unique(np.concatenate([column.periods for column in columns]))
 
-    def table(held: Mapping[str, VintageColumn], day: dt.date, _: Collection[str] | None) -> Dataset:
+    def table(
+        held: Mapping[str, VintageColumn], day: dt.date, _: Collection[str] | None
+    ) -> Dataset:
         spread = {names[h]: np.full(len(periods), np.nan) for h in headings if h in held}
         for heading, column in held.items():
             spread[names[heading]][np.searchsorted(periods, column.periods)] = column.values
@@ -190,19 +192,20 @@ class RealTimePeriods:
         notes = {name: _note(h, frequency) for name, h in zip(names, values, strict=True)}
         cells = np.array(list(values.values()))
 
-        def table(day: np.datetime64, _: Collection[str] | None) -> Dataset:
-            current = (starts <= day.astype(np.int64)) & (ends >= day.astype(np.int64))
+        def table(day: dt.date, _: Collection[str] | None) -> Dataset:
+            count = np.datetime64(day).astype(np.int64)
+            current = (starts <= count) & (ends >= count)
             spread = np.full((len(names), len(periods)), np.nan)
             spread[:, rows[current]] = cells[:, current]
             columns = dict(zip(names, spread, strict=True))
-            return _dataset(periods, columns, notes, frequency, day.item())
+            return _dataset(periods, columns, notes, frequency, day)
 
         has_value = ~np.isnan(cells).all(axis=0) & (starts <= ends)
         if not has_value.any():
             raise InputError("Every value's real-time period ends before it starts.")
-        days = np.unique(starts[has_value]).astype("datetime64[D]")
+        days = np.unique(starts[has_value]).astype("datetime64[D]").tolist()
         _require_few_enough(len(days), cells.size)
-        return with_history([Release(start_of(day.item()), partial(table, day)) for day in days])
+        return with_history([Release(start_of(day), partial(table, day)) for day in days])
 
 
 def _position(names: Sequence[str], *choices: str) -> int:

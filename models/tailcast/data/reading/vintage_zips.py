@@ -23,8 +23,9 @@ _MEMBER = re.compile(
     r"(?:fred.?[mq]d.?)?((?:19|20)\d\d)(-rev-|[-m])(0?[1-9]|1[0-2])(?:-[mq]d)?\.csv", re.IGNORECASE
 )
 
-Files = Mapping[pd.Period, tuple[str, Callable[[], bytes]]]
-"""By month, a vintage's file name and how to get its content."""
+VintageFile = tuple[str, Callable[[], bytes]]
+"""Its name, and how to get its content."""
+Files = Mapping[pd.Period, VintageFile]
 
 
 def vintage_files(content: bytes) -> Files:
