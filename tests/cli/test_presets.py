@@ -37,7 +37,7 @@ def test_us_equity_has_every_analysis_that_forecasts_one_series():
 def publish_as_of(publishers, today):
     """Each file as far as it would reach on that day."""
     today = pd.Timestamp(today)
-    names = ("factors", "daily", "tb3ms", "gs10", "baa", "gdpc1", "ads", "spf")
+    names = ("factors", "daily", "tb3ms", "gs10", "baa", "ads", "spf")
     frames = {name: data.frame for name, data in paper_datasets(*names).items()}
     frames["sp500"] = tailcast.read(reference_file("yahoo_GSPC_web_download.csv")).frame
 
@@ -49,8 +49,13 @@ def publish_as_of(publishers, today):
     publishers.french("F-F_Research_Data_Factors", public("factors", 45))
     publishers.french("F-F_Research_Data_Factors_daily", public("daily", 45, "M"))
     publishers.fred("SP500", public("sp500", 1)["close"].loc["2009-06-01":])
-    for name, days in (("tb3ms", 3), ("gs10", 3), ("baa", 3), ("gdpc1", 28)):
+    for name, days in (("tb3ms", 3), ("gs10", 3), ("baa", 3)):
         publishers.fred(name.upper(), public(name, days)[name])
+    gdp = tailcast.read(reference_file("philfed_ROUTPUTQvQd.xlsx"))
+    published = (each for each in gdp.history[-70:] if each.at.date() <= today.date())
+    publishers.real_time(
+        "ROUTPUT", {each.at.date(): each.read(None).frame["routput"] for each in published}
+    )
     publishers.ads(public("ads", 5, "W-SAT")["ads_index"].loc["1985-01-01":])
     publishers.spf(public("spf", -45))
 
@@ -63,6 +68,9 @@ def test_us_equity_forecasts_are_not_late_under_realistic_delays(tmp_path):
             client = service.client
             monthly = [m["name"] for m in client.read("/v1/models") if m["name"] != "us_recession"]
             assert client.read("/v1/models/us_recession/forecast")[0]["period"] == "2019Q3"
+            [first_run] = service.runs("us_recession")
+            origins = client.frame(f"/v1/jobs/{first_run['id']}/tables/origins", origin="2012Q3")
+            assert set(origins["data_as_of"]) == {"2012-11-15"}
             assert all(
                 "price-only" in client.read(f"/v1/models/{m}")["description"] for m in monthly
             )

@@ -1,5 +1,6 @@
 """Fetching, against a server on loopback that the tests start."""
 
+import datetime as dt
 import json
 import re
 
@@ -8,9 +9,12 @@ import pandas as pd
 import pytest
 
 from tailcast.data.limits import limits
+from tailcast_store import clock
+from tailcast_workers.sources import fred_api
 from tailcast_workers.sources.downloads import FetchError
 from tailcast_workers.sources.publishers import fetch
 from tailcast_workers.sources.settings import Source, source_settings
+from testbed.cases.vintages import fred_md_zip, revised_vintages
 from testbed.service import Deployment, ok, refusal
 from tests.support.publishers import FRED_API, FRED_KEY, Publishers, Reply
 
@@ -213,3 +217,81 @@ def test_refreshing_through_the_service(publishers, backend, tmp_path):
         refresh(confirm=True)
         assert stored() == (100 * YIELD).tolist()
         assert len(client.read("/v1/datasets/baa/vintages")) == 3
+
+
+DAYS = [f"2021-{month:02}-05" for month in range(3, 13)]
+VINTAGES = {day: own["x"] for day, own in revised_vintages(YIELD.to_frame("x"), DAYS).items()}
+
+
+def history(source, since=None):
+    releases = fetch(Source(**source, history=True), since).reading.dataset.history
+    return {str(each.at.date()): each.read(None).frame.iloc[:, 0].tolist() for each in releases}
+
+
+def test_alfreds_pages_and_spans_read_as_no_revisions(publishers, configure, monkeypatch):
+    source = {"publisher": "fred", "id": "X"}
+    with pytest.raises(FetchError, match="TAILCAST_FRED_API_KEY"):
+        history(source)
+    configure(fred_api_key=FRED_KEY)
+    monkeypatch.setattr(fred_api, "_VINTAGES_A_REQUEST", 4)
+    monkeypatch.setattr(fred_api, "_SECONDS_BETWEEN_REQUESTS", 0)
+    with pytest.raises(FetchError, match="does not exist in ALFRED"):
+        history(source)
+    publishers.alfred("X", VINTAGES)
+    publishers.page_size, publishers.most_vintages = 7, 4
+    assert history(source) == {day: own.tolist() for day, own in VINTAGES.items()}
+    assert history(source, dt.date(2021, 11, 5)) == {d: VINTAGES[d].tolist() for d in DAYS[-2:]}
+
+
+def test_fred_mds_history_comes_from_its_zips_and_then_from_monthly_files(publishers, monkeypatch):
+    monkeypatch.setattr(clock, "now", lambda: dt.datetime(2022, 3, 9, tzinfo=dt.UTC))
+    months = ["2014-11", "2014-12", "2020-11", "2020-12", "2021-01", "2022-02"]
+    frames = {month: (YIELD + number).to_frame("X") for number, month in enumerate(months)}
+    old, newer = (fred_md_zip(list(frames.items())[at : at + 2]) for at in (0, 2))
+    publishers.files["/fred-md/historical_fred-md.zip"] = old
+    publishers.files["/fred-md/historical-vintages-of-fred-md-2015-01-to-2020-12.zip"] = newer
+    publishers.fred_md(frames["2021-01"], [1], "2021-01")
+    publishers.fred_md(frames["2022-02"], [1], "2022-02-md")
+    found = history({"publisher": "fred_md"})
+    assert {day[:7]: own for day, own in found.items()} == {
+        m: f["X"].tolist() for m, f in frames.items()
+    }
+
+    publishers.requests.clear()
+    assert list(history({"publisher": "fred_md"}, dt.date(2021, 12, 31))) == ["2022-02-28"]
+    assert history({"publisher": "fred_md"}, dt.date(2022, 2, 28)) == {}
+    assert not any(request.path.endswith(".zip") for request in publishers.requests)
+
+
+def test_a_refresh_adds_only_the_vintages_that_are_new(tmp_path, publishers):
+    quarters = YIELD.set_axis(pd.period_range("2015Q1", periods=24, freq="Q")).to_frame("x")
+    days = ["2020-02-15", "2020-05-15", "2020-08-15"]
+    gdp = {day: own["x"].round(3) for day, own in revised_vintages(quarters, days).items()}
+    sources = {
+        "x": {"publisher": "fred", "id": "X", "history": True},
+        "gdp": {"publisher": "philadelphia_fed", "id": "routputQvQd", "history": True},
+        "newest": {"publisher": "philadelphia_fed", "id": "routputQvQd"},
+    }
+    with Deployment(tmp_path, **publishers.settings, fred_api_key=FRED_KEY, workers=1) as service:
+        client = service.client
+
+        def refresh(name):
+            job = client.wait(ok(client.post(f"/v1/datasets/{name}/refresh"))["id"])
+            return client.read(f"/v1/jobs/{job}/result")["findings"][0]
+
+        for name, source in sources.items():
+            ok(client.put(f"/v1/datasets/{name}", json={"source": source}))
+        publishers.alfred("X", {day: VINTAGES[day] for day in DAYS[:8]})
+        publishers.real_time("ROUTPUT", {day: gdp[day] for day in days[:2]})
+        assert "gained 8 vintages" in refresh("x") and "gained 2 vintages" in refresh("gdp")
+        publishers.alfred("X", VINTAGES)
+        publishers.real_time("ROUTPUT", gdp)
+        assert "gained 2 vintages" in refresh("x")
+        assert publishers.requests[-1].query["realtime_start"] == DAYS[7]
+        assert "gained 1 vintage." in refresh("gdp") and "history" not in refresh("newest")
+        assert "unchanged" in refresh("x") and "unchanged" in refresh("gdp")
+        then = client.frame("/v1/series", expr="gdp.routput", as_of="2020-08-14")
+        assert then["value"].tolist() == gdp[days[1]].tolist()
+        assert client.read("/v1/datasets/newest")["history"] is None
+        french = {"publisher": "french", "id": "X", "history": True}
+        assert "have a history" in refusal(client.put("/v1/datasets/x", json={"source": french}))

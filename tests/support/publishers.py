@@ -17,11 +17,13 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 
+from testbed.cases.vintages import fred_md_csv, real_time_periods
 from testbed.reference_data import FOLDER, reference_file
 from tests.support.files import workbook, zipped
 
 FRED_KEY = "0123456789abcdef0123456789abcdef"
 FRED_API = "/fred-api/fred/series/observations"
+FRED_VINTAGE_DATES = "/fred-api/fred/series/vintagedates"
 _SPF = "/philadelphia/survey-of-professional-forecasters"
 
 
@@ -43,10 +45,12 @@ def french_zip(name, tables):
     return zipped({f"{name}.csv": f"{text}\nCopyright 2025 Nobody\n".replace("\n", "\r\n")})
 
 
-def fred_md_csv(frame, codes):
-    dated = frame.set_axis([f"{period.month}/1/{period.year}" for period in frame.index])
-    header, rows = dated.to_csv(index_label="sasdate").split("\n", 1)
-    return f"{header}\nTransform:,{','.join(map(str, codes))}\n{rows}".encode()
+def philadelphia_xlsx(name, vintages):
+    """`vintages` are quarterly series, by the day of their quarterly vintage."""
+    columns = {pd.Period(day, "Q").strftime(f"{name}%yQ%q"): own for day, own in vintages.items()}
+    table = pd.DataFrame(columns).astype(object).fillna("#N/A")
+    rows = [[quarter.strftime("%Y:Q%q"), *row] for quarter, row in table.iterrows()]
+    return workbook(Sheet1=[["DATE", *table.columns], *rows])
 
 
 def ads_xlsx(series):
@@ -72,6 +76,11 @@ class Reply(NamedTuple):
     length: int | str | None = "true"
     """The Content-Length to claim; None sends none and just closes."""
     delay: float = 0
+
+
+def _bad(fault):
+    error = {"error_code": 400, "error_message": f"Bad Request.  {fault}"}
+    return Reply(json.dumps(error).encode(), 400)
 
 
 class Request(NamedTuple):
@@ -107,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Publishers:
     def __init__(self):
         self.files, self.requests = {}, []
-        self.page_size = 100_000
+        self.page_size, self.most_vintages, self._histories = 100_000, 2_000, {}
         self._upcoming = defaultdict(list)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.publishers = self
@@ -135,6 +144,15 @@ class Publishers:
         path = f"/fred/graph/fredgraph.csv?id={series_id}"
         return self._put(path, series, lambda data: fred_csv(series_id, data))
 
+    def alfred(self, series_id, vintages):
+        """Serve series, by the day of their vintage, through the API."""
+        self.fred(series_id, vintages[max(vintages)])
+        self._histories[series_id] = sorted(vintages), real_time_periods(vintages)
+
+    def real_time(self, name, vintages):
+        path = f"/philadelphia/real-time-data/data-files/xlsx/{name.lower()}qvqd.xlsx"
+        return self._put(path, vintages, lambda data: philadelphia_xlsx(name, data))
+
     def french(self, name, tables):
         return self._put(f"/french/{name}_CSV.zip", tables, lambda data: french_zip(name, data))
 
@@ -160,6 +178,7 @@ class Publishers:
         self.fred_md(content("fredmd_2026-01.csv"))
         self.ads(content("philfed_ADS_2026-04.xlsx"))
         self.spf(content("philfed_spf_Mean_RECESS_Level_2022Q2.xlsx"))
+        self.real_time("ROUTPUT", content("philfed_ROUTPUTQvQd.xlsx"))
         anxious = content("philfed_spf_anxious_index_chart_2022Q1.xlsx")
         self.files[f"{_SPF}/anxious-index/anxious_index_chart.xlsx"] = anxious
         for path in FOLDER.glob("french_*_CSV.zip"):
@@ -177,21 +196,41 @@ class Publishers:
         path = request.path + (f"?id={request.query['id']}" if "id" in request.query else "")
         if self._upcoming[path]:
             return self._upcoming[path].pop(0)
+        if path == FRED_VINTAGE_DATES or "realtime_start" in request.query:
+            return self._history(request.query)
         if path == FRED_API:
             return self._observations(request.query)
         return Reply(self.files[path]) if path in self.files else Reply(b"<html>No</html>", 404)
 
+    def _page(self, query, name, items):
+        offset, limit = int(query["offset"]), min(int(query["limit"]), self.page_size)
+        page = {"count": len(items), "offset": offset, "limit": limit, name: items[offset:][:limit]}
+        return Reply(json.dumps(page).encode())
+
     def _observations(self, query):
         content = self.files.get(f"/fred/graph/fredgraph.csv?id={query['series_id']}")
         if query.get("api_key") != FRED_KEY or content is None:
-            fault = "The series does not exist." if content is None else "The key is unknown."
-            error = {"error_code": 400, "error_message": f"Bad Request.  {fault}"}
-            return Reply(json.dumps(error).encode(), 400)
+            return _bad("The series does not exist." if content is None else "The key is unknown.")
         rows = [line.split(",") for line in content.decode().splitlines()[1:]]
-        offset, limit = int(query["offset"]), min(int(query["limit"]), self.page_size)
-        page = [{"date": date, "value": value or "."} for date, value in rows[offset:][:limit]]
-        document = {"count": len(rows), "offset": offset, "limit": limit, "observations": page}
-        return Reply(json.dumps(document).encode())
+        return self._page(query, "observations", [{"date": d, "value": v or "."} for d, v in rows])
+
+    def _history(self, query):
+        """Like ALFRED, it cuts each real-time period at the request's bounds."""
+        if query["series_id"] not in self._histories:
+            return _bad("The series does not exist in ALFRED but may exist in FRED.")
+        days, rows = self._histories[query["series_id"]]
+        if "realtime_start" not in query:
+            return self._page(query, "vintage_dates", days)
+        first, last = query["realtime_start"], query["realtime_end"]
+        if sum(first <= day <= last for day in days) > self.most_vintages:
+            return _bad("This exceeds the maximum number of vintage dates allowed.")
+        found = [
+            {"date": date, "value": repr(value)}
+            | {"realtime_start": max(start, first), "realtime_end": min(end, last)}
+            for date, value, start, end in rows
+            if start <= last and end >= first
+        ]
+        return self._page(query, "observations", found)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

@@ -212,6 +212,11 @@ class ForecastSpec(DataSpec):
     estimation: Estimation = Estimation()
     backtest: Backtest | None = None
 
+    @property
+    def scores_first_releases(self) -> bool:
+        """Whether those are its outcomes, in a backtest and in a saved model's record."""
+        return self.backtest is not None and self.backtest.outcomes == "first_release"
+
     def series(self) -> dict[str, Target]:
         """What is forecast, by the names that the tables use."""
         return {UNNAMED: Target("target")}

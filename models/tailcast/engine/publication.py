@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tailcast.core.inputs import Inputs, evaluate_inputs
-from tailcast.core.needs import LAGGED, Need, Role
+from tailcast.core.needs import LAGGED, Need
 from tailcast.core.specs import ForecastSpec
 from tailcast.data.calendars import PANDAS_CODES, from_ordinals, ordinals
 from tailcast.data.dataset import Dataset
@@ -69,8 +69,8 @@ def _starts(latest: pd.Series, then: pd.Series) -> bool:
 
 
 def timeline_of(spec: ForecastSpec, datasets: Mapping[str, Dataset]) -> Timeline:
-    """That of the inputs which forecasts are made from."""
-    return Timeline(datasets, (n.expression for n in spec.needs() if n.role is not Role.COMPANION))
+    """That of all its inputs."""
+    return Timeline(datasets, (need.expression for need in spec.needs()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ class Publication:
     def _unchanging(self) -> dict[Need, pd.Series]:
         def is_fixed(need: Need) -> bool:
             datasets = {name for name, _ in columns_used(need.expression)}
-            return need.role is Role.COMPANION or datasets.isdisjoint(self.timeline.columns)
+            return datasets.isdisjoint(self.timeline.columns)
 
         known = self.inputs.series
         return {n: known[n.field] for n in self.spec.needs() if n.field in known and is_fixed(n)}
@@ -159,7 +159,10 @@ class Publication:
 
     def _revised(self, spec: ForecastSpec, inputs: Inputs, name: str) -> set[str]:
         then, now = inputs.series, self.inputs.series
-        fields = {need.field for each in (spec, self.spec) for need in each.needs_of(name)}
+        # A part may read what is given for its whole.
+        is_part = self.spec.target_of(name).is_part
+        needs = (each.needs() if is_part else each.needs_of(name) for each in (spec, self.spec))
+        fields = {need.field for own in needs for need in own}
         return {
             field
             for field in fields

@@ -178,8 +178,7 @@ def _with_outcomes(prepared: Prepared, walk: Walk) -> Walk:
     """With those that the backtest asks for."""
     spec, datasets = prepared.spec, prepared.datasets
     assert isinstance(spec, ForecastSpec)
-    is_first = spec.backtest and spec.backtest.outcomes == "first_release"
-    if not (is_first and walk.backtest and timeline_of(spec, datasets).columns):
+    if not (spec.scores_first_releases and walk.backtest and timeline_of(spec, datasets).columns):
         return walk
     series = first_released_series(spec, prepared.inputs, datasets, walk.plan.roster.series)
     tracks = (replace(track, series=series[track.series.name]) for track in walk.tracks)

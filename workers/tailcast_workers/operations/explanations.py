@@ -117,7 +117,11 @@ def _moves(
             again = forecast_from(evaluated(session, earlier).roster, fits, origins)
             is_new = again["method"].isin(outdated)
             restated = pd.concat([previous[~previous["method"].isin(outdated)], again[is_new]])
-        revised = restated if earlier.pins == latest.pins else forecast_from(roster, fits, origins)
+        # With a history, even a forecast that this very run backfilled is from older data.
+        is_same = earlier.pins == latest.pins and not any(
+            "history" in p for p in latest.pins.values()
+        )
+        revised = restated if is_same else forecast_from(roster, fits, origins)
         moved = forecast_from(roster, fits, origins_of(current))
         # This release cannot split a move that an older one made.
         moved = moved[~moved["method"].isin(_outdated(session, latest, roster))]

@@ -1,7 +1,6 @@
 """What came about after a model's forecasts, read from the data and never stored."""
 
 import datetime as dt
-import math
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,9 +13,11 @@ from cachetools import LRUCache, cached
 
 from tailcast.core.inputs import evaluate_need
 from tailcast.core.tables import texts
+from tailcast.data.alignment import unit_factor
 from tailcast.data.calendars import Frequency, from_ordinals, labels, ordinals, parse_labels
 from tailcast.data.units import Unit
 from tailcast.errors import InputError
+from tailcast.forecasting.first_releases import first_released
 from tailcast.forecasting.series import Series, read_series
 from tailcast.forecasting.tracks import frequency_of_rows
 from tailcast.numerics.arrays import Bools, Ints
@@ -43,15 +44,18 @@ class _Key(NamedTuple):
 
 @cached(
     LRUCache(20_000),
-    key=lambda session, version, name, pins: orjson.dumps(
-        [version.model_id, version.version, version.created_at, name, pins]
+    key=lambda session, version, name, pins, first=False: orjson.dumps(
+        [version.model_id, version.version, version.created_at, name, pins, first]
     ),
     lock=threading.Lock(),
 )
 def series_on(
-    session: Session, version: ModelVersion, name: str, pins: Mapping[str, Pin]
+    session: Session, version: ModelVersion, name: str, pins: Mapping[str, Pin], first: bool = False
 ) -> Series:
-    """A version's series in those data, from its own fields alone and past the sample's end."""
+    """A version's series in those data, from its own fields alone and past the sample's end.
+
+    With `first`, each period has the value that it was first published with.
+    """
     spec = version_spec(version).expanded_for(name)
     target, datasets = spec.target_of(name), load_pinned(session, pins)
     if target.mix:
@@ -64,18 +68,14 @@ def series_on(
             if not need.is_optional:
                 raise
             faults[need.field] = error
+        else:
+            if first:
+                fields[need.field] = first_released(spec, need, datasets, fields[need.field])
     return read_series(spec, name, fields, faults, past_sample=True)
 
 
-def _factor(then: Series, now: Series) -> float:
-    """The same history a hundred times larger or smaller has only changed its unit."""
-    ratios = (then.returns / now.returns).replace([0, np.inf, -np.inf], np.nan).dropna()
-    usual = ratios.median() if len(ratios) else 1
-    return next((f for f in (100, 0.01) if math.isclose(usual, f, rel_tol=0.1)), 1)
-
-
 def _in_the_unit_of(then: Series, now: Series) -> Series:
-    if now is then or (factor := _factor(then, now)) == 1:
+    if now is then or (factor := unit_factor(then.returns, now.returns)) == 1:
         return now
     measured = {m: v if m.startswith("p_") else v * factor for m, v in now.measured.items()}
     holdings = now.holdings and now.holdings.scaled(factor)
@@ -102,7 +102,8 @@ def in_one_unit(
     for unit, issued in rows[rows["unit"] != now.unit].groupby("unit"):
         key = _Key(int(issued["version"].iloc[0]), now.name, str(unit))
         returns = issued.index[~issued["measure"].str.startswith("p_")]
-        factors[returns] = _factor(_as_issued(session, model, key, as_of)[1], now)
+        then = _as_issued(session, model, key, as_of)[1]
+        factors[returns] = unit_factor(then.returns, now.returns)
     scaled = {column: rows[column] / factors for column in ("value", "realized", "raw_value")}
     return rows.assign(**scaled, unit=now.unit)
 
@@ -122,7 +123,8 @@ class _Newest:
             pins = pin_available(self.session, version.datasets, stored_by=self.as_of)
             self.pins[key.version] = version, pins
         version, pins = self.pins[key.version]
-        return series_on(self.session, version, key.series, pins)
+        first = version_spec(version).scores_first_releases
+        return series_on(self.session, version, key.series, pins, first)
 
     def series(self, key: _Key, frequency: Frequency) -> tuple[Series, str | None]:
         """In the rows' unit, and why it is not from the newest data, if it is not."""
