@@ -18,6 +18,7 @@ PAPER_FILES: dict[str, tuple[str, str | None]] = {
     "ads": ("philfed_ADS_2026-04.xlsx", None),
     "spf": ("philfed_spf_Mean_RECESS_Level_2022Q2.xlsx", None),
     "fredmd": ("fredmd_2026-01.csv", None),
+    "routput": ("philfed_ROUTPUTQvQd.xlsx", None),
     "shiller": ("shiller_ie_data.xls", None),
     "kostakis": ("kostakis_2015_monthly.csv", None),
     "rapach_zhou": ("rapach_zhou_2013.xls", "Monthly"),

@@ -118,7 +118,7 @@ def test_a_models_backfill_and_outcomes_are_as_published_and_replay_pins_them(cl
             for owner in (f"jobs/{job}", f"models/{name}")
         )
         pd.testing.assert_frame_equal(theirs[list(ours)], ours)
-    rows = client.frame(f"/v1/models/{name}/forecasts", period="2019-09", horizon=1)
+    rows = client.frame(f"/v1/models/{name}/forecasts", period="2019-09", horizon=1, measure="mean")
     assert set(rows["realized"]) == {VINTAGES["2019-10-10"].iloc[-1]}
     steps = client.frame(f"/v1/models/{name}/changes", method="outlook")
     assert (steps["data_revisions"] != 0).any()
