@@ -23,8 +23,8 @@ The store is sent 300 made-up vintages of 126 monthly series from 1959, in two z
 its last three months, and every twelfth its last five years. Its growth is set beside eight bytes
 for each changed cell, twice, plus one copy of the table.
 
-The backtests cover 300 months, on one core, with every default. Both predictors are revised by every
-vintage and the return never is. The loop runs the analysis without a backtest on each vintage in
+The backtests cover 300 months, on one core, with every default. Every vintage revises both
+predictors, and none the return. The loop runs the analysis without a backtest on each vintage in
 turn, and is scaled up from every tenth; for `news`, on the Philadelphia Fed's GDP with the survey,
 from every twentieth. The target is to cost at most five ordinary backtests or a tenth of the loop.
 """
@@ -60,7 +60,8 @@ def _storage() -> Iterator[Comparison]:
         seconds, [[after]] = time.perf_counter() - started, service.sql(used)
         assert service.client.read("/v1/datasets/panel")["history"]["vintages"] == VINTAGES
     allowed = 8 * (2 * changed + vintages[-1][1].size)
-    note = f"{changed:,} cells changed. The zips take {sum(map(len, zips)) / 1e6:.0f} MB, and {seconds:.0f} s to upload"
+    sent = sum(map(len, zips)) / 1e6
+    note = f"{changed:,} cells changed. The zips take {sent:.0f} MB, and {seconds:.0f} s to upload"
     yield Comparison(
         "300 vintages in the store",
         "that allowance",
