@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from fastapi import Query, Request, Response
 
 from tailcast.analyses.portfolio.spec import PORTFOLIO
+from tailcast.core.needs import series_of
 from tailcast.data.names import suggestion
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.models import describe
@@ -20,7 +21,7 @@ from tailcast_store import datasets, issues, saved_models
 from tailcast_store.database import Session, database, newest_first
 from tailcast_store.errors import NotFoundError
 from tailcast_store.schema import Event, Job, SavedModel
-from tailcast_workers.operations.attention import Attention, attention, urgency
+from tailcast_workers.operations.attention import Attention, attention, series_named, urgency
 from tailcast_workers.operations.standings import Standing, standings
 
 router = page_router()
@@ -29,7 +30,7 @@ Item = TypeVar("Item")
 Search = Annotated[str, Query(max_length=200)]
 PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 
-_PAGE_SIZE, _RECENT = 40, 8
+_PAGE_SIZE, _RECENT, _SEARCHED = 40, 8, 500
 _kept, _keeping = LRUCache[Hashable, Any](96), threading.Lock()
 
 
@@ -111,16 +112,24 @@ def home(
         )
 
 
-def _about(session: Session, watch: Attention) -> dict[str, Any]:
-    """What every page of a model shows."""
+def _about(session: Session, watch: Attention, series: str | None) -> dict[str, Any]:
+    """What every page of a model shows. One series' page leaves out what is about others."""
     model = watch.model
+    described = describe(model, saved_models.current_version(session, model))
+    events = newest_first(session, Event, _SEARCHED if series else _RECENT, model=model.name)
+    if series and series != PORTFOLIO:
+        events = [event for event in events if series in (series_named(event) or [series])]
+        awaited = (
+            each for each in described.waiting_for if series_of(each.field) in (None, series)
+        )
+        described.waiting_for = list(awaited)
     return {
-        "model": describe(model, saved_models.current_version(session, model)),
+        "model": described,
         "watch": watch,
         "latest_success": saved_models.last_success(session, model),
         "runs": newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),
         "versions": saved_models.versions(session, model),
-        "events": newest_first(session, Event, _RECENT, model=model.name),
+        "events": events[:_RECENT],
     }
 
 
@@ -164,7 +173,7 @@ def model_page(
     with database().read() as session:
         model = saved_models.get(session, name)
         watch = attention(session, [model])[name]
-        about = _about(session, watch)
+        about = _about(session, watch, series)
         if not series and _is_book(session, model) and (book := _book(request, session, watch)):
             paged = _paged(book.listed(sort, reverse, search), number)
             view = {"sort": sort, "reverse": reverse, "search": search}

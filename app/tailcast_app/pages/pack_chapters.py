@@ -22,12 +22,14 @@ SECTIONS = 25
 
 
 def _with_sections(summary: pd.DataFrame, most: int) -> pd.DataFrame:
-    """All if there is room. If not, each model's first series and those that need attention."""
+    """Each model's first series and those that need attention; with room, all but holdings."""
     rows = summary.dropna(subset="value")
-    if len(rows) <= most:
+    rows = rows.assign(urgency=[urgency(flags_in(text)) for text in rows["attention"]])
+    portfolios = rows.loc[rows["series"] == PORTFOLIO, "model"]
+    is_holding = rows["model"].isin(portfolios) & (rows["series"] != PORTFOLIO)
+    if len(rows := rows[~is_holding | (rows["urgency"] > 0)]) <= most:
         return rows
     is_first = ~rows["model"].duplicated()
-    rows = rows.assign(urgency=rows["attention"].map(lambda text: urgency(flags_in(text))))
     # One book's troubles must not crowd out another's, or the other models.
     rows = rows[is_first | (rows["urgency"] > 0)].sort_values(
         "urgency", ascending=False, kind="stable"

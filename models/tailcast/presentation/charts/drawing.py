@@ -126,7 +126,12 @@ def _period_ticks(axis: Axis, drawn: Iterable[str]) -> dict[str, Any]:
     if len(periods := months[:: 3 if axis.hover == _QUARTER else 1]) > _FEW_PERIODS:
         return {}
     marked = periods[:: math.ceil(len(periods) / _MOST_TICKS)]
-    return {"tickvals": [f"{month}-15" for month in marked], "tickformat": axis.hover}
+    return {
+        "tickvals": [f"{month}-15" for month in marked],
+        "tickformat": axis.hover,
+        # Plotly would hide the labels at both ends of a line, which may be all of them.
+        "range": [f"{months[0]}-01", f"{months[-1] + 1}-01"],
+    }
 
 
 class Plot:

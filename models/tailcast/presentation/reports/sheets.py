@@ -24,12 +24,13 @@ from tailcast.presentation.wording import (
     periods,
     sentence,
     series_title,
+    span,
     words,
 )
 
 _MOST_ROWS, _LATEST_ROWS, _MOST_COLUMNS = 150, 12, 40
 _ACROSS, _REPEATED_COLUMNS = 7, 5
-PAPER, SCREEN = 58, 80
+PAPER, SCREEN = 58, 76
 """The room for a table, in ems: on A4, and on the dashboard at 1280 pixels."""
 _WRAPPED = 24
 """Longer text wraps, and needs no more room than this."""
@@ -64,6 +65,7 @@ class Column(NamedTuple):
     links: Sequence[str | None] = ()
     tones: Sequence[str] = ()
     """If given, the cells are badges."""
+    subtitle: str = ""
 
     @property
     def has_long_title(self) -> bool:
@@ -73,8 +75,9 @@ class Column(NamedTuple):
     @property
     def width(self) -> float:
         """In ems, with its padding. It errs on the wide side, since fonts differ."""
-        heading = 0.95 * max(map(len, self.title.split()), default=0)
-        return 1.7 + 0.62 * min(max([heading, *map(len, self.cells)]), _WRAPPED)
+        parts = f"{self.title} {self.subtitle}".replace("-", "- ").split()
+        heading = max(map(len, parts), default=0)
+        return 1.3 + 0.62 * min(max([heading, *map(len, self.cells)]), _WRAPPED)
 
 
 class Cell(NamedTuple):
@@ -256,8 +259,8 @@ def _methods_down(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterat
 def _methods_across(keys: Sequence[_Key], outputs: Mapping[str, _Cells]) -> Iterator[Column]:
     yield Column("Forecast", list(outputs), is_key=True)
     for key in keys:
-        title = ", ".join(getattr(key, field) for field in _telling(keys))
-        yield Column(title, [cells.get(key, MISSING) for cells in outputs.values()], is_number=True)
+        own = [cells.get(key, MISSING) for cells in outputs.values()]
+        yield Column(key.method, own, True, subtitle=key.period * ("period" in _telling(keys)))
 
 
 def forecast_sheet(forecast: Rows, units_of: Callable[[str], Units], leader: str) -> Sheet:
@@ -268,8 +271,8 @@ def forecast_sheet(forecast: Rows, units_of: Callable[[str], Units], leader: str
     outputs: dict[str, _Cells] = {}
     keys: dict[_Key, None] = {}
     for row in rows.to_dict("records"):
-        over = f" ({periods(row['horizon'], row['period'])})" if row["horizon"] > 1 else ""
-        key = _Key(row["series"], method_name(row["method"]), row["period"] + over)
+        over = f"{periods(row['horizon'], row['period'])} to " if row["horizon"] > 1 else ""
+        key = _Key(row["series"], method_name(row["method"]), over + row["period"])
         keys[key] = None
         cells = outputs.setdefault(sentence(output_name(row["measure"], row["level"])), {})
         cells[key] = units_of(key.series).for_measure(row["measure"]).show(row["value"])
@@ -279,7 +282,7 @@ def forecast_sheet(forecast: Rows, units_of: Callable[[str], Units], leader: str
     columns = list(lay_out(shown, outputs))
     notes = [f"The first {len(shown)} of {len(keys):,} rows."] if len(shown) < len(keys) else []
     if len({key.period for key in shown}) == 1:
-        notes.insert(0, f"Forecasts for {shown[0].period}.")
+        notes.insert(0, f"Forecasts {span(*rows[['horizon', 'period']].iloc[0])}.")
     if rows["measure"].isin(("quantile", "expected_shortfall")).any():
         notes.append("Quantiles are outcomes, so losses are negative.")
     if any(units_of(key.series).to_percent is None for key in shown):
