@@ -150,7 +150,7 @@ def _starts(folder: Path) -> Iterator[Comparison]:
         command = best_time(lambda: service.cli("run", "spec.json"), 2)
     yield Comparison("Cold start to ready, new store", "importing its libraries", ready, imports)
     yield Comparison(
-        "`tailcast run`, quantile example", "importing its libraries", command, imports
+        "`tailcast run`, quantile example", "importing its libraries", command, imports, 1 / 2
     )
     for case, cache in (
         ("", {}),

@@ -7,7 +7,8 @@ import tailcast
 from tailcast.analyses import all_analyses, get_analysis
 from tailcast.core.inputs import datasets_used
 from tailcast.engine.analysis import Forecasting
-from tailcast_app.cli.setups import JobEntry, Setup, read_document
+from tailcast_app.cli.documents import JobEntry, read_document
+from tailcast_app.cli.setups import Setup
 from tailcast_app.presets import PRESETS
 from testbed.paper_data import paper_datasets
 from testbed.reference_data import reference_file

@@ -1,5 +1,7 @@
 """The `tailcast` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -36,6 +38,9 @@ def _explain(error: Exception) -> str | None:
 
 def main() -> None:
     """Runs a command. An expected error ends it with one line and no traceback."""
+    # Searching the libraries for cycles, as they load and at exit, slows a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:

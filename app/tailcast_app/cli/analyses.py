@@ -34,7 +34,8 @@ def apply(
 ) -> None:
     """Set up datasets, sources, models and jobs from one file. Applying it again adds nothing."""
     from tailcast_app.cli.applying import Applier
-    from tailcast_app.cli.setups import Setup, read_document
+    from tailcast_app.cli.documents import read_document
+    from tailcast_app.cli.setups import Setup
     from tailcast_workers.runtime.background import configured_workers
 
     path = PRESETS[file] if file in PRESETS and not Path(file).is_file() else Path(file)
@@ -95,7 +96,7 @@ def run(
     from tailcast.analyses import get_analysis
     from tailcast.core.inputs import datasets_used
     from tailcast.presentation.table_text import arrow_table, csv_parts
-    from tailcast_app.cli.setups import JobEntry, read_document
+    from tailcast_app.cli.documents import JobEntry, read_document
 
     document = read_document(spec)
     entry = JobEntry.model_validate(

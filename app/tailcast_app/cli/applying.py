@@ -12,7 +12,8 @@ from rich.progress import Progress
 from tailcast.analyses import get_analysis
 from tailcast.core.specs import explain_invalid
 from tailcast.errors import InputError
-from tailcast_app.cli.setups import DatasetEntry, JobEntry, Setup, read_document
+from tailcast_app.cli.documents import JobEntry, read_document
+from tailcast_app.cli.setups import DatasetEntry, Setup
 from tailcast_store import datasets, jobs
 from tailcast_store.database import database
 from tailcast_store.errors import ConflictError

@@ -9,7 +9,8 @@ from rich.table import Table
 from tailcast.analyses import all_analyses
 from tailcast.engine.analysis import Forecasting
 from tailcast_app.cli.applying import Applier
-from tailcast_app.cli.setups import JobEntry, Setup
+from tailcast_app.cli.documents import JobEntry
+from tailcast_app.cli.setups import Setup
 from tailcast_store import saved_models
 from tailcast_store.database import database
 from tailcast_workers.operations import record_views

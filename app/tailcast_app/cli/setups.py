@@ -1,16 +1,14 @@
 """A set-up: the datasets, models and jobs that one TOML file declares."""
 
-import json
-import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from tailcast.core.specs import Fields, Identifier, Prose, distinct_names
+from tailcast.core.specs import Fields, Identifier
 from tailcast.data.reading.options import DecimalMark
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError
+from tailcast_app.cli.documents import JobEntry
 from tailcast_workers.operations.dataset_admin import DatasetDefinition
 from tailcast_workers.operations.model_admin import ModelDefinition
 
@@ -43,15 +41,6 @@ class DatasetEntry(DatasetDefinition):
         return DatasetDefinition.model_validate(self.model_dump(include=own))
 
 
-class JobEntry(Fields):
-    """One analysis to run, as a set-up or a spec file gives it."""
-
-    title: Prose = ""
-    analysis: Identifier
-    spec: dict[str, Any]
-    """A `job` field in it may name an earlier job of the same set-up."""
-
-
 class Setup(Fields):
     """Everything that one file declares, by name."""
 
@@ -59,14 +48,3 @@ class Setup(Fields):
     models: dict[Identifier, ModelDefinition] = Field(default_factory=dict)
     jobs: dict[Identifier, JobEntry | Path] = Field(default_factory=dict)
     """Each is a table, or the path of a file that holds one."""
-
-
-def read_document(path: Path) -> Any:
-    """A JSON file's content, or a TOML file's."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".toml":
-            return tomllib.loads(text)
-        return json.loads(text, object_pairs_hook=distinct_names)
-    except ValueError as error:
-        raise InputError(f"{path} cannot be read: {error}") from None

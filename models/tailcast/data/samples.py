@@ -1,6 +1,9 @@
 """Real market data that ship inside arch and statsmodels, for demos and examples."""
 
 from functools import cache
+from importlib.metadata import distribution
+
+import pandas as pd
 
 from tailcast.data.calendars import from_ordinals
 from tailcast.data.dataset import ColumnNote, Dataset
@@ -20,21 +23,28 @@ SAMPLE_UNITS: dict[str, ColumnUnit] = {
 }
 
 
+def _shipped(package: str, file: str) -> pd.DataFrame:
+    """Its own loader would import the whole package, which takes over a second."""
+    return pd.read_csv(str(distribution(package).locate_file(f"{package}/{file}")))
+
+
+def _from_arch(name: str, date_format: str, frequency: str) -> pd.DataFrame:
+    frame = _shipped("arch", f"data/{name}/{name}.csv.gz")
+    frame.index = pd.to_datetime(frame.pop("Date").astype(str), format=date_format)
+    return frame.to_period(frequency).rename(columns=lambda name: name.lower().replace("-", "_"))
+
+
 @cache
 def sample_datasets() -> dict[str, Dataset]:
     """By name, as `SAMPLE_CREDITS` describes them."""
-    from arch.data import default, frenchdata, sp500
-    from statsmodels.datasets import macrodata
-
-    factors = frenchdata.load().set_axis(["mkt_rf", "smb", "hml", "rf"], axis="columns")
-    macro = macrodata.load_pandas().data
+    macro = _shipped("statsmodels", "datasets/macrodata/macrodata.csv")
     macro.index = from_ordinals(
         (4 * (macro["year"] - 1970) + macro["quarter"] - 1).to_numpy(), "quarterly"
     )
     frames = {
-        "sample_factors": factors.to_period("M"),
-        "sample_yields": default.load().rename(columns=str.lower).to_period("M"),
-        "sample_sp500": sp500.load()[["Close"]].rename(columns=str.lower).to_period("D"),
+        "sample_factors": _from_arch("frenchdata", "%Y%m", "M"),
+        "sample_yields": _from_arch("default", "%m/%d/%Y", "M"),
+        "sample_sp500": _from_arch("sp500", "%m/%d/%Y", "D")[["close"]],
         "sample_macro": macro[["realgdp", "realcons"]],
     }
     return {
