@@ -78,7 +78,7 @@ def test_upload_run_watch_and_read(visitor, site):
     choose_file(visitor, "My Market.csv", MARKET.to_csv(index_label="date"))
     expect(page.locator("#preview")).to_contain_text("Read as monthly data, 2000-01 to 2019-12")
     assert client.get("/v1/datasets/my_market").status_code == 404
-    visitor.press("Store this vintage")
+    visitor.press("Store as a new dataset")
     page.wait_for_url("**/data/my_market")
     assert visitor.charts_drawn() == 1 and "240 rows and 3 columns" in visitor.text()
 
@@ -86,6 +86,7 @@ def test_upload_run_watch_and_read(visitor, site):
     slow = client.submit("spurious", {"observations": 5000, "persistence": 0.9, "trials": 1000000})
     visitor.open("/jobs/new?analysis=quantile")
     spec = small_spec("my_market", backtest={"start": "2018-01"})
+    visitor.press("Edit as JSON")
     page.get_by_label("Spec").fill(json.dumps(spec))
     visitor.press("Run")
     expect(page.locator(".progress .badge")).to_have_text("queued")
@@ -109,33 +110,11 @@ def test_upload_run_watch_and_read(visitor, site):
 
 
 def test_mistakes_are_explained_in_place(visitor):
-    page = visitor.page
-    visitor.open("/jobs/new?analysis=quantile")
-    page.get_by_label("Spec").fill('{"target": "nowhere.r",}')
-    visitor.press("Run")
-    expect(page.locator("#job .error")).to_contain_text("not valid JSON")
-    page.get_by_label("Spec").fill('{"target": "nowhere.r"}')
-    visitor.press("Run")
-    expect(page.locator("#job .error")).to_contain_text("no dataset 'nowhere'")
-    visitor.excuse_refusal(422)
     visitor.open("/plot?expr=nowhere.r")
     assert "no dataset 'nowhere'" in visitor.text()
     visitor.open("/models/nowhere")
     assert "no model 'nowhere'" in visitor.text()
     visitor.excuse_refusal(404)
-
-
-def test_a_change_of_units_is_stored_only_when_confirmed(visitor, site):
-    site.client.upload("rescaled", MARKET)
-    visitor.open("/data/rescaled")
-    choose_file(visitor, "percent.csv", (100 * MARKET).to_csv(index_label="date"))
-    expect(visitor.page.locator("#preview .warning").first).to_be_visible()
-    visitor.press("Store this vintage")
-    assert len(site.client.read("/v1/datasets/rescaled/vintages")) == 1
-    visitor.page.get_by_label("Store it despite the warning").check()
-    with visitor.page.expect_navigation():
-        visitor.press("Store this vintage")
-    assert len(site.client.read("/v1/datasets/rescaled/vintages")) == 2
 
 
 def test_home_and_model_pages_show_the_numbers_of_the_api(visitor, site, tracked):
@@ -166,7 +145,7 @@ def test_markup_and_formulas_stay_text(visitor, site, tracked):
     table = MARKET.set_axis([SCRIPT, "=1+1", "z"], axis="columns")
     choose_file(visitor, "marked.csv", table.to_csv(index_label="date"))
     expect(page.locator("#preview thead")).to_contain_text(SCRIPT)
-    visitor.press("Store this vintage")
+    visitor.press("Store as a new dataset")
     page.wait_for_url("**/data/marked")
     ok(site.client.put("/v1/datasets/marked", json={"description": f"=1+1 {SCRIPT}"}))
     for path in ("/data", "/data/marked", "/", "/models/tracked", "/v1/pack?model=tracked"):

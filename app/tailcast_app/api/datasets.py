@@ -35,7 +35,7 @@ from tailcast_workers.operations.uploads import Mode, UploadOptions, store_uploa
 router = APIRouter(prefix="/v1/datasets", tags=["data"])
 
 # Reading takes several times a file's size in memory, so further uploads wait their turn.
-_READERS = CapacityLimiter(4)
+READERS = CapacityLimiter(4)
 _BYTES_IN_MEMORY = 2**20
 _BYTES = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}
@@ -101,7 +101,7 @@ async def _file(request: Request) -> AsyncIterator[UploadFile]:
         yield UploadFile(BytesIO(file.encode())) if isinstance(file, str) else file
 
 
-def _base_name(path: str | None) -> str | None:
+def base_name(path: str | None) -> str | None:
     """Browsers may send a whole path, and a name must not lead a download out of its folder."""
     name = "".join(filter(str.isprintable, re.split(r"[/\\]", path or "")[-1]))
     return name.strip(". ")[-255:] or None
@@ -124,9 +124,9 @@ async def upload_vintage(
     """Store a file, as its publisher or a spreadsheet saved it, as the dataset's next vintage."""
     options = query.options()
     async with _file(request) as sent:
-        options = replace(options, filename=_base_name(options.filename or sent.filename))
+        options = replace(options, filename=base_name(options.filename or sent.filename))
         reply = await to_thread.run_sync(
-            lambda: UploadReply.of(store_upload(name, sent.file.read(), options)), limiter=_READERS
+            lambda: UploadReply.of(store_upload(name, sent.file.read(), options)), limiter=READERS
         )
     if reply.stored:
         service.work_arrived()

@@ -1,1 +1,1 @@
-"""The dashboard. Pages only read; their forms write through the JSON API."""
+"""The dashboard. Pages only read; `forms/` and the JSON API write."""

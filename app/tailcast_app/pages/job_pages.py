@@ -1,21 +1,36 @@
-"""List, start, watch and read jobs."""
+"""List, watch and read jobs."""
 
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from tailcast.analyses import all_analyses, get_analysis
-from tailcast.data.samples import SAMPLE_CREDITS
+from tailcast.analyses import get_analysis
 from tailcast.engine.analysis import Forecasting
-from tailcast_app.pages.job_contents import job_contents
+from tailcast_app.pages.job_contents import job_contents, subject_of
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets, jobs, saved_models
-from tailcast_store.database import database, newest_first
+from tailcast_store.database import Session, database, newest_first
 from tailcast_store.schema import Job, JobStatus
+from tailcast_workers.operations.finished_runs import built_on
+from tailcast_workers.operations.refresh import last_fetch
 
 router = page_router()
 
 _PAGE_SIZE = 40
+
+
+def _forecasts(job: Job) -> bool:
+    return isinstance(get_analysis(job.analysis), Forecasting)
+
+
+def _held_back(session: Session, job: Job) -> list[str]:
+    """The datasets of a failed fetch that still wait to be confirmed."""
+    if job.kind != "refresh" or job.status != "failed":
+        return []
+    tried = (
+        dataset for dataset in datasets.list_all(session) if dataset.name in job.spec["datasets"]
+    )
+    return [dataset.name for dataset in tried if last_fetch(dataset).get("doubts")]
 
 
 @router.get("/jobs")
@@ -31,29 +46,9 @@ def job_list(
     return page(
         request,
         "jobs.html",
-        rows=[(job, model and model.name) for job, model in rows],
+        rows=[(job, model and model.name, subject_of(job)) for job, model in rows],
         older=found[-2].number if len(found) > _PAGE_SIZE else None,
         chosen=status,
-    )
-
-
-@router.get("/jobs/new")
-def new_job(request: Request, analysis: str = "quantile", like: str | None = None) -> Response:
-    """The form that starts an analysis or saves it as a model."""
-    with database().read() as session:
-        earlier = jobs.get(session, like) if like else None
-        names = [dataset.name for dataset in datasets.list_all(session)]
-    chosen = get_analysis(earlier.analysis if earlier else analysis)
-    return page(
-        request,
-        "new_job.html",
-        analyses=all_analyses(),
-        chosen=chosen,
-        forecasts=isinstance(chosen, Forecasting),
-        spec=earlier.spec if earlier else dict(chosen.example),
-        like=like,
-        datasets=names,
-        missing_samples=[name for name in SAMPLE_CREDITS if name not in names],
     )
 
 
@@ -62,10 +57,15 @@ def job_page(job_id: str, request: Request) -> Response:
     """Its progress, or its result."""
     with database().read() as session:
         job = jobs.get(session, job_id)
+        has_result = job.status == "succeeded"
         return page(
             request,
             "job.html",
             job=job,
             model=saved_models.of_job(session, job),
-            contents=job_contents(session, job) if job.status == "succeeded" else None,
+            subject=subject_of(job),
+            can_be_model=job.kind != "refresh" and _forecasts(job),
+            contents=job_contents(session, job) if has_result else None,
+            built_on=built_on(session, job) if has_result else [],
+            held_back=_held_back(session, job),
         )

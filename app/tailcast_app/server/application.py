@@ -17,7 +17,9 @@ from tailcast_app.pages import (
     pack_pages,
     reference,
     reports,
+    spec_pages,
 )
+from tailcast_app.pages.forms import quick_forecast, quick_portfolio, spec_form, units, upload
 from tailcast_app.pages.rendering import present_problem
 from tailcast_app.server.gate import Gate
 from tailcast_store.settings import settings
@@ -59,7 +61,18 @@ def create_api() -> FastAPI:
     # Routes are tried in order, and dashboards poll the first.
     for module in (forecasts, packs, jobs, models, datasets, series, operations):
         api.include_router(module.router)
-    for module in (reports, assets, model_pages, data_pages, job_pages, pack_pages, reference):
+    for module in (
+        reports,
+        assets,
+        model_pages,
+        data_pages,
+        spec_pages,
+        job_pages,
+        pack_pages,
+        reference,
+    ):
+        api.include_router(module.router)
+    for module in (spec_form, quick_forecast, quick_portfolio, units, upload):
         api.include_router(module.router)
     return api
 

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Collection
 from dataclasses import asdict
+from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -45,6 +46,12 @@ def submit_refresh(names: list[str], *, confirm: bool = False) -> Job:
         jobs.require_room(session)
         spec = {"datasets": names, "confirm": confirm}
         return jobs.enqueue(session, Job(kind="refresh", analysis="refresh", spec=spec))
+
+
+def last_fetch(dataset: StoredDataset) -> dict[str, Any]:
+    """The `fault` and `doubts` of the last try at its present source, if it had any."""
+    last = dataset.last_fetch or {}
+    return last if last.get("fault") and last["source"] == dataset.source else {}
 
 
 def _propose(name: str, confirm: bool) -> Proposal:

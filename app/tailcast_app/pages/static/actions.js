@@ -22,19 +22,34 @@ async function attempt(button, notice, action) {
   try {
     await action();
   } catch (error) {
-    notice.textContent = error.message;
-    notice.hidden = false;
+    Object.assign(notice, { textContent: error.message, hidden: false });
+    notice.scrollIntoView({ block: "nearest" });
   } finally {
     button.disabled = false;
   }
 }
+
+// It never settles, so a button stays disabled while the next page loads. No address reloads.
+function leave(address) {
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+  address ? location.assign(address) : location.reload();
+  return new Promise(() => {});
+}
+
+// The second click of two would repeat the first, or land on a button of the page that follows.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreSecondClick, { capture: true });
 
 for (const button of document.querySelectorAll("[data-post]")) {
   button.addEventListener("click", () =>
     attempt(button, document.getElementById("error"), async () => {
       if (button.dataset.ask && !confirm(button.dataset.ask)) return;
       const job = await api("POST", button.dataset.post);
-      location.assign(job?.id ? `/jobs/${job.id}` : location.pathname);
+      await leave(button.dataset.then ?? (job?.id && `/jobs/${job.id}`));
     }),
   );
 }
@@ -45,7 +60,7 @@ for (const form of document.querySelectorAll("form[data-send]")) {
     attempt(event.submitter, document.getElementById("error"), async () => {
       const filled = [...new FormData(form)].filter(([, value]) => value);
       await api("POST", form.dataset.send, JSON.stringify(Object.fromEntries(filled)));
-      location.reload();
+      await leave();
     });
   });
 }
