@@ -14,15 +14,20 @@ SEEDS = range(1000, 1060)
 
 
 def _contributions(process: Process, months: int) -> np.ndarray:
-    """Ours, the historical and the true ones, by markets by holdings."""
+    """Ours, the historical, the oracle's and the true ones, by markets by holdings."""
     found = []
     for seed in SEEDS:
         market = simulated(process, months, seed)
         spec, data = study.request(market.weights, market.returns, market.daily, horizons=[1])
-        profits = (market.returns * market.weights).dropna().to_numpy()
+        shared = market.returns.dropna()
+        profits = (shared * market.weights).to_numpy()
+        estimated = market._replace(
+            means=shared.mean().values, covariances=shared.cov().values[None]
+        )
         found.append([
             study.walked(spec, data, LEVEL).contributions[-1],
             study.historical_contributions(profits, LEVEL),
+            estimated.contributions(LEVEL)[-1],
             market.contributions(LEVEL)[-1],
         ])  # fmt: skip
     return np.array(found).transpose(1, 0, 2)
@@ -41,6 +46,7 @@ def _rows() -> Iterator[list[str]]:
             contributions = _contributions(process, months)
             totals = contributions.sum(axis=2, keepdims=True)
             relative, shares = contributions / totals[-1], contributions / totals
+            historical, oracle = (np.linalg.norm(relative[at] - relative[-1]) for at in (1, 2))
             yield [
                 name,
                 str(months),
@@ -48,21 +54,26 @@ def _rows() -> Iterator[list[str]]:
                 _beside(totals[:2] / totals[-1] - 1, judged=False),
                 _beside(relative[:2] - relative[-1], judged=True),
                 _beside(shares[:2] - shares[-1], judged=True),
+                "" if process.changes else f"{oracle / historical:.2f}",
             ]
 
 
 def section() -> str:
     header = ["Market", "Months", "Total over the truth", "Total", "Contributions", "Shares"]
+    header.append("Oracle")
     return f"""### Simulated markets
 
-Each row is {len(SEEDS)} markets of ten holdings on two factors, two of the holdings short, with a
-known 2.5% expected shortfall one month ahead. The last three columns are root mean square errors,
-as a share of the true total: Tailcast's, over that of the historical estimate that portfolio
-libraries report, which averages the worst months that all holdings cover. The aim is at most a
-half, and bold misses it.
+Each row is {len(SEEDS)} markets of ten holdings on two factors, two of the holdings short, with
+a known 2.5% expected shortfall one month ahead. Total, contributions and shares are root mean
+square errors, as a share of the true total: Tailcast's, over that of the historical estimate
+that portfolio libraries report, which averages the worst months that all holdings cover. The aim
+is at most a half, and bold misses it. The oracle is that ratio for contributions from the same
+months' sample means and covariances, given that they never change and given the true tails.
 
 {table(header, _rows())}
 
-The shares converge. The total does not do so fully: it is the outlook's, which keeps following
-recent volatility and is slow to believe in normal tails, so it is too cautious for them. Where risk
-never changes, a long plain history ends up nearer the truth. Each contribution has that error."""
+Where risk never changes, the total and the contributions converge, but even the oracle has about
+half of the historical error. Five years cannot show that it never changes, so the total is then
+mostly the outlook's, which follows recent volatility and expects fat tails. Where risk does
+change, the truth rests on volatilities that no forecast sees, and is normal given them, so the
+total stays too cautious. Each contribution has that error."""

@@ -146,6 +146,10 @@ test counts a smoothed holding's predictable echo as risk, which a forecast does
 
 {table(["Aim", "Result", "Verdict"], aims)}
 
+With daily returns RiskMetrics already has most of what can be foreseen. On the portfolios that the
+method was chosen on, not even a mix of all these forecasts, fitted with hindsight, saved twice as
+much.
+
 Calibration is pooled over all of them. They share their crises and longer horizons overlap, so the
 far levels at a year rest on a handful of episodes.
 

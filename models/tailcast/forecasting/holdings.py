@@ -27,6 +27,7 @@ from tailcast.numerics.arrays import Bools, Floats, Ints
 ALWAYS = -(2**40)
 """The origin from which fixed weights are held."""
 _MOST_LOSSES, _MOST_INTEREST = 0.03, 0.25
+_SHOWS_UNIT, _USUAL_SIZES = 12, (0.001, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +162,16 @@ def is_interest(returns: pd.Series, unit: Unit) -> bool:
     if np.isnan(values).all() or not hardly_loses(values)[-1]:
         return False
     return bool(np.nanquantile(values, 0.95) * year < _MOST_INTEREST * UNIT_SCALES[unit])
+
+
+def can_take(returns: pd.Series, unit: Unit) -> bool:
+    """Whether it fits that unit and shows none of its own, as with cash and a new fund."""
+    sizes = np.abs(returns.to_numpy(np.float64)) / UNIT_SCALES[unit]
+    if 0 < len(sizes := sizes[~np.isnan(sizes)]) < _SHOWS_UNIT:
+        least, most = _USUAL_SIZES
+        if sizes.max() < most and (len(sizes) < 3 or sizes.max() > least):
+            return True
+    return is_interest(returns, unit)
 
 
 def lacks_returns(mix: Mix, name: str, faults: Mapping[str, InputError]) -> InputError:

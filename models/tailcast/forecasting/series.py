@@ -23,7 +23,7 @@ from tailcast.data.names import listing
 from tailcast.data.returns import Verdict, judge
 from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.errors import InputError
-from tailcast.forecasting.holdings import Holdings, is_interest, read_holdings
+from tailcast.forecasting.holdings import Holdings, can_take, read_holdings
 from tailcast.forecasting.measures import DRAWDOWN, FALL_MEASURES, RETURN_MEASURES
 from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.compounding import trailing_falls, trailing_returns
@@ -121,10 +121,10 @@ def _shared_verdict(spec: ForecastSpec, parts: Mapping[str, pd.Series]) -> Verdi
     """Returns can be added only in one unit, so a wrong guess at any one's must not pass."""
     by_unit: dict[Unit, list[str]] = {}
     remark = None
-    # Cash looks like a level, and its size tells no unit, so it comes last and takes the others'.
-    for source, returns in sorted(parts.items(), key=lambda part: is_interest(part[1], "percent")):
+    # Those that show no unit come last, and take the others'. Cash would pass for a level.
+    for source, returns in sorted(parts.items(), key=lambda part: can_take(part[1], "percent")):
         unit: Unit = next(iter(by_unit)) if by_unit else "amount"
-        if unit != "amount" and not returns.attrs.get("unit") and is_interest(returns, unit):
+        if unit != "amount" and not returns.attrs.get("unit") and can_take(returns, unit):
             continue
         verdict = _judged(spec, Target(source), returns, {returns.attrs.get("unit")})
         verdict.require(source, relied_on=True)

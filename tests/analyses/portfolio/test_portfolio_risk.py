@@ -10,7 +10,9 @@ import tailcast
 from tailcast.analyses.portfolio import filling
 from tailcast.analyses.portfolio.distributions import Distribution
 from tailcast.analyses.portfolio.drawdowns import drawdowns
+from tailcast.analyses.portfolio.recipe import Recipe
 from tailcast.analyses.portfolio.smoothing import echoes_of, smoothed, unsmoothed
+from tailcast.analyses.portfolio.steadiness import steadiness
 from tailcast.data.calendars import labels
 from tailcast.numerics.compounding import compound, worst_falls
 from testbed.cases import portfolio_study as study
@@ -48,14 +50,37 @@ def test_shares_are_nearer_the_truth_than_historical_ones(name):
     assert np.square(ours).mean() < np.square(theirs).mean()
 
 
-def test_the_total_is_near_the_truth_in_a_long_sample():
-    ratios = []
-    for seed in range(10):
-        market = simulated(Process(has_fat_tails=True), 900, seed, count=5)
+@pytest.mark.parametrize("has_fat_tails", [False, True])
+def test_the_total_converges_where_risk_never_changes(has_fat_tails):
+    errors = []
+    for seed in range(200, 210):
+        market = simulated(Process(has_fat_tails=has_fat_tails), 1900, seed)
         found = study.walked(*study.request(market.weights, market.returns, horizons=[1]), 0.025)
-        ratios.append(found.contributions[-1].sum() / market.contributions(0.025)[-1].sum())
-    # Each forecast follows its recent months, so one ratio has a deviation of about 0.12.
-    assert np.mean(ratios) == pytest.approx(1, abs=0.12)
+        errors.append(found.contributions[-1].sum() / market.contributions(0.025)[-1].sum() - 1)
+    # Knowing the tails, the error of so many months is about 2% for the normal and 4% for the t.
+    assert np.sqrt(np.square(errors).mean()) < (0.07 if has_fat_tails else 0.035)
+
+
+def test_a_steady_year_is_its_true_months_compounded():
+    market = simulated(Process(), 1900, seed=200)
+    weights, rng = market.weights.to_numpy(), np.random.default_rng(0)
+    deviation = np.sqrt(weights @ market.covariances[-1] @ weights)
+    months = rng.normal(weights @ market.means, deviation, (100_000, 12))
+    found = values(run(market.weights.to_dict(), market.returns))
+    for measure, outcomes in (("quantile", compound), ("drawdown", worst_falls)):
+        expected = np.quantile(outcomes(months, 1), 0.025)
+        assert found[12, measure, 0.025] == pytest.approx(expected, rel=0.1)
+
+
+def test_steadiness_is_not_believed_of_changing_skewed_or_too_good_returns():
+    def belief(returns):
+        ones, days = np.ones(returns.shape[1]), np.empty((0, returns.shape[1]))
+        return steadiness(returns, days, ones, 0 * ones, 1, Recipe()).belief
+
+    steady, changing = (simulated(Process(changes=c), 480, 200).returns.to_numpy() for c in (0, 1))
+    skewed = np.where(steady < 0, 1.6 * steady, steady)
+    assert belief(steady) > 0.9
+    assert max(map(belief, (changing, skewed, steady + 0.04, steady[:, :1]))) < 0.05
 
 
 @pytest.mark.parametrize("weights", [{"a": 0.5, "smooth": 0.5}, {"a": 1, "b": -0.7, "smooth": 0.4}])
@@ -208,6 +233,17 @@ def test_bills_take_the_unit_of_the_other_holdings_and_a_yearly_rate_does_not():
     for slip in (12, 100):
         with pytest.raises(tailcast.InputError, match="bills looks like a price"):
             run(weights, funds.assign(bills=slip * BILLS))
+
+
+def test_a_first_return_of_nothing_does_not_make_a_fund_riskless():
+    result = run({"a": 0.5, "new": 0.5}, FUNDS.assign(new=pd.Series(0.0, FUNDS.index[-1:])))
+    assert shortfall(result, series="new") < 0.4 * shortfall(result, series="a")
+
+
+def test_a_new_fund_takes_the_unit_of_the_other_holdings():
+    funds = FUNDS.assign(new=pd.Series([0.004, -0.003], FUNDS.index[-2:]))
+    decimal, percent = (run({"a": 0.8, "new": 0.2}, unit * funds) for unit in (1, 100))
+    assert shortfall(percent) == pytest.approx(100 * shortfall(decimal))
 
 
 def test_cash_without_daily_returns_leaves_the_others_days_in_use():

@@ -40,8 +40,10 @@ class Distribution(NamedTuple):
 
     def moments(self) -> tuple[float, float]:
         """The mean and volatility of a single forecast."""
-        mean, volatility = self.read(MOMENTS)[0]
-        return mean, volatility
+        chances, low, high = self.chances[0], self.edges[0, :-1], self.edges[0, 1:]
+        mean = float((chances * (low + high)).sum() / 2)
+        squares = ((low + high) / 2 - mean) ** 2 + (high - low) ** 2 / 12
+        return mean, np.sqrt((chances * squares).sum())
 
     def through(self) -> Floats:
         """The chance of less than each edge of a single forecast."""

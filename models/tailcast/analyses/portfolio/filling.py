@@ -16,7 +16,7 @@ _PENALTIES = np.logspace(2, -6, 17)
 """As shares of the regressors' largest eigenvalue."""
 # Until its own returns say otherwise, a holding is like its proxy, or like the other holdings.
 _PROXY_NOISE, _PEER_CORRELATION = 0.5, 0.7
-_ROWS_WORTH_THE_PRIOR = 5
+_ROWS_WORTH_THE_PRIOR, _LEAST_SIZE = 5, 0.5
 
 
 def _ridge(regressors: Floats, outcomes: Floats) -> tuple[Floats, Floats]:
@@ -96,6 +96,8 @@ def _from_peers(own: Floats, peers: Floats, rng: np.random.Generator | None) -> 
     # Its size is judged against the others' in the same periods, which may have been calm ones.
     calm = np.median(_sizes(peers[-rows:])) if rows else 0
     seen = _sizes(own) / calm if calm else np.full(own.shape[1], typical)
+    # A few returns can all be near 0 by chance.
+    seen = np.maximum(seen, _LEAST_SIZE * typical * (rows < _FEWEST_ROWS))
     size = typical * (seen / typical) ** (rows / (rows + 1))
     prior = _PEER_CORRELATION * common * size
     return _extended(own, peers, prior, size * np.sqrt(1 - _PEER_CORRELATION**2), rng)

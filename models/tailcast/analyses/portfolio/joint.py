@@ -11,6 +11,7 @@ import numpy as np
 from tailcast.analyses.outlook.memory import Memory, softmax
 from tailcast.analyses.portfolio.recipe import Recipe
 from tailcast.analyses.portfolio.smoothing import echoes_of, revealed, unsmoothed
+from tailcast.analyses.portfolio.steadiness import Steadiness, steadiness
 from tailcast.numerics.arrays import Bools, Floats
 
 _FEWEST_DAYS, _FIRST_JUDGED = 60, 12
@@ -52,6 +53,7 @@ class Joint:
     """Of the holdings' true returns, which for a smoothed one are not those that it reports."""
 
     echoes: Floats
+    means: Floats
     sizes: Floats
     periods: Floats
     """Standardised, so that their cross-products are correlations."""
@@ -61,6 +63,7 @@ class Joint:
     days_share: float
     haste: float
     """The belief, from 0 to 1, that the covariances change at all."""
+    steadiness: Steadiness
 
     @classmethod
     def of(
@@ -70,6 +73,7 @@ class Joint:
         days: Floats,
         rows_per_month: float,
         weights: Floats,
+        stakes: Floats,
         recipe: Recipe,
     ) -> "Joint":
         """`returns` are filled and end at the origin; `days` are NaN where a holding has none."""
@@ -77,19 +81,25 @@ class Joint:
         true, scales = unsmoothed(returns, echoes), np.abs(returns).max(axis=0)
         # As in the outlook, a filter's best length grows with the root of the sampling rate.
         lives = [months * rows_per_month**0.5 for months in recipe.half_lives]
-        deviations = true - true.mean(axis=0)
-        chances = _chances(deviations * weights, lives, recipe)
+        deviations = true - (means := true.mean(axis=0))
+        steady = steadiness(
+            np.where(is_own, returns, np.nan), days, stakes, echoes, rows_per_month, recipe
+        )
+        chances = (1 - steady.belief) * _chances(deviations * weights * (stakes > 0), lives, recipe)
+        chances[-1] += steady.belief
         memory = chances @ [fading(len(true), life) for life in lives]
         periods, sizes = _unit_columns(deviations, memory, scales)
         haste = 1 - chances[-1]
 
         has_days = ((~np.isnan(days)).sum(axis=0) >= _FEWEST_DAYS) & (echoes == 0)
         if not has_days.any():
-            return cls(echoes, sizes, periods, days[:0, has_days], has_days, 0, haste)
+            return cls(
+                echoes, means, sizes, periods, days[:0, has_days], has_days, 0, haste, steady
+            )
         totals = np.nancumsum(days[:, has_days], axis=0)
         sums = totals[recipe.summed_days :] - totals[: -recipe.summed_days]
         daily, _ = _unit_columns(sums, fading(len(sums), recipe.half_life_days), scales[has_days])
-        return cls(echoes, sizes, periods, daily, has_days, recipe.days_share, haste)
+        return cls(echoes, means, sizes, periods, daily, has_days, recipe.days_share, haste, steady)
 
     def volatilities(self, horizon: int) -> Floats:
         """Of each holding's reported returns, summed over the horizon."""

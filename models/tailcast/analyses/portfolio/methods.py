@@ -134,14 +134,14 @@ def _holdings(
                 continue
             kept = np.searchsorted(ordinals(series.calendar), periods[last].ordinal, side="right")
             series = replace(series, returns=series.returns.iloc[:kept], idle=idle)
-            design, own = (
-                design_of(series, periods[at : last + 1], holdings.own[at : last + 1, column])
-                for at in (first, start)
-            )
+            designs = {
+                at: design_of(series, periods[at : last + 1], holdings.own[at : last + 1, column])
+                for at in {first, start}
+            }
             method = Holding(
-                model=model, offset=first, column=column, design=design, outputs=outputs
+                model=model, offset=first, column=column, design=designs[first], outputs=outputs
             )
-            yield Methods((method,), own, needs_benchmarks=False)
+            yield Methods((method,), designs[start], needs_benchmarks=False)
 
 
 def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Methods:

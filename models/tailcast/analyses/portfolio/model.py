@@ -29,7 +29,7 @@ from tailcast.forecasting.measures import at_levels
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compounding import compound
 
-_JOINT_MONTHS, _JOINT_DAYS = 480, 500
+_JOINT_ROWS, _JOINT_DAYS = 2000, 500
 _Kind = tuple[Layout, bytes, tuple[int, ...], tuple[bool, ...]]
 """Origins share a history if they share its layout, weights, daily returns and cash."""
 
@@ -162,7 +162,9 @@ class Model:
         """Moments by horizons by the mean, volatility, and each level's mean in each tail."""
         levels = np.array(self.levels)
         outputs = *MOMENTS, *at_levels("expected_shortfall", [*levels, *(1 - levels)])
-        found = np.stack([each.read(outputs) for each in self.alone(past, moments).values()], 1)
+        cells = zip(*self.alone(past, moments).values(), strict=True)
+        found = Distribution(*map(np.concatenate, cells)).read(outputs)
+        found = found.reshape(len(self.horizons), len(moments), -1).transpose(1, 0, 2)
         rest = found[:, :, -len(levels) :]
         rest[:] = (found[:, :, :1] - (1 - levels) * rest) / levels
         for step in np.flatnonzero(np.isnan(found).any(axis=(1, 2))).tolist():
@@ -195,14 +197,14 @@ class Model:
 
     def joint(self, layout: Layout, returns: Floats, weights: Floats, origin: int) -> Joint:
         """`returns` are the layout's, through that origin or further."""
-        rows = min(round(_JOINT_MONTHS * self.rows_per_month**0.5), self.size or origin + 1)
+        rows = min(_JOINT_ROWS, self.size or origin + 1)
         columns, first = np.array(layout.columns), max(origin + 1 - rows, layout.first)
         recent = returns[first - layout.first : origin + 1 - layout.first].copy()
         is_own = np.arange(first, origin + 1)[:, None] >= layout.starts
         days = self.days.lately(columns, origin, _JOINT_DAYS)
         days[:, ~self.days.covers[origin, columns]] = np.nan
-        telling = weights[columns] * (self.histories.stakes(weights, columns, origin) > 0)
-        return Joint.of(recent, is_own, days, self.rows_per_month, telling, self.recipe)
+        positions = weights[columns], self.histories.stakes(weights, columns, origin)
+        return Joint.of(recent, is_own, days, self.rows_per_month, *positions, self.recipe)
 
     def risks(
         self, moments: Sequence[Moment], weights: Sequence[Floats]

@@ -37,3 +37,11 @@ class Recipe(NamedTuple):
 
     parts_share: float = 0.5
     """How far the portfolio's volatility goes from its own outlook's to that of its parts."""
+
+    steady_degrees: tuple[float, ...] = (4, 5, 7, 10, 20, 100)
+    skews: tuple[float, ...] = (1.25,)
+    unsteady: tuple[tuple[float, float], ...] = ((0.5, 6), (0.75, 3), (0.8, 12))
+    """The rivals of a constant variance: the share that follows recent returns, and its half-life.
+    Each kind of variance and tail starts with the same odds, so steadiness starts at an eighth."""
+    suspect_sharpe_ratios: tuple[float, float] = (0.25, 0.5)
+    """Monthly. Between these, a holding's steadiness comes to count for nothing."""

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tailcast.analyses.outlook.growth import Growth
+from tailcast.analyses.outlook.location import Sum
 from tailcast.analyses.portfolio.distributions import Distribution, Span
 from tailcast.analyses.portfolio.joint import Joint
 from tailcast.analyses.portfolio.recipe import Recipe
 from tailcast.forecasting.measures import Output, at_levels
 from tailcast.numerics.arrays import Bools, Floats
 
-_MOST_NARROWING = 0.5
+_MOST_NARROWING, _LEAST_BELIEF = 0.5, 1e-4
 
 
 class Parts(NamedTuple):
@@ -77,6 +79,22 @@ def _toward_parts(
     return span.regrown(whole, centre, np.hypot(factor, unrest / volatility))
 
 
+def _toward_steady(
+    whole: Distribution, span: Span, mean: float, past: Floats, joint: Joint, recipe: Recipe
+) -> Distribution:
+    """Its quantiles, moved as far as is believed to those of a risk that never changes."""
+    belief, variance = joint.steadiness.belief, joint.variances(past).sum()
+    if belief < _LEAST_BELIEF or variance <= 0:
+        return whole
+    # The mean is estimated, and its error is the same in every period.
+    variance *= 1 + span.horizon / len(joint.periods)
+    moments = np.array([[mean], [variance], [variance]])
+    errors, none = joint.steadiness.errors(whole.through(), span.horizon, recipe), np.zeros(1)
+    growth = Growth.of(Sum(*moments), span.horizon, span.scale)
+    steady = growth.returns(errors[None], none, none, whole.edges[:, 0])
+    return whole._replace(edges=whole.edges + belief * (steady - whole.edges))
+
+
 def _with_ruin(whole: Distribution, first: Distribution, span: Span) -> Distribution:
     """Log growth has no ruin, which a levered portfolio can meet in any period of the span."""
     if span.horizon == 1 or first.edges[0, 0] >= -span.scale:
@@ -113,6 +131,8 @@ def risk_of(
         past = joint.volatilities(horizon)
         positions = weights * np.array([means, ahead])
         moved = _toward_parts(whole, span, positions, weights * past, is_cash, joint, recipe)
+        means += joint.steadiness.belief * ~is_cash * (horizon * joint.means - means)
+        moved = _toward_steady(moved, span, weights @ means, weights * past, joint, recipe)
         moved = _with_ruin(moved, distributions.get(1, moved), span)
         moved = _subadditive(moved, levels, standalone.sum(axis=1))
         lowest = min(whole.edges.min(), -scale)
