@@ -1,0 +1,1 @@
+"""The news model on GDP as it was published."""
