@@ -27,6 +27,8 @@ The backtests cover 300 months, on one core, with every default. Every vintage r
 predictors, and none the return. The loop runs the analysis without a backtest on each vintage in
 turn, and is scaled up from every tenth; for `news`, on the Philadelphia Fed's GDP with the survey,
 from every twentieth. The target is to cost at most five ordinary backtests or a tenth of the loop.
+`outlook` misses it: its ordinary backtest is a single pass over the data, which every vintage needs
+again, after its inputs have been evaluated and checked.
 """
 VINTAGES, COLUMNS = 300, 126
 MONTHS = pd.period_range("1959-01", "2024-12", freq="M")

@@ -117,6 +117,12 @@ def last_success(
     return session.scalar((query.where(Job.finished_at <= as_of) if as_of else query).limit(1))
 
 
+def first_success(session: Session, model: SavedModel, version: int | None) -> Job:
+    """The run that made the backtest of a version which has finished one."""
+    query = runs(model).filter_by(status="succeeded", model_version=version)
+    return session.scalars(query.order_by(None).order_by(Job.number).limit(1)).one()
+
+
 def last_successes(session: Session, model: SavedModel) -> Sequence[tuple[int | None, str]]:
     """Each version's number, and the id of its newest finished run."""
     finished = runs(model).filter_by(status="succeeded").order_by(None)

@@ -96,8 +96,14 @@ def test_a_history_replaces_undated_data_only_if_it_reaches_as_far(client, name)
     assert read(client, name) == read(client, name, DAYS[6]) == VINTAGES[DAYS[6]].tolist()
 
 
-def test_a_zip_keeps_its_newest_file_as_the_original(client, name):
+def test_a_second_zip_may_drop_a_column_and_its_newest_file_is_the_original(client, name):
     frames = {day: own.to_frame("R") for day, own in VINTAGES.items()}
+    client.upload(
+        name,
+        fred_md_zip(
+            (d, frames.pop(d).assign(GONE=1 + np.arange(len(VINTAGES[d])))) for d in DAYS[:2]
+        ),
+    )
     vintage = client.upload(name, fred_md_zip(frames.items(), code=1))["vintage"]
     original = client.get(f"/v1/datasets/{name}/vintages/{vintage}/original")
     assert (
@@ -125,6 +131,8 @@ def test_a_models_backfill_and_outcomes_are_as_published_and_replay_pins_them(cl
 
     client.upload(name, history())
     client.settle(name)
+    hindsight = client.read(f"/v1/models/{name}/tables/hindsight")
+    assert hindsight == client.read(f"/v1/jobs/{job}/tables/hindsight")
     for earlier in (job, run):
         replay = client.wait(ok(client.post(f"/v1/jobs/{earlier}/replay"))["id"])
         assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"]

@@ -64,7 +64,7 @@ class HistoryReply(BaseModel):
     @classmethod
     def of(cls, history: Sequence[Release]) -> Self | None:
         """None where there are none."""
-        days = [release.at.date() for release in history]
+        days = [at.date() for at in sorted({release.at for release in history})]
         return cls(vintages=len(days), first=days[0], last=days[-1]) if days else None
 
 

@@ -190,6 +190,8 @@ def model_table(
         return _backtest_pages(model, run, wanted, as_of)
     if name == "forecast":
         return [current_forecast(session, model, as_of)]
+    if name == "hindsight" or name.startswith("latest_"):
+        run = saved_models.first_success(session, model, run.model_version)
     stored = results.get(session, run.id)
     names = [*stored.table_names, *stored.pruned_tables, *scored, *["backtest"] * bool(scored)]
     if name not in names:

@@ -161,7 +161,11 @@ def _replace(proposal: Proposal, old: Dataset) -> None:
         proposal.table = continuity.inheriting_units(old, new, proposal.outdated_units)
     if old.frequency != new.frequency or proposal.is_backdated:
         return
-    if upload.source:
+    if new.history:
+        # Rows and columns come and go between vintages, and those stored stay in the history.
+        if new.frame.columns.intersection(old.frame.columns).empty:
+            proposal.doubts.append("the file has none of the stored columns")
+    elif upload.source:
         _continue_fetched(proposal, old)
     else:
         proposal.doubts += slips.removals(old, new)
