@@ -83,6 +83,8 @@ def test_corrections_and_restores_join_the_history_without_rewriting_it(client, 
     ok(client.post(f"/v1/datasets/{name}/vintages/{first}/restore"))
     assert read(client, name) == VINTAGES[DAYS[-1]].tolist()
     assert read(client, name, DAYS[3]) == VINTAGES[DAYS[3]].tolist()
+    assert f"/plot/revisions?expr={name}.r" in client.get(f"/data/{name}").text
+    assert "First release" in client.get("/plot/revisions", params={"expr": f"{name}.r"}).text
     rows = client.frame("/v1/series/revisions", expr=f"{name}.r", period="2019-12")
     assert rows["value"].tolist() == [read(client, name)[-1], 0.01, read(client, name)[-1]]
 

@@ -7,9 +7,10 @@ from fastapi import Path, Query, Request, Response
 from tailcast.errors import InputError
 from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.drawing import Axis, Plot, time_axis
+from tailcast.presentation.charts.revisions import revisions_chart
 from tailcast.presentation.wording import count, number
 from tailcast_app.api.dataset_replies import DatasetReply
-from tailcast_app.api.series import series_rows
+from tailcast_app.api.series import revision_rows, series_rows
 from tailcast_app.pages.cells import Span, cell_sheet, comparison
 from tailcast_app.pages.forms.offer import Offer
 from tailcast_app.pages.forms.quick_forecast import usual_name
@@ -149,6 +150,16 @@ def plot_page(
 ) -> Response:
     """A chart of any expression."""
     return page(request, "plot.html", **_plotted(expr, as_of, use_release_lags))
+
+
+@router.get("/plot/revisions")
+def revisions_page(request: Request, expr: str) -> Response:
+    """An expression's first releases beside its latest values."""
+    context = _plotted(expr)
+    if context["charts"]:
+        rows = Rows("series/revisions", revision_rows(expr), {"expr": expr})
+        context["charts"] = [revisions_chart(rows, f"Revisions of {expr}")]
+    return page(request, "plot.html", **context)
 
 
 @router.post("/samples", status_code=204)
