@@ -7,11 +7,8 @@ import pandas as pd
 import pytest
 
 import tailcast
-from tailcast.analyses import get_analysis
 from tailcast.data.samples import SAMPLE_UNITS
-from tailcast.engine.running import execute, prepare
 from tailcast.forecasting.tracks import FORECAST_KEY
-from tailcast.numerics.execution import Execution
 from testbed.cases.vintages import revised_vintages
 from testbed.reference_data import reference_file
 from tests.support.vintages import FORECASTING, example_vintages
@@ -59,8 +56,6 @@ def values(result):
 
 @pytest.mark.parametrize("name", FORECASTING)
 def test_changing_a_later_vintage_changes_no_earlier_forecast_on_any_threads(name):
-    analysis = get_analysis(name)
-
     def backtest(threads, spoil):
         spec, histories, days = example_vintages(name)
         data = {}
@@ -68,14 +63,16 @@ def test_changing_a_later_vintage_changes_no_earlier_forecast_on_any_threads(nam
             for day in days[2:] if spoil else ():
                 own[day] *= np.random.default_rng(1).uniform(0.99, 1.01, own[day].shape)
             data[dataset] = tailcast.read(own, unit=SAMPLE_UNITS[dataset])
-        ready = prepare(analysis, analysis.spec.model_validate(spec), data)
-        return values(execute(ready, Execution(threads))[0])
+        spec["backtest"] = spec["backtest"] | {"outcomes": "first_release"}
+        return tailcast.run(name, spec, data, threads=threads)["backtest"].set_index(FORECAST_KEY)
 
     before, after = backtest(1, spoil=False), backtest(2, spoil=True)
     origins = before.index.get_level_values("origin")
     is_early = origins <= origins.unique()[1]
-    assert after[is_early].equals(before[is_early])
-    assert not after[~is_early].equals(before[~is_early])
+    assert after["value"][is_early].equals(before["value"][is_early])
+    assert not after["value"][~is_early].equals(before["value"][~is_early])
+    next_period = before.query("origin == @origins[0] and horizon == 1")["realized"]
+    assert after["realized"][next_period.index].equals(next_period)
 
 
 def test_each_origin_is_the_regression_on_its_own_vintage_and_latest_is_the_ordinary_backtest():

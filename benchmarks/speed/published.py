@@ -25,7 +25,7 @@ for each changed cell, twice, plus one copy of the table.
 
 The backtests cover 300 months, on one core, with every default. Every vintage revises both
 predictors, and none the return. The loop runs the analysis without a backtest on each vintage in
-turn, and is scaled up from every tenth; for `news`, on the Philadelphia Fed's GDP with the survey,
+turn, and is scaled up from every tenth; for `news`, on the Philadelphia Fed's GDP,
 from every twentieth. The target is to cost at most five ordinary backtests or a tenth of the loop.
 `outlook` misses it: its ordinary backtest is a single pass over the data, which every vintage needs
 again, after its inputs have been evaluated and checked.
@@ -111,15 +111,12 @@ def _backtests() -> Iterator[Comparison]:
 
 
 def _news() -> Iterator[Comparison]:
-    data = paper_datasets("routput", "spf")
-    spec = {"growth": "100 * logdiff(routput.routput)", "survey": "spf.recess2 / 100"}
-    spec |= {"sample": {"start": "1960Q1"}}
-    first = data["routput"].vintages_by(pd.Timestamp("1969-01-01", tz="UTC"))
+    data, spec = paper_datasets("routput"), {"growth": "100 * logdiff(routput.routput)"}
     tailcast.run("news", spec | {"particles": 100}, data)
-    ours = _seconds("news", spec | {"backtest": {"start": "1969Q1"}}, data, 1)
-    numbers = range(first, len(data["routput"].history))
-    loop = _loop("news", spec, data, "routput", numbers, 20)
-    note = f"The {len(numbers)} vintages since the survey began"
+    ours = _seconds("news", spec | {"backtest": {"start": "1965Q4"}}, data, 1)
+    count = len(data["routput"].history)
+    loop = _loop("news", spec, data, "routput", range(count), 20)
+    note = f"{count} vintages"
     yield Comparison("`news`", "a loop of runs", ours, loop, 5, note)
 
 

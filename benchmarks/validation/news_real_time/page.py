@@ -38,8 +38,8 @@ CLAIMS = [
 ]
 INTRODUCTION = """Song and Tang could use only revised GDP. Here their sample is run on the
 Philadelphia Fed's vintages: each quarter from 1978Q4 to 2016Q2 is filtered and forecast from the
-first vintage that holds it, about six weeks after its end. "Revised" is the vintage of May 2024. The
-survey is never revised. The priors were chosen with these years known, which flatters both alike."""
+first vintage that holds it, about six weeks after its end. "Revised" is the vintage of May 2024.
+The survey is never revised. The priors were chosen with these years known, which flatters both."""
 
 
 def _data():
@@ -99,7 +99,7 @@ def _recessions():
     return "\n\n".join([
         "### Is this quarter a recession?",
         table(header, episodes),
-        table(["Data", "Brier score", "AUC", "Recession quarters above 50%", "False alarms"], scores),
+        table(["Data", "Brier score", "AUC", "Recession quarters called", "False alarms"], scores),
         f"Revisions move a quarter's probability by {100 * gaps.mean():.1f} points on average. The "
         f"largest move is in {gaps.idxmax()}, from {then[gaps.idxmax()]:.0%} at the time to "
         f"{now[gaps.idxmax()]:.0%} today.",

@@ -1,13 +1,15 @@
 """What a backtest ran on, and what today's data would have made of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tailcast.core.specs import BENCHMARK, Backtest
+from tailcast.core.inputs import datasets_used
+from tailcast.core.specs import BENCHMARK, ForecastSpec
 from tailcast.core.tables import from_rows
+from tailcast.data.dataset import Dataset
 from tailcast.data.names import listing
 from tailcast.evaluation.pairing import Forecasts
 from tailcast.evaluation.scorebook import Scorebook
@@ -57,7 +59,10 @@ def hindsight_table(published: Scorebook, latest: Scorebook) -> pd.DataFrame:
     return from_rows(HindsightRow, filter(None, rows))
 
 
-def _worth(hindsight: pd.DataFrame, headline: str) -> Iterator[str]:
+def hindsight_findings(spec: ForecastSpec, hindsight: pd.DataFrame, headline: str) -> Iterator[str]:
+    """What today's data would have been worth to the headline forecast."""
+    if spec.scores_first_releases:
+        yield "The outcomes are the values that were first published."
     rows = hindsight[(hindsight["method"] != BENCHMARK) & hindsight["skill"].notna()]
     if rows.empty:
         return
@@ -81,25 +86,27 @@ def _origins(origins: pd.DataFrame, basis: str) -> list[str]:
 
 
 def data_findings(
-    backtest: Backtest, origins: pd.DataFrame, hindsight: pd.DataFrame | None, headline: str
+    spec: ForecastSpec, datasets: Mapping[str, Dataset], origins: pd.DataFrame
 ) -> Iterator[str]:
-    """Which data the forecasts and the outcomes are from, and what that was worth."""
-    past = origins.loc[origins["data"] != "latest", "origin"].nunique()
-    if past:
-        true = len(_origins(origins, "as_published"))
-        yield (
-            f"The backtest runs on the data as they were published: true vintages stand behind "
-            f"{true:,} of its {count(past, 'origin')}."
-        )
-    else:
+    """Which data the forecasts are from."""
+    if not (past := origins.loc[origins["data"] != "latest", "origin"].nunique()):
         yield (
             "The backtest runs on the data as they stand today, revisions included, which is not "
             "always what was known at each origin."
         )
-    if hindsight is not None:
-        if backtest.outcomes == "first_release":
-            yield "Its outcomes are the values that were first published."
-        yield from _worth(hindsight, headline)
+        return
+    undated = sorted(
+        name for name in datasets_used(spec) & datasets.keys() if not datasets[name].history
+    )
+    yield (
+        "The backtest runs on the data as they were published: true vintages stand behind "
+        f"{len(_origins(origins, 'as_published')):,} of its {count(past, 'origin')}."
+        + (
+            f" With no publication history, today's values stand for {listing(undated)}."
+            if undated
+            else ""
+        )
+    )
 
 
 def origin_warnings(origins: pd.DataFrame) -> Iterator[str]:

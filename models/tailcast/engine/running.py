@@ -7,7 +7,6 @@ from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from typing import Any
 
-import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from tailcast.core.books import is_book
@@ -29,10 +28,14 @@ from tailcast.engine.books import (
 )
 from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
 from tailcast.engine.digest import book_findings, condensed
-from tailcast.engine.hindsight import data_findings, hindsight_table, origin_warnings
+from tailcast.engine.hindsight import (
+    data_findings,
+    hindsight_findings,
+    origin_warnings,
+)
 from tailcast.engine.publication import Publication, timeline_of
 from tailcast.engine.scoring import (
-    Scorer,
+    score_tables,
     scorers,
     scoring_findings,
     scoring_seconds,
@@ -180,25 +183,11 @@ def _with_outcomes(prepared: Prepared, walk: Walk) -> Walk:
     assert isinstance(spec, ForecastSpec)
     if not (spec.scores_first_releases and walk.backtest and timeline_of(spec, datasets).columns):
         return walk
-    series = first_released_series(spec, prepared.inputs, datasets, walk.plan.roster.series)
+    series = walk.plan.roster.series
+    scored = {name: series[name] for name in walk.plan.backtests}
+    series = series | first_released_series(spec, prepared.inputs, datasets, scored)
     tracks = (replace(track, series=series[track.series.name]) for track in walk.tracks)
     return replace(walk, tracks=tuple(tracks))
-
-
-def _scores(
-    wanted: Mapping[str, Scorer], book: Scorebook, latest: Scorebook | None, execution: Execution
-) -> dict[str, pd.DataFrame]:
-    """With `latest`, the main tables come again as a backtest on today's data would give them."""
-    work = {name: (score, book) for name, score in wanted.items()}
-    if latest:
-        main = (name for name in wanted if not name.startswith(("subperiod_", "cumulative_")))
-        work |= {f"latest_{name}": (wanted[name], latest) for name in main}
-    stages = execution.stages([1] * len(work))
-    scores = {
-        name: score(replace(own, execution=stage))
-        for (name, (score, own)), stage in zip(work.items(), stages, strict=True)
-    }
-    return scores | ({"hindsight": hindsight_table(book, latest)} if latest else {})
 
 
 def _forecast(
@@ -220,7 +209,7 @@ def _forecast(
     if spec.backtest and walk.backtest:
         book = Scorebook(pair_tracks(walk.backtest), Draws(spec.seed))
         today = None if walk is latest else replace(book, forecasts=pair_tracks(latest.backtest))
-        scores = _scores(scorers(analysis, spec, inputs, plan.roster), book, today, scoring)
+        scores = score_tables(scorers(analysis, spec, inputs, plan.roster), book, today, scoring)
         past = {"backtest": partial(forecast_row_parts, walk.backtest)}
         findings = list(scoring_findings(book))
         warnings += scoring_warnings(spec.backtest, book)
@@ -230,8 +219,9 @@ def _forecast(
     own = make(spec, inputs, walk, scores, reporting)
     summary, findings = {"origin": label(plan.origin), **own.summary}, [*own.findings, *findings]
     if spec.backtest and scores:
-        headline = summary.get("method", "")
-        findings += data_findings(spec.backtest, origins, scores.get("hindsight"), headline)
+        findings += data_findings(spec, prepared.datasets, origins)
+    if "hindsight" in scores:
+        findings += hindsight_findings(spec, scores["hindsight"], summary.get("method", ""))
     warnings = [*prepared.warnings, *own.warnings, *warnings]
     forecast = forecast_rows(list(walk.current.values()))
     if is_book(spec):

@@ -1,6 +1,7 @@
 """The score tables of a backtest or of a saved model's record, made the same way for both."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from tailcast.core.specs import Backtest, ForecastSpec
 from tailcast.data.calendars import label
 from tailcast.engine.analysis import Forecasting
 from tailcast.engine.books import goes_by_series, scores_by_series
+from tailcast.engine.hindsight import hindsight_table
 from tailcast.evaluation.pairing import Forecasts
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.scores import (
@@ -23,6 +25,7 @@ from tailcast.evaluation.scores import (
 )
 from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.plan import Plan
+from tailcast.numerics.execution import Execution
 from tailcast.presentation.wording import few_breaches_text
 
 Scorer = Callable[[Scorebook], pd.DataFrame]
@@ -67,6 +70,22 @@ def scorers(
     if has_quantiles:
         made["cumulative_loss"] = cumulative_loss
     return made
+
+
+def score_tables(
+    wanted: Mapping[str, Scorer], book: Scorebook, latest: Scorebook | None, execution: Execution
+) -> dict[str, pd.DataFrame]:
+    """With `latest`, the main tables come again as a backtest on today's data would give them."""
+    work = {name: (score, book) for name, score in wanted.items()}
+    if latest:
+        main = (name for name in wanted if not name.startswith(("subperiod_", "cumulative_")))
+        work |= {f"latest_{name}": (wanted[name], latest) for name in main}
+    stages = execution.stages([1] * len(work))
+    scores = {
+        name: score(replace(own, execution=stage))
+        for (name, (score, own)), stage in zip(work.items(), stages, strict=True)
+    }
+    return scores | ({"hindsight": hindsight_table(book, latest)} if latest else {})
 
 
 def scoring_seconds(spec: ForecastSpec, plan: Plan) -> float:
