@@ -26,6 +26,7 @@ from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.revisions import revisions_chart
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.contents import DataSource, contents_of
+from tailcast.presentation.wording import subject
 
 Data = Mapping[str, pd.DataFrame | Dataset]
 
@@ -108,10 +109,10 @@ def report(
     from tailcast.presentation.reports.rendering import templates
 
     analysis, view = get_analysis(result.analysis), View(result)
+    spec = analysis.spec.model_validate(view.spec)
     if sources is None:
-        used = datasets_used(analysis.spec.model_validate(view.spec))
-        sources = [_source(name) for name in sorted(used)]
+        sources = [_source(name) for name in sorted(datasets_used(spec))]
     contents = contents_of(
-        view, analysis.question, charts_of(analysis, view), sources, analysis.returns
+        view, analysis.question, charts_of(analysis, view), sources, analysis.returns, subject(spec)
     )
     return templates().get_template("report.html").render(contents=contents, title=title)

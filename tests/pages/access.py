@@ -10,7 +10,9 @@ _AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 _WATCH_FOCUS = """() => {
   for (const details of document.querySelectorAll("details")) details.open = true;
   const controls = "a, button, input, select, textarea, summary, [role=button], [tabindex='0']";
-  const usable = (each) => each.checkVisibility({ visibilityProperty: true }) && !each.disabled;
+  const usable = (each) =>
+    each.checkVisibility({ visibilityProperty: true }) &&
+    !each.matches(":disabled, [aria-hidden=true]");
   window.unreached = new Set([...document.querySelectorAll(controls)].filter(usable));
   addEventListener("focusin", ({ target }) => {
     const group = target.type === "radio" ? document.getElementsByName(target.name) : [target];

@@ -12,7 +12,7 @@ from tailcast.engine.books import charts_of
 from tailcast.presentation.charts.units import PROBABILITY
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.contents import contents_of
-from tailcast.presentation.wording import plainly, span, typeset
+from tailcast.presentation.wording import plainly, span, subject, typeset
 from testbed.markets import simulated_market, small_spec
 
 SAMPLES = tailcast.sample_datasets()
@@ -32,7 +32,8 @@ def example(name):
 
 def contents(result):
     analysis, view = get_analysis(result.analysis), View(result)
-    return contents_of(view, "", charts_of(analysis, view), [], analysis.returns)
+    about = subject(analysis.spec.model_validate(view.spec))
+    return contents_of(view, "", charts_of(analysis, view), [], analysis.returns, about)
 
 
 def cells(sheet, title):

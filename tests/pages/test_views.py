@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import re
+from pprint import pformat
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from playwright.sync_api import expect
 
 import tailcast_app.pages
 from tailcast_store import keys
-from testbed.reading import as_percent
+from testbed.reading import as_percent, visible
 from testbed.service import Deployment, ok
 from tests.pages.access import serious_findings, unreached_by_tab
 from tests.pages.browser import PHONE, Visitor, chromium
@@ -187,14 +188,32 @@ def test_nothing_hides_sideways_on_a_desktop_or_runs_off_a4(visitor, house):
     assert set(page.locator("td.n").evaluate_all(LINES_OF_EACH)) == {1}
 
 
+def test_a_replay_links_to_its_original_only_while_that_exists(house):
+    client = house.client
+    original = client.run("outlook", MODELS["house_quarter"][1])
+    replay = client.wait(ok(client.post(f"/v1/jobs/{original}/replay"))["id"])
+    assert f'href="/jobs/{original}"' in client.get(f"/jobs/{replay}").text
+    ok(client.delete(f"/v1/jobs/{original}"))
+    page = client.get(f"/jobs/{replay}")
+    assert "a job that has been deleted" in visible(page) and f"/jobs/{original}" not in page.text
+
+
 def every_page(site):
     run = site.runs["house_quarter"]
+    short = ok(site.client.post("/v1/packs", json={"models": ["house_quarter"]}))["id"]
     return [
-        *("/", "/packs", f"/packs/{site.pack}", f"/v1/packs/{site.pack}/report"),
+        *("/", "/packs", f"/packs/{site.pack}", f"/v1/packs/{short}/report"),
         *("/models/house_book", "/models/house_book?series=cedar&set.spread=1"),
-        *("/models/house_mix?hold.alder=10", "/v1/pack?model=house_quarter&sections=0"),
+        *("/models/house_mix?hold.alder=10", "/v1/pack?model=house_book&sections=0"),
         *("/data", "/data/house", "/plot?expr=house.alder", "/docs"),
-        *("/jobs", "/jobs/new", f"/jobs/{run}", f"/v1/jobs/{run}/report"),
+        *("/data/house/upload", "/data/house/vintages/2", "/data/house/portfolio"),
+        *(
+            "/models/house_mix/change",
+            "/jobs",
+            "/jobs/new",
+            f"/jobs/{run}",
+            f"/v1/jobs/{run}/report",
+        ),
     ]
 
 
@@ -218,7 +237,7 @@ def test_every_page_works_by_keyboard_fits_a_phone_and_has_no_serious_axe_findin
         if found := [*found, *unreached_by_tab(visitor.page), *serious_findings(visitor.page)]:
             faults[path] = found
     visitor.excuse_refusal(404)
-    assert faults == {}
+    assert not faults, pformat(faults)
 
 
 def test_a_pack_is_drafted_approved_by_a_second_key_and_corrected(browser, postgres, tmp_path):

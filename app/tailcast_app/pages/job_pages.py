@@ -64,6 +64,7 @@ def job_page(job_id: str, request: Request) -> Response:
             job=job,
             model=saved_models.of_job(session, job),
             subject=subject_of(job),
+            has_original=bool(job.replay_of and newest_first(session, Job, 1, id=job.replay_of)),
             can_be_model=job.kind != "refresh" and _forecasts(job),
             contents=job_contents(session, job) if has_result else None,
             built_on=built_on(session, job) if has_result else [],

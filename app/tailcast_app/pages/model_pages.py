@@ -10,6 +10,7 @@ from fastapi import Query, Request, Response
 from tailcast.analyses.portfolio.spec import PORTFOLIO
 from tailcast.core.needs import series_of
 from tailcast.data.names import suggestion
+from tailcast.presentation.wording import subject
 from tailcast_app.api.dependencies import Service
 from tailcast_app.api.models import describe
 from tailcast_app.api.operations import read_monitors
@@ -23,6 +24,7 @@ from tailcast_store.errors import NotFoundError
 from tailcast_store.schema import Event, Job, SavedModel
 from tailcast_workers.operations.attention import Attention, attention, series_named, urgency
 from tailcast_workers.operations.standings import Standing, standings
+from tailcast_workers.operations.stored_specs import version_spec
 
 router = page_router()
 
@@ -115,7 +117,8 @@ def home(
 def _about(session: Session, watch: Attention, series: str | None) -> dict[str, Any]:
     """What every page of a model shows. One series' page leaves out what is about others."""
     model = watch.model
-    described = describe(model, saved_models.current_version(session, model))
+    version = saved_models.current_version(session, model)
+    described = describe(model, version)
     events = newest_first(session, Event, _SEARCHED if series else _RECENT, model=model.name)
     if series and series != PORTFOLIO:
         events = [event for event in events if series in (series_named(event) or [series])]
@@ -125,6 +128,7 @@ def _about(session: Session, watch: Attention, series: str | None) -> dict[str, 
         described.waiting_for = list(awaited)
     return {
         "model": described,
+        "subject": subject(version_spec(version)),
         "watch": watch,
         "latest_success": saved_models.last_success(session, model),
         "runs": newest_first(session, Job, _RECENT, model_id=model.id, kind="refit"),

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from tailcast.core.needs import UNNAMED, expression_title
-from tailcast.core.specs import BENCHMARK
+from tailcast.core.specs import BENCHMARK, Spec
 from tailcast.data.names import listing
 from tailcast.evaluation.breaches import FEW_BREACHES, SIZE
 from tailcast.forecasting.measures import Output, outputs_by_horizon
 
 MISSING, MINUS = "\N{EN DASH}", "\N{MINUS SIGN}"
 
+_NAMED = 3
 _EVENTS = {
     "p_high_vol": "high volatility",
     "p_low_vol": "low volatility",
@@ -59,7 +60,7 @@ def plainly(message: str) -> str:
 
 
 def typeset(message: str) -> str:
-    """An alert's text back on a page, with the minus signs of the numbers around it."""
+    """A plain message on a page, with the minus signs of the numbers around it."""
     return re.sub(r"(?<= )-(?=\d)", MINUS, message)
 
 
@@ -132,14 +133,19 @@ def series_title(spec: Mapping[str, Any], series: str) -> str:
     return expression_title(expression) if series == UNNAMED and expression else series
 
 
-def subject(spec: Mapping[str, Any]) -> str:
-    """The series that a stored spec is about, for a title. Empty if it names none."""
-    if (title := series_title(spec, UNNAMED)) != UNNAMED:
-        return title
-    named = next(filter(None, map(spec.get, ("targets", "holdings", "portfolios"))), ())
-    if isinstance(named, str):
-        return named
-    return listing(named if isinstance(named, Mapping) else map(expression_title, named), 3)
+def subject(spec: Spec) -> str:
+    """The series that it is about, or else the results that it reads. It may be neither."""
+    if not (needs := list(spec.needs())) or any(spec.references()):
+        return listing(dict.fromkeys(reference.name for reference in spec.references()), _NAMED)
+    leading = needs[0].field.partition(".")[0]
+    titles = (
+        need.name
+        if "." in need.field and need.name.isidentifier()
+        else expression_title(need.expression)
+        for need in needs
+        if need.field.partition(".")[0] == leading
+    )
+    return listing(dict.fromkeys(titles), _NAMED)
 
 
 def few_breaches_text(outputs: Iterable[Output]) -> str:

@@ -54,21 +54,6 @@ for (const button of document.querySelectorAll("[data-post]")) {
   );
 }
 
-for (const form of document.querySelectorAll("form[data-send]")) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    attempt(event.submitter, document.getElementById("error"), async () => {
-      const filled = [...new FormData(form)].filter(([, value]) => value);
-      await api("POST", form.dataset.send, JSON.stringify(Object.fromEntries(filled)));
-      await leave();
-    });
-  });
-}
-
-for (const form of document.querySelectorAll("form[data-live]")) {
-  form.addEventListener("change", () => form.submit());
-}
-
 // A reload would cancel a click that is already on its way to another page.
 let leftAt = -Infinity;
 const isLeaving = () => performance.now() - leftAt < 10_000;

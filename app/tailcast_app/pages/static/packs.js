@@ -18,7 +18,7 @@ for (const form of document.querySelectorAll("form[data-pack]")) {
     tick();
     await attempt(event.submitter, form.querySelector(".error"), async () => {
       const pack = await api("POST", form.dataset.pack, JSON.stringify(body));
-      location.assign(`/packs/${pack.id}`);
+      await leave(`/packs/${pack.id}`);
     });
     clearInterval(ticking);
     if (working) working.hidden = true;

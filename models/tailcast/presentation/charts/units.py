@@ -53,24 +53,30 @@ class Units:
             return PROBABILITY
         return Units(self.to_percent, "Volatility") if measure == "volatility" else self
 
+    @property
+    def _decimals(self) -> int:
+        return 1 if self is PROBABILITY else 2
+
     def axis(self, title: str | None = None) -> Axis:
         """An axis of such values."""
         title = title or self.noun
         if self.to_percent is None:
             return Axis(f"{title}, in the data's units")
         limits = (0, 100) if self is PROBABILITY else None
-        return Axis(title, scale=self.to_percent, suffix="%", limits=limits)
+        return Axis(
+            title, scale=self.to_percent, suffix="%", limits=limits, hover=f".{self._decimals}f"
+        )
 
     def change_axis(self, title: str) -> Axis:
         """An axis of differences between such values."""
         if self.to_percent is None:
             return self.axis(title)
-        return Axis(f"{title}, % points", scale=self.to_percent)
+        return Axis(f"{title}, % points", scale=self.to_percent, hover=f".{self._decimals}f")
 
     def _rounded(self, value: float) -> str:
         if self.to_percent is None:
             return number(value)
-        return fixed(value * self.to_percent, 1 if self is PROBABILITY else 2)
+        return fixed(value * self.to_percent, self._decimals)
 
     def show(self, value: Any) -> str:
         """Rounded, with a percent sign where that is true."""

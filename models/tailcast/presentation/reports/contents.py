@@ -9,7 +9,7 @@ from tailcast.presentation.charts.chart import Chart
 from tailcast.presentation.charts.forecasts import MOST_SERIES
 from tailcast.presentation.charts.view import View
 from tailcast.presentation.reports.sheets import Sheet, forecast_sheet, sheet
-from tailcast.presentation.wording import sentence, subject, words
+from tailcast.presentation.wording import sentence, words
 
 
 class DataSource(NamedTuple):
@@ -31,12 +31,14 @@ class Contents:
     forecast: Sheet | None
     charts: Sequence[Chart]
     sheets: Mapping[str, Sheet]
+    about: str
 
     @property
     def title(self) -> str:
         """The analysis, and the series that it is about."""
-        about = subject(self.result.provenance.get("spec", {}))
-        return f"{sentence(words(self.result.analysis))} analysis{about and f' of {about}'}"
+        return (
+            f"{sentence(words(self.result.analysis))} analysis{self.about and f' of {self.about}'}"
+        )
 
 
 def contents_of(
@@ -45,6 +47,7 @@ def contents_of(
     charts: Iterable[Chart],
     sources: Sequence[DataSource],
     returns: Mapping[str, Collection[str]] = {},
+    about: str = "",
 ) -> Contents:
     """A result with its tables rounded for reading. `returns` is as an analysis has it."""
     forecast, tables = view["forecast"], view.result.tables
@@ -56,6 +59,7 @@ def contents_of(
         sources,
         forecast=forecast_sheet(forecast, view.units_of, view.method) if forecast else None,
         charts=list(charts),
+        about=about,
         sheets={
             name: sheet(view[name].frame, view, returns.get(name, ()), is_data=name == "design")
             for name in tables

@@ -96,7 +96,6 @@ def new_environment(loader: Any) -> Environment:
         plain=plain,
         pretty_json=pretty_json,
         sentence=wording.sentence,
-        subject=wording.subject,
         typeset=wording.typeset,
         words=wording.words,
     )
