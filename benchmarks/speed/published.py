@@ -19,7 +19,7 @@ from testbed.service import Deployment
 
 TITLE = "Backtests as published"
 METHOD = """
-The store is sent 300 made-up vintages of 126 monthly series from 1959, in two zips. Each revises
+The store is sent 300 made-up vintages of 126 monthly series from 1959, in three zips. Each revises
 its last three months, and every twelfth its last five years. Its growth is set beside eight bytes
 for each changed cell, twice, plus one copy of the table.
 
@@ -50,7 +50,7 @@ def _storage() -> Iterator[Comparison]:
         differ(old.reindex(new.index).to_numpy(), new.to_numpy()).sum()
         for (_, old), (_, new) in pairwise(vintages)
     )
-    zips = [fred_md_zip(vintages[: VINTAGES // 2]), fred_md_zip(vintages[VINTAGES // 2 :])]
+    zips = [fred_md_zip(vintages[first : first + 100]) for first in range(0, VINTAGES, 100)]
     with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), workers=1) as service:
         used = (
             "SELECT (page_count - freelist_count) * page_size "

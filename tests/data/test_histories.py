@@ -127,7 +127,13 @@ def test_a_zip_of_fred_md_keeps_each_vintages_columns_rows_and_codes_through_the
 
 
 @pytest.mark.parametrize(
-    ("setting", "limit"), [("MAX_VINTAGES", 4), ("MAX_UNPACKED_BYTES", 3000), ("MAX_CELLS", 110)]
+    ("setting", "limit"),
+    [
+        ("MAX_VINTAGES", 4),
+        ("MAX_UNPACKED_BYTES", 1700),
+        ("MAX_UNPACKED_BYTES", 900),
+        ("MAX_CELLS", 110),
+    ],
 )
 def test_a_zip_past_a_limit_is_refused_by_its_name(monkeypatch, request, setting, limit):
     request.addfinalizer(limits.cache_clear)

@@ -22,6 +22,8 @@ from tailcast.errors import InputError, LimitError
 _MEMBER = re.compile(
     r"(?:fred.?[mq]d.?)?((?:19|20)\d\d)(-rev-|[-m])(0?[1-9]|1[0-2])(?:-[mq]d)?\.csv", re.IGNORECASE
 )
+# Only one file is unpacked at a time, and FRED-MD's older zip holds 185 of about a megabyte each.
+_TIMES_THE_LIMIT = 4
 
 VintageFile = tuple[str, Callable[[], bytes]]
 """Its name, and how to get its content."""
@@ -34,13 +36,20 @@ def vintage_files(content: bytes) -> Files:
         return {}
     with damage_explained():
         archive = zipfile.ZipFile(io.BytesIO(content))
-        require_unpacked_size(sum(member.file_size for member in archive.infolist()))
+        sizes = [member.file_size for member in archive.infolist()]
+        require_unpacked_size(max(sizes, default=0))
         members: dict[pd.Period, zipfile.ZipInfo] = {}
         for member in sorted(archive.infolist(), key=lambda member: "-rev-" in member.filename):
             if found := _MEMBER.fullmatch(PurePosixPath(member.filename).name):
                 members.setdefault(pd.Period(f"{found[1]}-{int(found[3]):02}", "M"), member)
         if not members or b"sasdate" not in member_content(archive, members[max(members)])[:20]:
             return {}
+    if sum(sizes) > _TIMES_THE_LIMIT * limits().max_unpacked_bytes:
+        raise LimitError(
+            f"The vintages unpack to {sum(sizes):,} bytes; the limit is {_TIMES_THE_LIMIT} times "
+            f"{limits().max_unpacked_bytes:,} (TAILCAST_MAX_UNPACKED_BYTES). Send them in "
+            "several zips."
+        )
     return {
         month: (PurePosixPath(member.filename).name, partial(member_content, archive, member))
         for month, member in members.items()
