@@ -135,6 +135,11 @@ def test_a_unit_is_guessed_only_where_the_numbers_show_it():
     ]
 
 
+def test_a_quiet_funds_percent_is_not_taken_for_decimals():
+    quiet = np.random.default_rng(0).normal(0.1, 0.25, len(MONTHS))
+    assert held_in(Dataset(pd.DataFrame({"r": quiet}, MONTHS)), "r").unit is None
+
+
 def test_every_revised_cell_is_listed_with_the_digits_that_differ():
     old = pd.DataFrame({"a": 1.0, "period": 2.0}, MONTHS)
     new = old.iloc[1:].assign(a=1.5)

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
 from testbed.service import Deployment, ok, refusal
+from tests.pages.access import serious_findings
 from tests.pages.browser import PHONE, Visitor, chromium
 from tests.pages.keys import change_keys
 from tests.support.publishers import Publishers
@@ -132,6 +133,7 @@ def test_a_revision_is_seen_before_and_after_storing_and_can_be_undone(visitor, 
     assert not FOR_PROGRAMS.search(visitor.text())
     visitor.press("Store it in birches")
     expect(field(visitor, "Store it anyway")).to_be_focused()
+    assert serious_findings(page) == []
     page.keyboard.press("Space")
     go(visitor, "Store it in birches")
     assert [row[:4] for row in revised(visitor)] == [cell]
@@ -148,10 +150,6 @@ def test_a_revision_is_seen_before_and_after_storing_and_can_be_undone(visitor, 
     field(visitor, "Unit of birch").select_option("percent")
     go(visitor, "Save units")
     assert client.read("/v1/datasets/birches")["units"] == {"birch": "percent"}
-    page.set_viewport_size(PHONE)
-    for path in ("", "/vintages/2", "/portfolio", "/upload"):
-        visitor.open(f"/data/birches{path}")
-        assert visitor.overflow() <= 0, path
 
 
 def test_an_upload_gets_past_a_bad_sheet_and_a_file_that_changed(visitor, client, tmp_path):
@@ -189,6 +187,15 @@ def test_only_what_was_shown_is_stored_and_only_in_its_own_dataset(client, name)
     assert "Something changed" in send("store", table, into=name, mode="replace", shown=shown)
     assert "To continue it" in send("store", table, new_name=name)
     assert client.read(f"/v1/datasets/{name}")["end"] == "2019-11"
+
+
+def test_a_real_time_file_shows_its_history(client, name):
+    file = b"observation_date,GDP_20200115,GDP_20200215\n2019-10-01,1,1.5\n2019-11-01,2,2\n"
+    file += b"2019-12-01,3,3\n2020-01-01,,4\n"
+    shown = ok(client.post("/forms/vintages?action=start", files={"file": (name, file)}))["html"]
+    assert "adds 2 vintages" in shown
+    client.upload(name, file)
+    assert "2 vintages, from 2020-01-15 to 2020-02-15" in client.get(f"/data/{name}").text
 
 
 def test_a_portfolio_from_pasted_weights_with_a_limit(visitor, client):
@@ -261,6 +268,7 @@ def test_a_draft_becomes_a_job_then_a_model_which_is_changed(visitor, client, na
     expect(field(visitor, "Return to forecast")).to_have_accessible_description(
         re.compile("no dataset")
     )
+    assert serious_findings(page) == []
     field(visitor, "Return to forecast").fill(f"{name}.r")
     visitor.press("Edit as JSON")
     typed = field(visitor, "Spec").input_value()

@@ -207,13 +207,8 @@ def every_page(site):
         *("/models/house_mix?hold.alder=10", "/v1/pack?model=house_book&sections=0"),
         *("/data", "/data/house", "/plot?expr=house.alder", "/docs"),
         *("/data/house/upload", "/data/house/vintages/2", "/data/house/portfolio"),
-        *(
-            "/models/house_mix/change",
-            "/jobs",
-            "/jobs/new",
-            f"/jobs/{run}",
-            f"/v1/jobs/{run}/report",
-        ),
+        "/models/house_mix/change",
+        *("/jobs", "/jobs/new", f"/jobs/{run}", f"/v1/jobs/{run}/report"),
     ]
 
 

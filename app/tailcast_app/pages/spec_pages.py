@@ -23,7 +23,9 @@ _FIRST = ("outlook", "portfolio")
 _JOBS_OFFERED = 100
 
 
-def _form_page(request: Request, analysis: Analysis, entries: Entries, **context: Any) -> Response:
+def _form_page(
+    request: Request, analysis: Analysis, entries: Entries, edition: str, **context: Any
+) -> Response:
     with database().read() as session:
         finished = newest_first(session, Job, _JOBS_OFFERED, kind="analysis", status="succeeded")
         offered = pickers(session) | {
@@ -31,9 +33,9 @@ def _form_page(request: Request, analysis: Analysis, entries: Entries, **context
             "models": [(model.name, v.analysis) for model, v in saved_models.list_all(session)],
         }
     context |= {"chosen": analysis, "form": Filled(entries), "pickers": offered}
-    # A draft belongs to one starting point, and to one version of a model.
+    # A draft belongs to one starting point: not to the next version, nor an example to own data.
     start = {"analysis": analysis.name, **request.query_params}
-    context["draft"] = link(request.scope["path"], start) + entries.get("version", "")
+    context["draft"] = link(request.scope["path"], start) + edition
     return page(request, "new_job.html", **layout(analysis), **context)
 
 
@@ -50,21 +52,26 @@ def new_job(
     like: str = "",
     save: bool = False,
     example: bool = False,
+    data: str = "",
 ) -> Response:
-    """It opens empty for those who have data: a sample series left in would date their forecast."""
+    """It opens empty for those who have data: a sample series left in would date their forecast.
+
+    `data` is the dataset whose one-step form has left a draft for this one.
+    """
     with database().read() as session:
         earlier = jobs.get(session, like) if like else None
         has_data = any(not dataset.is_sample for dataset in datasets.list_all(session))
     if earlier and earlier.kind == "refresh":
         raise NotFoundError("That job fetched data, so it has no spec to start from.")
     chosen = get_analysis(earlier.analysis if earlier else analysis)
-    is_example = not earlier and (example or not has_data)
+    is_example = not (earlier or data) and (example or not has_data)
     spec = _stored(chosen, earlier.spec) if earlier else chosen.example if is_example else {}
     others = [each.name for each in all_analyses() if each.name not in _FIRST]
     return _form_page(
         request,
         chosen,
         entries_for(chosen, spec, {} if save else None),
+        " example" if is_example else "",
         analyses=[get_analysis(name) for name in (*_FIRST, *others)],
         like=earlier,
         is_example=is_example,
@@ -82,4 +89,5 @@ def change_model(name: str, request: Request) -> Response:
     analysis = get_analysis(model.analysis)
     kept = model.model_dump(include={"name", "description", "schedule", "refit_on_data"})
     entries = entries_for(analysis, _stored(analysis, model.spec), kept)
-    return _form_page(request, analysis, entries | {"version": str(model.version)}, model=model)
+    entries["version"] = str(model.version)
+    return _form_page(request, analysis, entries, entries["version"], model=model)

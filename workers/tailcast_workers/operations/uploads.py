@@ -103,7 +103,10 @@ def _publication(upload: Upload, current: Vintage | None) -> dt.datetime:
         if options.published_at or options.mode == "append":
             raise InputError(
                 "A real-time file dates its own vintages, which are added to those stored. Leave "
-                + remedy("published_at and mode out.", on_screen="the date and mode as they are.")
+                + remedy(
+                    "published_at and mode out.",
+                    on_screen="“Published on” empty, and choose “Replace them”.",
+                )
             )
         return real_time_uploads.publication_time(upload.reading.dataset, current)
     floor = current.published_at if current else None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tailcast.data.calendars import PERIODS_PER_YEAR, frequency_of
 from tailcast.data.dataset import Dataset
 from tailcast.data.returns import judge
 from tailcast.data.units import ColumnUnit
@@ -26,6 +27,8 @@ _UNIT_WORDS: dict[ColumnUnit | None, str] = {
 _MOST_OFFERED, _FEWEST_VALUES = 5_000, 12
 # Below it, a smooth series may as well be a yield or the return on bills.
 _SURELY_A_PRICE = 25
+# A yearly volatility. Above it, they may as well be a quiet fund's returns in percent.
+_SURELY_DECIMALS = 0.6
 
 
 class Held(NamedTuple):
@@ -50,7 +53,9 @@ def _guess(values: pd.Series) -> ColumnUnit | None:
     verdict = judge(values, None, None)
     if verdict.fault:
         return "level" if values.min() > 0 and values.max() > _SURELY_A_PRICE else None
-    return None if verdict.doubt else verdict.unit
+    volatility = values.std() * PERIODS_PER_YEAR[frequency_of(values.index)] ** 0.5
+    may_be_percent = verdict.unit == "decimal" and volatility > _SURELY_DECIMALS
+    return None if verdict.doubt or may_be_percent else verdict.unit
 
 
 def held_in(table: Dataset, column: str) -> Held:

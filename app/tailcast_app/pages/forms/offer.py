@@ -84,7 +84,7 @@ class Offer:
     def choices(self) -> dict[str, str]:
         """What can be forecast, each with its unit."""
         kinds = Counter(map(str, self.held.values()))
-        summary = [kind if len(kinds) == 1 else f"{n:,}: {kind}" for kind, n in kinds.most_common()]
+        summary = [kind if len(kinds) == 1 else f"{kind}: {n:,}" for kind, n in kinds.most_common()]
         every = {ALL: f"All {count(len(self.held), 'column')} ({'; '.join(summary)})"}
         each = {column: f"{column} ({held})" for column, held in self.held.items()}
         return every | each if len(each) > 1 else each

@@ -99,7 +99,8 @@ class _Upload:
             return self.send(dry_run=True)
         entries |= {"mode_is_for": into, "mode": "replace" if into else ""}
         proposal = self.send(dry_run=True)
-        if proposal.changes.removed or proposal.changes.columns_removed:
+        lacks_some = proposal.changes.removed or proposal.changes.columns_removed
+        if lacks_some and not proposal.upload.reading.dataset.history:
             entries["mode"] = "append"
             return self.send(dry_run=True)
         return proposal
