@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from dataclasses import replace
 
 import pytest
@@ -13,7 +12,7 @@ import tailcast
 from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
 from testbed.service import Deployment, ok
-from tests.pages.browser import PHONE, Visitor, chromium
+from tests.pages.browser import Visitor, chromium
 from tests.pages.keys import change_keys
 
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)><b>bold</b>"
@@ -173,17 +172,6 @@ def test_a_saved_report_with_markup_in_its_charts_opens_from_disk(visitor, tmp_p
     ticks = visitor.page.locator(".plot").first.locator(".ytick text").all_text_contents()
     assert sorted(ticks) == [f"{place}. {name}" for place, name in enumerate(names, 1)]
     assert visitor.text("h1") == SCRIPT and visitor.page.locator("main a, main b").count() == 0
-
-
-def test_every_page_fits_a_phone_and_shows_no_raw_number(visitor, tracked):
-    visitor.page.set_viewport_size(PHONE)
-    for path in (
-        *("/", "/models/tracked?set.x=1", "/data", "/data/tracked", "/plot"),
-        *("/jobs", "/jobs/new", f"/jobs/{tracked}", f"/v1/jobs/{tracked}/report", "/v1/pack"),
-    ):
-        visitor.open(path)
-        assert visitor.overflow() <= 0, path
-        assert not re.search(r"\d\.\d{9}|\bnan\b|\bNone\b(?! yet)", visitor.text()), path
 
 
 def test_the_api_reference_works_offline(visitor):

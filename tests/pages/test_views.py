@@ -207,8 +207,14 @@ def every_page(site):
         *("/models/house_mix?hold.alder=10", "/v1/pack?model=house_book&sections=0"),
         *("/data", "/data/house", "/plot?expr=house.alder", "/docs"),
         *("/data/house/upload", "/data/house/vintages/2", "/data/house/portfolio"),
-        "/models/house_mix/change",
-        *("/jobs", "/jobs/new", f"/jobs/{run}", f"/v1/jobs/{run}/report"),
+        "/plot/revisions?expr=house.alder",
+        *(
+            "/models/house_mix/change",
+            "/jobs",
+            "/jobs/new",
+            f"/jobs/{run}",
+            f"/v1/jobs/{run}/report",
+        ),
     ]
 
 
@@ -229,6 +235,8 @@ def test_every_page_works_by_keyboard_fits_a_phone_and_has_no_serious_axe_findin
         if path == "/docs":
             expect(visitor.page.locator(".opblock").first).to_be_visible()
         found = [f"{visitor.overflow()} px too wide"] * (visitor.overflow() > 0)
+        if path != "/docs":
+            found += re.findall(r"\d\.\d{9}|\bnan\b|\bNone\b(?! yet)", visitor.text())
         if found := [*found, *unreached_by_tab(visitor.page), *serious_findings(visitor.page)]:
             faults[path] = found
     visitor.excuse_refusal(404)
