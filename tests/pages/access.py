@@ -7,12 +7,13 @@ from testbed.servers import ProgramMissingError
 
 _AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 # Arrow keys move within a group of radio buttons, so Tab need reach only one of them.
+# Swagger UI's arrows only repeat the button beside them.
 _WATCH_FOCUS = """() => {
   for (const details of document.querySelectorAll("details")) details.open = true;
   const controls = "a, button, input, select, textarea, summary, [role=button], [tabindex='0']";
   const usable = (each) =>
     each.checkVisibility({ visibilityProperty: true }) &&
-    !each.matches(":disabled, [aria-hidden=true]");
+    !each.matches(":disabled, [aria-hidden=true], .opblock-control-arrow");
   window.unreached = new Set([...document.querySelectorAll(controls)].filter(usable));
   addEventListener("focusin", ({ target }) => {
     const group = target.type === "radio" ? document.getElementsByName(target.name) : [target];

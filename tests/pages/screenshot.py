@@ -12,7 +12,7 @@ def main():
         demo = Deployment(folder)
         try:
             demo.run_demo()
-            visitor = Visitor(browser, demo.url, {"width": 1280, "height": 1290})
+            visitor = Visitor(browser, demo.url, {"width": 1280, "height": 1400})
             visitor.open("/models/sample_portfolio")
             visitor.page.screenshot(path=ROOT / "docs" / "dashboard.png")
         finally:

@@ -208,13 +208,8 @@ def every_page(site):
         *("/data", "/data/house", "/plot?expr=house.alder", "/docs"),
         *("/data/house/upload", "/data/house/vintages/2", "/data/house/portfolio"),
         "/plot/revisions?expr=house.alder",
-        *(
-            "/models/house_mix/change",
-            "/jobs",
-            "/jobs/new",
-            f"/jobs/{run}",
-            f"/v1/jobs/{run}/report",
-        ),
+        "/models/house_mix/change",
+        *("/jobs", "/jobs/new", f"/jobs/{run}", f"/v1/jobs/{run}/report"),
     ]
 
 
