@@ -2,6 +2,7 @@
 
 import datetime as dt
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def in_sheets(content):
     ids=["wide", "sheets", "long", "zip", "philadelphia"],
 )
 def test_each_layout_gives_every_vintage_from_its_day_on(content):
-    data = dataset(content)
+    data = pickle.loads(pickle.dumps(dataset(content, unit="level")))
     assert list(data.frame) == ["gdp"] and data.release_lag("gdp") == 1
     assert [str(release.at.date()) for release in data.history] == DAYS
     for before, day in itertools.pairwise(DAYS):

@@ -1,11 +1,14 @@
 """Migrations and backups, on both databases."""
 
+import datetime as dt
 import subprocess
 import sys
 
 import pytest
 from alembic import command
 
+import tailcast
+from tailcast_store import clock, datasets
 from tailcast_store.migrate import alembic_config, migrate
 from testbed.markets import simulated_market, small_spec
 from testbed.service import Deployment, ok
@@ -26,6 +29,25 @@ def test_the_migrations_build_the_schema_that_the_code_declares(unstarted):
     with database.engine.connect() as connection:
         command.check(alembic_config(connection))
     assert unstarted.sql("SELECT number FROM generation") == [(0,)]
+
+
+def test_a_stored_vintage_that_was_backdated_counts_as_dated(unstarted):
+    database = unstarted.database()
+    migrate(database)
+    now = clock.now()
+    with database.write() as session:
+        datasets.lock(session, "market")
+        for number, days in enumerate((0, 30)):
+            vintage = datasets.new_vintage(session, "market", tailcast.read(MARKET), b"file")
+            vintage.number, vintage.published_at = number, now - dt.timedelta(days)
+            session.add(vintage)
+    unstarted.sql("DROP INDEX ix_vintages_dataset_is_dated")
+    for column in ("is_dated", "releases", "archive"):
+        unstarted.sql(f"ALTER TABLE vintages DROP COLUMN {column}")
+    with database.engine.begin() as connection:
+        command.stamp(alembic_config(connection), "0006")
+        command.upgrade(alembic_config(connection), "0007")
+    assert unstarted.sql("SELECT is_dated FROM vintages ORDER BY number") == [(False,), (True,)]
 
 
 def test_processes_can_migrate_at_the_same_moment(unstarted):

@@ -192,9 +192,9 @@ def _in_unit(dataset: Dataset, unit: ColumnUnit) -> Dataset:
         column: note if (note.unit, unit) == ("decimal", "percent") else replace(note, unit=unit)
         for column, note in dataset.notes.items()
     }
+    history = (Release(each.at, partial(_read_in_unit, each, unit)) for each in dataset.history)
+    return replace(dataset, notes=notes, history=tuple(history))
 
-    def read(release: Release, columns: Collection[str] | None) -> Dataset:
-        return _in_unit(release.read(columns), unit)
 
-    history = tuple(Release(release.at, partial(read, release)) for release in dataset.history)
-    return replace(dataset, notes=notes, history=history)
+def _read_in_unit(release: Release, unit: ColumnUnit, columns: Collection[str] | None) -> Dataset:
+    return _in_unit(release.read(columns), unit)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -47,20 +47,40 @@ def _note(heading: str, frequency: Frequency) -> ColumnNote:
     return replace(note, source_name=heading[:200])
 
 
-def _dataset(
-    periods: Ints,
-    columns: Mapping[str, Floats],
-    notes: Mapping[str, ColumnNote],
-    frequency: Frequency,
-    day: dt.date,
+class _Layout(NamedTuple):
+    """The rows and columns of all of a file's vintages."""
+
+    frequency: Frequency
+    periods: Ints
+    notes: Mapping[str, ColumnNote]
+
+    def table(self, columns: Mapping[str, tuple[Ints, Floats]], day: dt.date) -> Dataset:
+        """From each column's periods and values, and from its first value to its last."""
+        names = [name for name in self.notes if name in columns]
+        values = np.full((len(names), len(self.periods)), np.nan)
+        for spread, (periods, own) in zip(values, map(columns.__getitem__, names), strict=True):
+            spread[np.searchsorted(self.periods, periods)] = own
+        rows = np.flatnonzero(~np.isnan(values).all(axis=0))
+        span = slice(rows[0], rows[-1] + 1)
+        index = from_ordinals(self.periods[span], self.frequency).rename("period")
+        frame = pd.DataFrame(values[:, span].T, index, names, copy=False)
+        return Dataset(frame, {name: self.notes[name] for name in names}, as_of=day)
+
+
+def _held(
+    layout: _Layout, columns: Mapping[str, tuple[Ints, Floats]], day: dt.date, _: object
 ) -> Dataset:
-    """From the first row with a value to the last."""
-    values = np.array(list(columns.values()))
-    rows = np.flatnonzero(~np.isnan(values).all(axis=0))
-    span = slice(rows[0], rows[-1] + 1)
-    index = from_ordinals(periods[span], frequency).rename("period")
-    frame = pd.DataFrame(values[:, span].T, index, list(columns), copy=False)
-    return Dataset(frame, {name: notes[name] for name in columns}, as_of=day)
+    return layout.table(columns, day)
+
+
+def _current(
+    layout: _Layout, rows: tuple[Ints, Ints, Ints, Floats], day: dt.date, _: object
+) -> Dataset:
+    periods, starts, ends, cells = rows
+    count = np.datetime64(day).astype(np.int64)
+    is_current = (starts <= count) & (ends >= count)
+    columns = ((periods[is_current], values[is_current]) for values in cells)
+    return layout.table(dict(zip(layout.notes, columns, strict=True)), day)
 
 
 def _vintage_named(heading: str) -> tuple[str, dt.date] | None:
@@ -98,21 +118,15 @@ def from_vintage_columns(columns: Sequence[VintageColumn], frequency: Frequency)
     names = dict(zip(headings, column_names(headings), strict=True))
     notes = {name: _note(heading, frequency) for heading, name in names.items()}
     periods = np.unique(np.concatenate([column.periods for column in columns]))
-
-    def table(
-        held: Mapping[str, VintageColumn], day: dt.date, _: Collection[str] | None
-    ) -> Dataset:
-        spread = {names[h]: np.full(len(periods), np.nan) for h in headings if h in held}
-        for heading, column in held.items():
-            spread[names[heading]][np.searchsorted(periods, column.periods)] = column.values
-        return _dataset(periods, spread, notes, frequency, day)
-
-    by_day: dict[dt.date, dict[str, VintageColumn]] = {}
-    held: dict[str, VintageColumn] = {}
+    layout = _Layout(frequency, periods, notes)
+    by_day: dict[dt.date, dict[str, tuple[Ints, Floats]]] = {}
+    held: dict[str, tuple[Ints, Floats]] = {}
     for column in sorted(columns, key=lambda column: column.day):
-        held = by_day[column.day] = {**held, column.series: column}
+        held = by_day[column.day] = {**held, names[column.series]: (column.periods, column.values)}
     _require_few_enough(len(by_day), len(periods) * len(names))
-    return with_history([Release(start_of(d), partial(table, own, d)) for d, own in by_day.items()])
+    return with_history(
+        [Release(start_of(day), partial(_held, layout, own, day)) for day, own in by_day.items()]
+    )
 
 
 def _require_few_enough(vintages: int, cells: int) -> None:
@@ -187,25 +201,18 @@ class RealTimePeriods:
         held = periods_holding(dates.days, frequency)
         starts, ends = self._dates(self.start, self.rows).days, self._ends()
         self._refuse_overlaps(from_ordinals(held, frequency), starts, ends)
-        periods, rows = np.unique(held, return_inverse=True)
         names = column_names(list(values))
         notes = {name: _note(h, frequency) for name, h in zip(names, values, strict=True)}
         cells = np.array(list(values.values()))
-
-        def table(day: dt.date, _: Collection[str] | None) -> Dataset:
-            count = np.datetime64(day).astype(np.int64)
-            current = (starts <= count) & (ends >= count)
-            spread = np.full((len(names), len(periods)), np.nan)
-            spread[:, rows[current]] = cells[:, current]
-            columns = dict(zip(names, spread, strict=True))
-            return _dataset(periods, columns, notes, frequency, day)
-
         has_value = ~np.isnan(cells).all(axis=0) & (starts <= ends)
         if not has_value.any():
             raise InputError("Every value's real-time period ends before it starts.")
         days = np.unique(starts[has_value]).astype("datetime64[D]").tolist()
         _require_few_enough(len(days), cells.size)
-        return with_history([Release(start_of(day), partial(table, day)) for day in days])
+        read = partial(
+            _current, _Layout(frequency, np.unique(held), notes), (held, starts, ends, cells)
+        )
+        return with_history([Release(start_of(day), partial(read, day)) for day in days])
 
 
 def _position(names: Sequence[str], *choices: str) -> int:
