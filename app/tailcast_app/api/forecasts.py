@@ -84,13 +84,13 @@ def get_track_record(
 
     Live, late and backfilled forecasts are in separate rows.
     """
-    wanted = Wanted(view="first" if "first" in kind else "standing")
+    view: View = "first" if "first" in kind else "standing"
     with database().read() as session:
         model = saved_models.get(session, name)
-        issued = record_views.issued_forecasts(session, model, wanted, parse_as_of(as_of))
-    rows, kinds = record_views.track_record(issued), {*kind} - {"first"}
-    rows = rows[rows["kind"].isin(kinds)] if kinds else rows
-    return table_reply(rows, request.query_params, {"as_of", "kind"})
+    series, kinds = request.query_params.getlist("series"), {*kind} - {"first"}
+    parts = record_views.track_record_parts(model, view, series, parse_as_of(as_of))
+    pages = (rows[rows["kind"].isin(kinds)] if kinds else rows for rows in parts)
+    return paged_reply(pages, request.query_params, {"as_of", "kind"})
 
 
 @router.get("/changes", **TABLE_ROUTE)

@@ -25,6 +25,7 @@ from tailcast_workers.operations.outcomes import in_one_unit, with_outcomes
 from tailcast_workers.operations.stored_specs import evaluated, version_spec
 
 _TRACKED_APART = ["version", "kind", "late", "unit", "series"]
+_SERIES_AT_A_TIME = 20
 _UNSCORED = ["model", "job", "issued_at", "withdrawn_at", "date"]
 
 
@@ -133,6 +134,24 @@ def track_record(rows: pd.DataFrame) -> pd.DataFrame:
     return track_record_table(rows).merge(about.reset_index(), "left")
 
 
+def _to_score(pages: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat((page.drop(columns=_UNSCORED) for page in pages), ignore_index=True)
+
+
+def track_record_parts(
+    model: SavedModel, view: issues.View, series: Collection[str], as_of: dt.datetime | None
+) -> Iterator[pd.DataFrame]:
+    """`track_record` of those series, or else of all, a few at a time so that a book's fits."""
+    if not series:
+        with database().read() as session:
+            issued = record.issues_wanted(session, model, Wanted(view=view), as_of)
+        series = issued["series"].unique().to_pylist()
+    names = list(dict.fromkeys(series))
+    for first in range(0, max(len(names), 1), _SERIES_AT_A_TIME):
+        wanted = Wanted(view=view, among={"series": names[first : first + _SERIES_AT_A_TIME]})
+        yield track_record(_to_score(issued_pages(model, wanted, as_of)))
+
+
 def _of_its_version(run: Job, wanted: Wanted) -> Wanted:
     assert run.model_version is not None
     return replace(wanted, versions=[run.model_version])
@@ -183,8 +202,7 @@ def model_table(
     analysis, spec, inputs, roster = evaluated(session, run)
     scored = scorers(analysis, spec, inputs, roster) if spec.backtest else {}
     if name in scored:
-        pages = _backtest_pages(model, run, Wanted(), as_of)
-        rows = pd.concat((page.drop(columns=_UNSCORED) for page in pages), ignore_index=True)
+        rows = _to_score(_backtest_pages(model, run, Wanted(), as_of))
         return [scored[name](Scorebook(pair_rows(rows), Draws(spec.seed)))]
     if name == "backtest" and spec.backtest:
         return _backtest_pages(model, run, wanted, as_of)
