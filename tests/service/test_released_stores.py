@@ -13,7 +13,7 @@ from tests.service.stores.write import LAST_INSTANT, MARKET
 
 STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
-CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch"]}
+CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch", "regime"]}
 STEPS = ["method_change", "data_revisions", "new_observation", "reestimation"]
 
 
@@ -66,7 +66,11 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         assert client.save_model("states", {"target": "market.r"}, "regime")["version"] == 1
         for job in json.loads(replies)["/v1/jobs"]:
             replay = client.wait(ok(client.post(f"/v1/jobs/{job['id']}/replay"))["id"])
-            assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"], job
+            summary = client.read(f"/v1/jobs/{replay}/result")["summary"]
+            if job["analysis"] in CHANGED_SINCE[release]:
+                assert job["analysis"] in summary["changed_methods"], job
+            else:
+                assert summary["replay_matches"], job
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -15,6 +15,7 @@ TABLE_1 = {
 }
 VARIANTS = {
     "The paper's model": {},
+    "With the default prior": {"prior": "weak"},
     "Logit, separate intercepts": LIKE_STATSMODELS,
     "Driver: leading index, from 1982": {"transition": {"leading": "usslind.usslind"}},
     "Driver: industrial production, 12-month growth": {
@@ -177,7 +178,8 @@ def paper_section():
     return "\n\n".join(
         [
             "### Kim, Roh, Min and Byun (2014)",
-            "1960-03 to 2012-12, with their probit and shared intercept. The portfolios are "
+            "1960-03 to 2012-12, with their probit, shared intercept and plain likelihood. "
+            "The portfolios are "
             "French's equal-weighted deciles, sorted on months 2 to 12 and held one month; theirs "
             "are sorted on six months and held six, so no figure should match exactly.",
             moments_section(result),

@@ -8,29 +8,31 @@ import pandas as pd
 import tailcast
 from benchmarks.tools.markdown import table
 from benchmarks.validation.regime.claims import paper_section
+from benchmarks.validation.regime.stability import stability_section
 from tailcast.analyses.regime.coefficients import coefficient_rows
-from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.hypotheses import hypotheses, hypothesis_row
+from tailcast.analyses.regime.prior import penalty_of
 from tailcast.analyses.regime.search_kernels import objective
 from tailcast.analyses.regime.workspace import Workspace
-from tailcast.forecasting.forecaster import Window
 from tailcast.numerics.execution import Execution, random_stream
 from testbed.cases.regime_processes import Truth, simulate, true_coefficients
 from testbed.cases.regime_specs import (
     LIKE_STATSMODELS,
+    PLAIN,
     SIMULATED,
     by_term,
     forecasters,
     paper_data,
     paper_spec,
+    whole_fit,
 )
 from testbed.peers.markov_regression import peer_fit, peer_model, peer_parameters
 
 DEPARTURES = """### Departures from the paper
 
-- Only sound maxima compete, and a penalty of 1e-6 on the standardised transition coefficients
-  keeps every maximum finite. With fewer than 100 rows for each transition parameter, steep driver
-  slopes are also shrunk. The paper maximises the plain likelihood.
+- The paper maximises the plain likelihood, as the presets do with `"prior": "none"`. Even then only
+  sound maxima compete, and a penalty of 1e-6 on the standardised transition coefficients keeps
+  every maximum finite.
 - Each regime has its own transition intercept unless `shared_intercept` is set, as in the preset.
 - Regimes are named by volatility, not as recession and expansion.
 - The tests, the joint model and the trading rule follow the paper's summary of them and the
@@ -38,8 +40,21 @@ DEPARTURES = """### Departures from the paper
   available. Its section on leverage and growth options needs firms' accounts and is left out."""
 
 
-def whole_fit(forecaster):
-    return Fitted(forecaster, forecaster.fit(Window(0, len(forecaster.design))))
+SET_ASIDE = {
+    "a logit, inputs with autocorrelation 0.97": Truth(
+        intercepts=(0.008, -0.004),
+        slopes=((0.002, -0.003), (0.008, 0.0)),
+        volatilities=(0.02, 0.05),
+        stay=((3.0, 0.6), (2.0, -0.8)),
+        link="logit",
+        persistence=0.97,
+    ),
+    "volatile in a sixth of them": Truth(
+        intercepts=(0.01, -0.03), volatilities=(0.03, 0.1), stay=((1.8, -0.2), (0.9, 0.0))
+    ),
+    "mostly volatile": Truth(volatilities=(0.025, 0.05), stay=((1.2, 0.4), (1.7, -0.2))),
+    "a driver twice as steep as the prior's deviation": Truth(stay=((1.8, -1.1), (1.3, 1.1))),
+}
 
 
 def gradient_error(fitted):
@@ -47,10 +62,11 @@ def gradient_error(fitted):
     problem = fitted.curvature.scaled.problem
     theta = fitted.curvature.theta + 0.1
     work, exact, unused = Workspace.for_problem(problem), *np.empty((2, len(theta)))
-    objective(problem, theta, 0.0, work, exact)
+    penalty = penalty_of(problem)
+    objective(problem, theta, penalty, work, exact)
     steps = 1e-5 * np.eye(len(theta))
     up, down = (
-        np.array([objective(problem, point, 0.0, work, unused) for point in points])
+        np.array([objective(problem, point, penalty, work, unused) for point in points])
         for points in (theta + steps, theta - steps)
     )
     return np.abs((up - down) / 2e-5 - exact).max() / np.abs(exact).max()
@@ -98,7 +114,8 @@ def peer_section():
     ]
     return (
         "### Against statsmodels\n\nThe 10 momentum deciles and 49 industries in one job, with the "
-        "paper's predictors, a logit, separate intercepts and 20 starts on each side. "
+        "paper's predictors, a logit, separate intercepts, no prior, and the default search "
+        "against statsmodels' from 20 starts. "
         "statsmodels gets standardised inputs, its best case; in decimals it stops short.\n\n"
         + table(["", "Result"], rows)
     )
@@ -139,14 +156,21 @@ def coverage_section():
         coverage_row("634 rows", Truth(), 634, 600),
         coverage_row("634 rows, shared intercept", shared, 634, 300, shared_intercept=True),
         coverage_row("634 rows, t(6) errors", Truth(degrees=6), 634, 300, errors="t"),
-        coverage_row("240 rows", Truth(), 240, 300),
+        coverage_row("240 rows", Truth(), 240, 600),
+        coverage_row("240 rows, no prior", Truth(), 240, 300, **PLAIN),
+        coverage_row("120 rows", Truth(), 120, 300),
+        *(
+            coverage_row(f"240 rows, {name}", truth, 240, 400, link=truth.link)
+            for name, truth in SET_ASIDE.items()
+        ),
     ]
     header = ["Case", "Samples", "Mean", "Volatility", "Transition", "Lowest", "Highest"]
     return (
         "### Coverage of 95% intervals\n\nTwo regimes with volatilities of 3.5% and 8.5% that last "
         "about 16 and 7 months, two predictors and a probit driver, each with autocorrelation 0.9. "
-        "The last columns are the worst and best single parameter, with 95% Monte Carlo margins. "
-        "An estimate at a bound counts as a miss.\n\n" + table(header, rows)
+        f"That process helped to choose the prior; the last {len(SET_ASIDE)} did not. The last "
+        "columns are the worst and best single parameter, with 95% Monte Carlo margins. An "
+        "estimate at a bound counts as a miss.\n\n" + table(header, rows)
     )
 
 
@@ -176,6 +200,7 @@ def rejection_section():
             "Size, 634 rows, one slope (Wald)", "equal_slopes", null, 634, 300, term="x1"
         ),
         rejection_row("Size, 240 rows", "equal_slopes", null, 240, 300),
+        rejection_row("Size, 240 rows, no prior", "equal_slopes", null, 240, 200, **PLAIN),
         rejection_row("Size, 240 rows, 19 bootstraps", "equal_slopes", null, 240, 100, 19),
         rejection_row("Power, 634 rows", "equal_slopes", differing, 634, 200),
         rejection_row("Size, 634 rows", "constant_transitions", constant, 634, 300),
@@ -187,12 +212,13 @@ def rejection_section():
     return (
         "### Size and power at 5%\n\nThe same process, with four predictors for `equal_slopes`. "
         "Its alternative moves two slopes by 2 and 1.5 points a month per standard deviation. The "
-        "verdict follows `p_value`; under 25 rows a parameter it also needs `score_p`; with "
+        "verdict follows `p_value`; under 10 rows a parameter, or 25 with no prior, it also needs "
+        "`score_p`; with "
         "bootstraps it follows them.\n\n"
         + table(["Test", "Case", "Samples", "`p_value`", "`score_p`", "`verdict`"], rows)
     )
 
 
 def report():
-    sections = peer_section(), coverage_section(), rejection_section(), paper_section()
-    return "\n\n".join([*sections, DEPARTURES])
+    sections = peer_section, stability_section, coverage_section, rejection_section, paper_section
+    return "\n\n".join([*(section() for section in sections), DEPARTURES])

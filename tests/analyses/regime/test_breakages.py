@@ -1,5 +1,7 @@
 """Inputs that are known to break other packages. Each gets a sound fit or a clear refusal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +9,9 @@ import pytest
 import tailcast
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import FitError, InputError
+from tailcast.forecasting.forecaster import Window
 from testbed.cases.regime_processes import Truth, simulate
-from testbed.cases.regime_specs import SIMULATED, by_term
-
-
-def run(frame, **fields):
-    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
+from testbed.cases.regime_specs import SIMULATED, by_term, forecasters, run, whole_fit
 
 
 def assert_sound(result):
@@ -40,6 +39,12 @@ def test_forty_stale_zeros_do_not_become_a_regime(frame, first, errors):
     assert_sound(result)
     assert result["regimes"].volatility.tolist() == pytest.approx([0.035, 0.085], rel=0.3)
     assert warned(result, "looks like stale data" if first == 300 else "padding, not returns")
+
+
+@pytest.mark.parametrize("share", [0.1, 0.25])
+def test_scattered_zeros_do_not_become_a_regime(frame, share):
+    frame.loc[np.random.default_rng(0).random(len(frame)) < share, "r"] = 0.0
+    assert run(frame)["regimes"].volatility.tolist() == pytest.approx([0.035, 0.085], rel=0.3)
 
 
 def test_a_sample_that_is_mostly_stale_is_refused_by_name(frame):
@@ -131,11 +136,20 @@ def test_seeds_agree_on_the_labels_and_the_optimum(frame):
         np.testing.assert_allclose(other, first, rtol=1e-7)
 
 
+def test_seeds_agree_on_short_windows_with_a_driver():
+    credit = {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"}
+    spec = {"target": "sample_factors.hml / 100", "predictors": credit, "transition": credit}
+    (forecaster,) = forecasters(spec, sample_datasets())
+    for start in range(0, len(forecaster.design) - 120, 40):
+        one, other = (replace(forecaster, seed=s).fit(Window(start, start + 120)) for s in (0, 1))
+        np.testing.assert_allclose(one.state["moves"], other.state["moves"], atol=1e-6)
+
+
 def test_labels_hold_from_one_refit_to_the_next(frame):
     truth, previous = frame.state.to_numpy()[1:561], None
     for end in pd.period_range("2017-01", periods=12, freq="M"):
-        table = run(frame, sample={"end": str(end)})["probabilities"]
-        smoothed = table.query("regime == 'high_vol'").smoothed.to_numpy()[:560]
+        (forecaster,) = forecasters(SIMULATED | {"sample": {"end": str(end)}}, {"sim": frame})
+        smoothed = whole_fit(forecaster).probabilities.smoothed[1, :560]
         assert np.corrcoef(smoothed, truth)[0, 1] > 0.7
         assert previous is None or np.abs(smoothed - previous).mean() < 0.02
         previous = smoothed

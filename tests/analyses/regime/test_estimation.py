@@ -1,29 +1,30 @@
 """Estimates, errors and tests against known answers and other packages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, stats
 from scipy.special import log_expit
 
 import tailcast
+from tailcast.analyses.regime.coefficients import coefficient_rows
 from tailcast.analyses.regime.forecaster import parameters_of
 from tailcast.analyses.regime.hypotheses import resimulate
 from tailcast.forecasting.forecaster import Window
 from testbed.cases.regime_processes import Truth, simulate, true_coefficients
 from testbed.cases.regime_specs import (
     LIKE_STATSMODELS,
+    PLAIN,
     SIMULATED,
     by_term,
     forecasters,
     paper_data,
     paper_spec,
+    run,
+    whole_fit,
 )
 from testbed.peers.markov_regression import peer_model, peer_parameters
-
-
-def run(frame, **fields):
-    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
 
 
 def row_of(result, test, term="all", series="target"):
@@ -84,7 +85,7 @@ def test_one_regime_is_least_squares_and_bic_finds_two(frame):
 
 
 def test_observed_states_give_each_states_least_squares(frame):
-    result = run(frame, observed_states="1 - sim.state")
+    result = run(frame, observed_states="1 - sim.state", **PLAIN)
     estimates, errors = (by_term(result["coefficients"], c) for c in ("estimate", "std_error"))
     known = sm.add_constant(frame[["x1", "x2"]].to_numpy()[:-1])
     for state, regime in enumerate(("low_vol", "high_vol")):
@@ -109,7 +110,8 @@ def test_a_driver_that_sorts_a_short_sample_perfectly_is_shrunk(frame):
         moves = log_expit(signs * staying[states[:-1], np.arange(1, len(z))]).sum()
         leaving = log_expit(-staying[:, 0])
         start = leaving[1 - states[0]] - np.logaddexp(*leaving)
-        return 0.5 * (np.maximum(np.abs(theta[2:]) - 2, 0) ** 2).sum() - moves - start
+        from_centre = (theta - [2.5, 2.5, 0, 0]) / [1.25, 1.25, 1, 1]
+        return 0.5 * (from_centre**2).sum() - moves - start
 
     expected = optimize.minimize(loss, np.zeros(4)).x[2:] / z.std()
     slopes = by_term(result["coefficients"])[:, "transition", "z"]
@@ -117,13 +119,53 @@ def test_a_driver_that_sorts_a_short_sample_perfectly_is_shrunk(frame):
     # SciPy's search, on numerical gradients, stops about this far from the optimum.
     np.testing.assert_allclose(slopes[by_state], expected, rtol=1e-4)
     assert result["fits"].slopes_shrunk.item()
-    assert any("slopes are shrunk" in warning for warning in result.warnings)
+    assert any("the prior shrinks a slope" in warning for warning in result.warnings)
     assert not run(frame, transition={})["fits"].slopes_shrunk.item()
+
+
+def test_the_prior_on_means_and_volatilities_is_as_documented(frame):
+    frame = frame.iloc[-121:]
+    result = run(frame, observed_states="sim.state", predictors={"x1": "sim.x1"})
+    r, x1, states = frame.r.to_numpy()[1:], frame.x1.to_numpy()[:-1], frame.state[1:].astype(int)
+    y, x = stats.zscore(r), stats.zscore(x1)
+    usual = 1.25 * np.abs(sm.OLS(y, x).fit().resid).mean()
+
+    def loss(theta):
+        const, slope, sigma = theta[:2], theta[2:4], np.exp(theta[4:])
+        fit = stats.norm.logpdf(y, const[states] + slope[states] * x, sigma[states]).sum()
+        gaps = np.r_[np.diff(const) / 0.75, np.diff(slope) / 0.4, usual / sigma]
+        return 0.5 * (gaps**2).sum() - fit
+
+    expected, ours = optimize.minimize(loss, np.zeros(6)).x, by_term(result["coefficients"])
+    slopes, sigmas = expected[2:4] * r.std() / x1.std(), np.exp(expected[4:]) * r.std()
+    np.testing.assert_allclose(ours[:, "mean", "x1"][::-1], slopes, rtol=1e-4)
+    np.testing.assert_allclose(ours[:, "volatility", "sigma"][::-1], sigmas, rtol=1e-4)
+
+
+def test_a_move_that_was_never_seen_is_unlikely_and_not_impossible(frame):
+    frame["r"] = np.random.default_rng(0).normal(0, np.where(frame.index.year < 2010, 0.02, 0.08))
+    weak, plain = (run(frame, predictors={}, transition={}, prior=p) for p in ("weak", "none"))
+    assert 0.002 < 1 - weak["regimes"].stay_probability[1] < 0.02
+    assert not weak["coefficients"].at_bound.any()
+    assert weak["regimes"].duration[1] < plain["regimes"].duration[1]
+
+
+def test_intervals_from_twenty_years_cover_near_their_level():
+    truth, hits = Truth(), []
+    for sample in range(60):
+        frame = simulate(truth, 240, np.random.default_rng([6, sample]))
+        (forecaster,) = forecasters(SIMULATED | {"starts": 4}, {"sim": frame})
+        table = pd.DataFrame(coefficient_rows(whole_fit(forecaster)))
+        misses = by_term(table) - true_coefficients(truth)
+        hits.append(misses.abs() < 1.96 * by_term(table, "std_error"))
+    assert np.mean(hits) > 0.93
+    # Four standard errors below 95%.
+    assert np.mean(hits, axis=0).min() > 0.83
 
 
 def test_joint_model_with_known_states_is_each_legs_least_squares(frame):
     spread = {"long": "target", "short": "sim.hedge"}
-    result = run(frame, observed_states="sim.state", spread=spread)
+    result = run(frame, observed_states="sim.state", spread=spread, **PLAIN)
     estimates = by_term(result["coefficients"].query("series == 'spread'"))["high_vol"]
     rows = frame.state.to_numpy()[1:] == 1
     known = sm.add_constant(frame[["x1", "x2"]].to_numpy()[:-1])[rows]
@@ -149,7 +191,7 @@ def test_asymmetry_is_found_only_where_the_legs_change_differently():
 
 def test_likelihood_ratios_match_statsmodels_restricted_models(frame):
     frame = frame * 100
-    result = run(frame, link="logit", transition={"z": "sim.z / 100"})
+    result = run(frame, link="logit", transition={"z": "sim.z / 100"}, **PLAIN)
     y, x, z = frame.r.to_numpy()[1:], frame[["x1", "x2"]].to_numpy()[:-1], frame.z.to_numpy()[:-1]
     nulls = {
         "equal_slopes": {"switching_exog": False, "exog_tvtp": sm.add_constant(z / 100)},

@@ -5,18 +5,13 @@ import pandas as pd
 import pytest
 from scipy import integrate, stats
 
-import tailcast
 from tailcast.analyses.regime.compounding import Path
 from tailcast.analyses.regime.mixture import Errors, Mixture
 from tailcast.data.dataset import Dataset
 from tailcast.errors import InputError
-from testbed.cases.regime_specs import SIMULATED, by_term
+from testbed.cases.regime_specs import by_term, run
 
 LEVELS = np.array([0.01, 0.05, 0.5, 0.95])
-
-
-def run(frame, **fields):
-    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
 
 
 def values(result, table="forecast", horizon=1):

@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from tailcast.analyses.regime import filter_kernels, function_kernels
 from tailcast.analyses.regime.model import UNKNOWN, Problem
+from tailcast.analyses.regime.prior import penalty_of
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.search_kernels import objective
 from tailcast.analyses.regime.workspace import Workspace
@@ -86,10 +87,11 @@ def test_filter_equals_the_sum_over_paths(variant, some_states_known):
 def test_exact_gradient_agrees_with_differences(variant, floor):
     problem, theta = random_problem(200, *variant)
     work, exact, unused = Workspace.for_problem(problem), *np.empty((2, len(theta)))
-    objective(problem, theta, floor, work, exact)
+    penalty = penalty_of(problem._replace(has_prior=problem.regimes > 1))._replace(floor=floor)
+    objective(problem, theta, penalty, work, exact)
     numerical = [
-        objective(problem, theta + step, floor, work, unused)
-        - objective(problem, theta - step, floor, work, unused)
+        objective(problem, theta + step, penalty, work, unused)
+        - objective(problem, theta - step, penalty, work, unused)
         for step in 1e-5 * np.eye(len(theta))
     ]
     # Central differences are good to about 1e-8 of the gradient's size.
@@ -125,15 +127,27 @@ def test_renaming_regimes_keeps_the_likelihood():
 
 
 @pytest.mark.parametrize("steepness", [1, 30, 1000])
-def test_the_two_regime_recursions_match_the_general_ones_near_underflow(steepness):
-    problem, theta = random_problem(3000, 2)
+@pytest.mark.parametrize("regimes", [2, 3])
+def test_the_recursions_match_ones_that_rescale_every_row_near_underflow(regimes, steepness):
+    problem, theta = random_problem(3000, regimes)
     parameters = problem.layout.split(theta)
     parameters.moves[:] *= steepness
     parameters.log_scales[0] = -3
-    work, results = Workspace.for_problem(problem), ("predicted", "filtered", "pull", "ahead")
+    work = Workspace.for_problem(problem)
     value = filter_kernels.run_filter(problem, theta, work)
-    special_case = {name: getattr(work, name).copy() for name in (*results, "shrink")}
+    moves, density = np.moveaxis(work.transitions, -1, 0), work.density.T
+    filtered, predicted, shrink = [work.filtered[:, 0]], [], []
+    for matrix, row in zip(moves, density, strict=True):
+        predicted.append(filtered[-1] @ matrix)
+        shrink.append(1 / (predicted[-1] @ row))
+        filtered.append(predicted[-1] * row * shrink[-1])
+    ahead, pull = [np.ones(regimes)], []
+    for t in reversed(range(problem.rows)):
+        pull.insert(0, density[t] * shrink[t] * ahead[0])
+        ahead.insert(0, moves[t] @ pull[0])
     # The two differ only in the order of their roundings.
-    assert filter_kernels._recursions(2, work) + work.peak.sum() == pytest.approx(value, rel=1e-12)
-    for name, found in special_case.items():
-        np.testing.assert_allclose(found, getattr(work, name), rtol=1e-10, atol=1e-250)
+    assert work.peak.sum() - np.log(shrink).sum() == pytest.approx(value, rel=1e-12)
+    expected = predicted, filtered, pull, ahead, shrink
+    found = work.predicted, work.filtered, work.pull, work.ahead, work.shrink
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours.T, theirs, rtol=1e-10, atol=1e-250)

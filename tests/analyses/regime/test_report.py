@@ -11,11 +11,8 @@ import tailcast
 from tailcast.analyses.regime.spec import RegimeSpec
 from tailcast.data.samples import sample_datasets
 from tailcast.errors import InputError
-from testbed.cases.regime_specs import SIMULATED, by_term
-
-
-def run(frame, **fields):
-    return tailcast.run("regime", SIMULATED | fields, {"sim": frame})
+from testbed.cases.regime_processes import Truth, simulate
+from testbed.cases.regime_specs import SIMULATED, by_term, run
 
 
 def test_moments_match_scipy_and_statsmodels(frame):
@@ -106,16 +103,28 @@ def test_a_predictor_cannot_take_the_joint_tests_name(frame):
         run(frame, predictors={"all": "sim.x1"})
 
 
-def test_insignificant_drivers_that_lock_the_regime_are_named(frame):
+def test_a_driver_that_may_be_noise_does_not_lock_the_regime():
     spec = {
         "target": "sample_factors.mkt_rf / 100",
         "predictors": {"credit": "detrend(sample_yields.baa - sample_yields.aaa, 12)"},
         "transition": {"rate": "detrend(sample_factors.rf, 12)"},
         "sample": {"start": "1965-01"},
     }
-    locked = tailcast.run("regime", spec, sample_datasets())
-    assert any("rule out a change of regime" in warning for warning in locked.warnings)
-    assert not any("rule out" in warning for warning in run(frame).warnings)
+    weak, plain = (
+        tailcast.run("regime", spec | {"prior": prior}, sample_datasets())["probabilities"]
+        for prior in ("weak", "none")
+    )
+    assert (plain.stay_probability > 0.9999).mean() > 0.02
+    assert (weak.stay_probability > 0.9999).mean() < 0.005
+
+
+def test_the_chance_of_the_volatile_regime_stands_beside_its_share():
+    frame = simulate(Truth(stay=((1.1, 0.0), (1.6, 0.0))), 600, np.random.default_rng(0))
+    result = run(frame)
+    share = result["regimes"].share[1]
+    assert (
+        f"against {share:.1%} over the whole sample, in which it is the usual" in result.findings[0]
+    )
 
 
 def test_daily_returns_forecast_the_next_rows():

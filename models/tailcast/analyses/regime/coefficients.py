@@ -22,7 +22,7 @@ class CoefficientRow(NamedTuple):
     std_error: float | None
     p_value: float | None
     classical_std_error: float | None
-    """From the Hessian alone, where `std_error` is the sandwich."""
+    """From the Hessian alone, where `std_error` rests on the sandwich."""
     at_bound: bool
     """The data set no limit on it, as for a move that never happens, so it has no error."""
 
@@ -75,7 +75,7 @@ def coefficient_rows(fitted: Fitted) -> list[CoefficientRow]:
     """With errors by the delta method, since volatilities and legs are transformed."""
     equations = list(_equations(fitted, fitted.curvature.nearby()))
     values = np.hstack([equation.values for equation in equations])
-    errors, classical = fitted.curvature.standard_errors(values)
+    errors, classical = fitted.curvature.standard_errors(values, fitted.probabilities.smoothed)
     estimates, p_values = values[0], normal_p_values(values[0], errors)
     cells = [(equation, term) for equation in equations for term in equation.terms]
     return [

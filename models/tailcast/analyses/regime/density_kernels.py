@@ -25,13 +25,7 @@ def _degrees(tail: float) -> float:
 def fill_densities(problem: Problem, theta: Floats, work: Workspace) -> None:
     """Each regime's density over the row's largest, whose log goes to `peak`."""
     K, y, x, states = problem.regimes, problem.targets, problem.regressors, problem.states
-    e, distance, density, peak, tilt = (
-        work.errors,
-        work.distance,
-        work.density,
-        work.peak,
-        work.tilt,
-    )
+    e, distance, density, peak = work.errors, work.distance, work.density, work.peak
     m, (p, n) = len(y), x.shape
     scales, loadings, _, tail = offsets(problem)
     nu, constant = 0.0, -0.5 * m * math.log(2 * math.pi)
@@ -39,7 +33,7 @@ def fill_densities(problem: Problem, theta: Floats, work: Workspace) -> None:
         nu = _degrees(theta[tail])
         constant = math.lgamma((nu + m) / 2) - math.lgamma(nu / 2) - m / 2 * math.log(nu * math.pi)
     for k in range(K):
-        level = constant + tilt[k]
+        level = constant + work.tilt[k]
         for eq in range(m):
             at = (k * m + eq) * p
             level -= theta[scales + k * m + eq]

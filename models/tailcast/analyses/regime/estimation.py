@@ -1,27 +1,29 @@
-"""Maximum likelihood: BFGS from many starts, then Newton's method on the best sound maximum."""
+"""The fit: BFGS from many starts, then Newton's method on the best sound maximum."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
 
-from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
-from tailcast.analyses.regime.probabilities import probabilities_at
-from tailcast.analyses.regime.scaling import standardise
+from tailcast.analyses.regime.model import UNKNOWN, Ends, Parameters, Penalty, Problem
+from tailcast.analyses.regime.prior import penalty_of
+from tailcast.analyses.regime.probabilities import Probabilities, probabilities_at
+from tailcast.analyses.regime.scaling import Standardised
 from tailcast.analyses.regime.soundness import (
-    LEAST_SCALE,
     Flaw,
     find_flaw,
     least_occupancy,
     stale_rows,
 )
-from tailcast.analyses.regime.starts import Starts, draw_starts, scatter_around
+from tailcast.analyses.regime.starts import draw_starts, more_starts, unclimbed
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.errors import FitError
 from tailcast.numerics.arrays import Floats
 
-_SAME_MAXIMUM = 1e-3
+_SAME_MAXIMUM = 1e-2
+_RIVAL = 3.0
+"""How far below the best a maximum can lie and still suggest that there are others."""
+_MOST_ROUNDS = 5
 _NEWTON_ITERATIONS = 60
 
 
@@ -34,6 +36,8 @@ class Estimate(NamedTuple):
     held: bool
     """A regime's occupancy rests on its floor."""
     agreeing_climbs: int
+    log_likelihood: float
+    """In the data's units, and without the penalty."""
 
 
 class _Maximum(NamedTuple):
@@ -41,11 +45,12 @@ class _Maximum(NamedTuple):
     value: float
     converged: bool
     agreeing_climbs: int
+    probabilities: Probabilities
 
 
 def free_directions(restrictions: Floats) -> Floats:
     """Orthonormal columns that span what independent restrictions leave free."""
-    return null_space(restrictions) if len(restrictions) else np.eye(restrictions.shape[1])
+    return np.linalg.svd(restrictions).Vh[len(restrictions) :].T
 
 
 def _coarse(values: Floats) -> Floats:
@@ -55,18 +60,18 @@ def _coarse(values: Floats) -> Floats:
 
 
 def _polish(
-    problem: Problem, theta: Floats, free: Floats, floor: float, work: Workspace
+    problem: Problem, theta: Floats, free: Floats, penalty: Penalty, work: Workspace
 ) -> tuple[Floats, float, bool]:
     """Newton steps until the parameters stop moving: the point, its objective, and success."""
     from tailcast.analyses.regime.search_kernels import differentiate, objective
 
     size = len(theta)
     theta, gradient, trial_gradient = free @ (free.T @ theta), np.empty(size), np.empty(size)
-    value, moved = objective(problem, theta, floor, work, gradient), np.inf
+    value, moved = objective(problem, theta, penalty, work, gradient), np.inf
     for _ in range(_NEWTON_ITERATIONS):
-        if moved > 3e-3:
+        if moved > 3e-2:
             hessian = np.zeros((size, size))
-            differentiate(problem, theta, floor, work, hessian, np.empty((size, 0)))
+            differentiate(problem, theta, penalty, work, hessian, np.empty((size, 0)))
             curvatures, axes = np.linalg.eigh(-free.T @ hessian @ free)
             axes = free @ axes
         step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), 1e-7))
@@ -74,7 +79,7 @@ def _polish(
         if np.abs(step).max() < 1e-9 or gain < 1e-19:
             return theta + step, value, bool(curvatures[0] > -1e-5)
         for _ in range(30):
-            trial = objective(problem, theta + step, floor, work, trial_gradient)
+            trial = objective(problem, theta + step, penalty, work, trial_gradient)
             if trial >= value - noise:
                 break
             step /= 3
@@ -85,16 +90,14 @@ def _polish(
     return theta, value, bool(gain < 1e-9)
 
 
-class _Ends(NamedTuple):
-    """Where some climbs stopped, the highest first."""
+def _ranked(ends: Ends) -> list[int]:
+    """The climbs that went all the way, the highest first."""
+    order = np.argsort(-ends.values, kind="stable")
+    return [at for at in order.tolist() if ends.summits[at] == at]
 
-    points: Floats
-    variances: Floats
-    values: Floats
 
-    def ranked(self) -> "_Ends":
-        order = np.argsort(-self.values, kind="stable")
-        return _Ends(*(column[order] for column in self))
+def _agreeing(ends: Ends, at: int) -> int:
+    return int((np.abs(ends.values[ends.summits] - ends.values[at]) < _SAME_MAXIMUM).sum())
 
 
 class _Search:
@@ -110,40 +113,55 @@ class _Search:
         self.free = free_directions(restrictions)
         coarsely_free = free_directions(_coarse(restrictions))
         self.projection = coarsely_free @ coarsely_free.T
+        self.penalty = penalty_of(self.coarse)
         self.stale = stale_rows(problem.targets[0])
         self.work = Workspace.for_problem(problem)
+        self.flaws: dict[bytes, Flaw | None] = {}
 
-    def climb(self, starts: Starts, floor: float = 0.0) -> _Ends:
-        from tailcast.analyses.regime.search_kernels import climb_all
+    def climb(self, ends: Ends, floor: float = 0.0, first: int = 0) -> Ends:
+        from tailcast.analyses.regime.search_kernels import climb_from
 
-        points, collapse = starts.points @ self.projection, np.log(LEAST_SCALE / 2)
-        values = climb_all(
-            self.coarse, points, starts.variances, self.projection, floor, collapse, self.work
-        )
-        return _Ends(points, starts.variances, values).ranked()
+        ends.points[first:] = ends.points[first:] @ self.projection
+        penalty = self.penalty._replace(floor=floor)
+        climb_from(self.coarse, ends, first, self.projection, penalty, self.work)
+        return ends
 
     def flaw(self, point: Floats) -> Flaw | None:
-        return find_flaw(self.coarse, point, self.stale)
+        if (key := point.tobytes()) not in self.flaws:
+            smoothed = probabilities_at(self.coarse, point).smoothed
+            self.flaws[key] = find_flaw(self.coarse.layout, point, smoothed, self.stale)
+        return self.flaws[key]
 
-    def explore(self, starts: Starts, random: np.random.Generator) -> _Ends:
-        """Climb from every start, then again from around the best, where better maxima cluster."""
-        ends = self.climb(starts)
-        leader = next((point for point in ends.points if self.flaw(point) is None), None)
-        if leader is None:
-            return ends
-        nearby = self.climb(scatter_around(leader, starts, random))
-        return _Ends(*map(np.concatenate, zip(ends, nearby, strict=True))).ranked()
+    def explore(self, starts: Ends, random: np.random.Generator) -> Ends:
+        """Climb in rounds, until half a round's worth of climbs agree on the best sound end.
 
-    def best(self, ends: _Ends, floor: float = 0.0) -> tuple[_Maximum | None, list[Flaw]]:
+        One round is enough only if no other maximum comes near that one.
+        """
+        ends, count = self.climb(starts), len(starts.points)
+        for rounds in range(1, _MOST_ROUNDS):
+            ranked = _ranked(ends)
+            best = next((at for at in ranked if self.flaw(ends.points[at]) is None), ranked[0])
+            gaps = ends.values[best] - ends.values[ranked]
+            has_rival = ((np.abs(gaps) > _SAME_MAXIMUM) & (gaps < _RIVAL)).any()
+            if _agreeing(ends, best) >= count / 2 and (rounds > 1 or not has_rival):
+                break
+            more = more_starts(self.coarse, ends, best, count, random)
+            ends = self.climb(more, first=rounds * count)
+        return ends
+
+    def best(self, ends: Ends, floor: float = 0.0) -> tuple[_Maximum | None, dict[int, Flaw]]:
         """The best sound maximum, and the flaw of each end that is higher."""
-        flaws: list[Flaw] = []
-        for point, height in zip(ends.points, ends.values, strict=True):
-            if (flaw := self.flaw(point)) is None:
-                theta, value, converged = _polish(self.exact, point, self.free, floor, self.work)
-                if (flaw := find_flaw(self.exact, theta, self.stale)) is None:
-                    agreeing = int((np.abs(ends.values - height) < _SAME_MAXIMUM).sum())
-                    return _Maximum(theta, value, converged, agreeing), flaws
-            flaws.append(flaw)
+        problem, penalty = self.exact, penalty_of(self.exact)._replace(floor=floor)
+        flaws: dict[int, Flaw] = {}
+        for at in _ranked(ends):
+            if (flaw := self.flaw(ends.points[at])) is None:
+                theta, value, done = _polish(
+                    problem, ends.points[at], self.free, penalty, self.work
+                )
+                chances = probabilities_at(problem, theta)
+                if (flaw := find_flaw(problem.layout, theta, chances.smoothed, self.stale)) is None:
+                    return _Maximum(theta, value, done, _agreeing(ends, at), chances), flaws
+            flaws[at] = flaw
         return None, flaws
 
 
@@ -153,21 +171,21 @@ def held_floor(problem: Problem) -> float:
 
 
 def estimate(
-    problem: Problem,
+    standardised: Standardised,
     contrasts: Floats,
     count: int,
     random: np.random.Generator,
     *,
     also_from: Parameters | None = None,
 ) -> Estimate:
-    """The best sound maximum, from `count` starts, at which `contrasts @ parameters` is zero.
+    """The best sound maximum at which `contrasts @ parameters` is zero, by rounds of `count`.
 
     A volatile regime that is too rare, as around one crash, is real but cannot be estimated from so
     few rows. It competes with its occupancy held at the floor. A calm regime on a few rows is an
     accident of the sample, and is held at the floor only when nothing else is sound.
     """
-    standardised = standardise(problem)
-    search = _Search(standardised.problem, standardised.restrictions(contrasts))
+    problem = standardised.problem
+    search = _Search(problem, standardised.restrictions(contrasts))
     starts = draw_starts(search.coarse, count, random)
     if also_from is not None:
         starts.points[0] = _coarse(standardised.reduce(also_from))
@@ -175,18 +193,21 @@ def estimate(
     best, flaws = search.best(ends)
 
     floor, held = held_floor(problem), None
-    if rare := [end for end, flaw in enumerate(flaws) if flaw is Flaw.RARE][:3]:
-        again = Starts(ends.points[rare], ends.variances[rare])
+    if rare := [end for end, flaw in flaws.items() if flaw is Flaw.RARE][:3]:
+        again = unclimbed(ends.points[rare], ends.variances[rare])
         held = search.best(search.climb(again, floor), floor)[0]
     if best is None and held is None and (problem.states == UNKNOWN).all():
-        held = search.best(search.climb(starts, floor), floor)[0]
+        held = search.best(search.climb(draw_starts(search.coarse, count, random), floor), floor)[0]
     if held and (best is None or held.value > best.value + _SAME_MAXIMUM):
         best = held
     if best is None:
-        flaw, times = Counter(flaws).most_common(1)[0]
+        flaw, times = Counter(flaws.values()).most_common(1)[0]
         raise FitError(f"No start gave a sound fit: in {times} of {len(flaws)}, {flaw.value}.")
-    on_floor = best is held and (
-        probabilities_at(search.exact, best.theta).smoothed.sum(axis=1).min() < floor
+    on_floor = best is held and best.probabilities.smoothed.sum(axis=1).min() < floor
+    return Estimate(
+        standardised.restore(best.theta),
+        best.converged,
+        bool(on_floor),
+        best.agreeing_climbs,
+        best.probabilities.log_likelihood - standardised.log_jacobian,
     )
-    parameters = standardised.restore(best.theta)
-    return Estimate(parameters, best.converged, bool(on_floor), best.agreeing_climbs)

@@ -8,7 +8,7 @@ import pandas as pd
 from tailcast.analyses.regime.coefficients import CoefficientRow
 from tailcast.analyses.regime.cycle import CycleRow
 from tailcast.analyses.regime.description import RegimeRow
-from tailcast.analyses.regime.fitted import ROWS_PER_PARAMETER, Fitted
+from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.hypotheses import HypothesisRow, Test
 from tailcast.analyses.regime.selection import SelectionRow
 from tailcast.analyses.regime.spec import ALL_TERMS
@@ -39,19 +39,20 @@ def regimes_finding(series: Series, rows: Sequence[RegimeRow]) -> str:
     return f"For {series.title}, {'; '.join(parts)}."
 
 
-def outlook_finding(track: Track | None, regime: str) -> Iterator[str]:
-    """The current forecast at the shortest horizon, if there is one."""
+def outlook_finding(track: Track | None, regime: RegimeRow) -> Iterator[str]:
+    """The current forecast at the shortest horizon, if there is one, beside the regime's share."""
     if track is None or not track.outputs:
         return
     horizon, show = min(track.periods), Units.named(track.series.unit).show
     probability, mean, volatility = (
         track.newest(Output(measure, None, horizon))
-        for measure in (f"p_{regime}", "mean", "volatility")
+        for measure in (f"p_{regime.regime}", "mean", "volatility")
     )
     yield (
-        f"The probability that {track.series.title} is in {regime} in "
-        f"{track.newest_period(horizon)} is {chance(probability)}. Its return until then has a "
-        f"mean of {show(mean)} and a volatility of {show(volatility)}."
+        f"The probability that {track.series.title} is in {regime.regime} in "
+        f"{track.newest_period(horizon)} is {chance(probability)}, against {chance(regime.share)} "
+        f"over the whole sample{', in which it is the usual state' * (regime.share > 0.5)}. Its "
+        f"return until then has a mean of {show(mean)} and a volatility of {show(volatility)}."
     )
 
 
@@ -117,22 +118,6 @@ def skill_finding(scores: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def driver_warning(fitted: Fitted, tests: Sequence[HypothesisRow]) -> Iterator[str]:
-    """Drivers that may be noise, yet all but rule out a change of regime for long stretches."""
-    verdicts = {row.test: row.verdict for row in tests if row.series == fitted.series}
-    if verdicts.get("constant_transitions") != "cannot_tell":
-        return
-    chances = fitted.probabilities
-    leaving = 1 - (chances.staying[:, 1:] * chances.filtered[:, :-1]).sum(axis=0)
-    locked = float(np.mean(leaving < 0.01 * leaving.mean()))
-    if locked > 0.02:
-        yield (
-            f"For {fitted.forecaster.series.title}, the drivers all but rule out a change of "
-            f"regime in {percent(locked)} of periods, yet the data cannot tell that they matter. "
-            'The probabilities then react too slowly to returns. Leave out "transition".'
-        )
-
-
 def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iterator[str]:
     """Reasons to doubt the whole-sample estimates or their errors."""
     series, size = fitted.forecaster.series.title, fitted.forecaster.model.layout.size
@@ -141,19 +126,19 @@ def fit_warnings(fitted: Fitted, coefficients: Sequence[CoefficientRow]) -> Iter
     if any(row.at_bound and row.equation.startswith("transition") for row in coefficients):
         yield (
             f"For {series}, a move between regimes never happens, or a driver decides it outright. "
-            "Its coefficients are at_bound, and probabilities near 0 or 1 are overconfident."
+            "Its coefficients are at_bound, and probabilities near 0 or 1 are overconfident. "
+            'Use "prior": "weak".'
         )
     if fitted.slopes_shrunk:
         yield (
-            f"{series} has too few rows to support as steep a response to a driver as the plain "
-            "likelihood would choose. Those transition slopes are shrunk, and their errors are "
-            "rough."
+            f"For {series}, the prior shrinks a slope by more than its standard error, so the true "
+            'one may be steeper. Compare the fit with "prior": "none".'
         )
     if fitted.is_short:
         yield (
-            f"{series} has {len(fitted.periods)} rows for {size} parameters. With fewer than "
-            f"{ROWS_PER_PARAMETER} rows each, standard errors are too small and p_value rejects "
-            'too often, so a verdict also needs the score test. Set "bootstraps" for a sharper one.'
+            f"{series} has {len(fitted.periods)} rows for {size} parameters. With so few, standard "
+            "errors can be too small and p_value can reject too often, so a verdict also needs the "
+            'score test. Set "bootstraps" for a sharper one.'
         )
     if fitted.agreeing_climbs == 1 and fitted.forecaster.model.starts > 1 and not fitted.held:
         yield (

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from tailcast.analyses.regime.forecaster import RegimeMixture, parameters_of
@@ -11,12 +10,14 @@ from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.mixture import Moments, mixture_moments
 from tailcast.analyses.regime.model import Parameters, Problem, regime_names
 from tailcast.analyses.regime.probabilities import Probabilities, probabilities_at
+from tailcast.analyses.regime.scaling import Standardised, standardise
 from tailcast.forecasting.forecaster import Fit, Window
 from tailcast.forecasting.walk import Walk
 from tailcast.numerics.arrays import Floats
 
-ROWS_PER_PARAMETER = 25
-"""With fewer, the asymptotic errors and likelihood ratio tests are measurably too confident."""
+AMPLE_ROWS_PER_PARAMETER = 25
+"""With fewer, Wald tests and all that rests on the plain likelihood are too confident."""
+_ROWS_PER_PARAMETER_WITH_PRIOR = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +62,16 @@ class Fitted:
         return regime_names(self.forecaster.model.regimes)
 
     @property
+    def rows_per_parameter(self) -> float:
+        """How much data there is for the model's size."""
+        return len(self.periods) / self.forecaster.model.layout.size
+
+    @property
     def is_short(self) -> bool:
-        """Whether there are fewer than `ROWS_PER_PARAMETER` rows for each parameter."""
-        return len(self.periods) < ROWS_PER_PARAMETER * self.forecaster.model.layout.size
+        """Whether the rows are too few for the errors and likelihood ratios to hold their level."""
+        if self.forecaster.model.has_prior:
+            return self.rows_per_parameter < _ROWS_PER_PARAMETER_WITH_PRIOR
+        return self.rows_per_parameter < AMPLE_ROWS_PER_PARAMETER
 
     @property
     def converged(self) -> bool:
@@ -91,6 +99,11 @@ class Fitted:
         return self.forecaster.problem(self.window, self.fit.state)
 
     @cached_property
+    def standardised(self) -> Standardised:
+        """Where the fits under each hypothesis start from."""
+        return standardise(self.problem)
+
+    @cached_property
     def probabilities(self) -> Probabilities:
         """The filter and smoother at the estimates."""
         return probabilities_at(self.problem, self.parameters.vector())
@@ -99,15 +112,14 @@ class Fitted:
     def curvature(self) -> Curvature:
         """The source of standard errors and Wald tests."""
         contrasts = self.forecaster.model.contrasts()
-        return Curvature(self.problem, self.parameters, contrasts, held=self.held)
+        return Curvature(self.standardised, self.parameters, contrasts, held=self.held)
 
     @cached_property
     def slopes_shrunk(self) -> bool:
-        """Whether the penalty on steep transition slopes binds."""
-        from tailcast.analyses.regime.search_kernels import steepness_penalty
-
-        theta = self.curvature.theta
-        return steepness_penalty(self.problem, theta, np.zeros(len(theta))) > 0
+        """Whether the prior moves some slope by more than its standard error."""
+        pulls = self.curvature.pulls
+        is_far = (pulls.moves[..., 1:] > 1).any() or (pulls.coefficients[..., 1:] > 1).any()
+        return bool(is_far and not self.held)
 
     @cached_property
     def regime_means(self) -> Floats:

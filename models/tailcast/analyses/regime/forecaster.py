@@ -1,7 +1,7 @@
 """The regime model as a forecasting method."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tailcast.analyses.regime.estimation import estimate
 from tailcast.analyses.regime.mixture import Errors
 from tailcast.analyses.regime.model import UNKNOWN, Layout, Parameters, Problem, regime_names
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
+from tailcast.analyses.regime.scaling import standardise
 from tailcast.analyses.regime.soundness import DISTINCT_RATIO, describe_oddities
 from tailcast.core.results import State
 from tailcast.data.calendars import label
@@ -32,6 +33,7 @@ class RegimeModel:
     student: bool = False
     shared_intercept: bool = False
     equations: int = 1
+    has_prior: bool = True
     starts: int = 20
 
     @property
@@ -75,6 +77,8 @@ class RegimeMixture(Forecaster):
     `minimum_rows` must be at least `model.minimum_rows`.
     """
 
+    version: ClassVar[int] = 2
+
     method: str = "regime"
     model: RegimeModel = RegimeModel()
     seed: int = 0
@@ -109,6 +113,7 @@ class RegimeMixture(Forecaster):
             model.regimes,
             model.probit,
             model.student,
+            model.has_prior,
         )
 
     def random(self, window: Window, *purpose: str) -> np.random.Generator:
@@ -121,7 +126,7 @@ class RegimeMixture(Forecaster):
         recursions = 3 * model.regimes**2 if model.regimes > 2 else 0
         per_row = recursions + 0.4 * size + 5 * model.regimes * model.student
         evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 500)
-        return 2e-3 + (2.2 * model.starts + 4) * size * 1.5 * evaluation
+        return 2e-3 + (model.regimes * model.starts + 4) * size * evaluation
 
     def predict_seconds(self, rows: float) -> float:
         compounded = sum(horizon for horizon in outputs_by_horizon(self.outputs) if horizon > 1)
@@ -133,7 +138,8 @@ class RegimeMixture(Forecaster):
         # Known states leave the likelihood with a single peak.
         starts = min(model.starts, 3) if self.observed else model.starts
         try:
-            found = estimate(self.problem(window), model.contrasts(), starts, self.random(window))
+            problem = standardise(self.problem(window))
+            found = estimate(problem, model.contrasts(), starts, self.random(window))
         except FitError as error:
             oddities = describe_oddities(self.design.target[rows], self.design.periods[rows])
             advice = oddities or ["Use a longer window, or fewer regimes or predictors."]

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from tailcast.analyses.regime.estimation import Estimate, estimate
-from tailcast.analyses.regime.fitted import Fitted
+from tailcast.analyses.regime.fitted import AMPLE_ROWS_PER_PARAMETER, Fitted
 from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.model import UNKNOWN, Parameters, Problem
 from tailcast.analyses.regime.probabilities import probabilities_at, transitions_at
+from tailcast.analyses.regime.scaling import Standardised, standardise
 from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.errors import FitError
 from tailcast.evaluation.breaches import SIZE
@@ -33,7 +34,7 @@ class HypothesisRow(NamedTuple):
     df: int
     p_value: float
     score_p: float
-    """The robust score test, which errs on the cautious side in short samples."""
+    """The robust score test, which in a short sample must agree."""
     bootstrap_p: float
     verdict: Literal["rejected", "cannot_tell"]
 
@@ -58,10 +59,11 @@ def hypotheses(fitted: Fitted) -> Iterator[Hypothesis]:
         yield Hypothesis("equal_slopes", ALL_TERMS, changes.reshape(-1, size), True)
         if is_spread:
             yield Hypothesis("asymmetry", ALL_TERMS, changes[:, 0].reshape(-1, size), True)
+    is_refitted = is_spread or fitted.rows_per_parameter < AMPLE_ROWS_PER_PARAMETER
     # The legs' slopes change alike across regimes exactly when the spread's slope does not change.
     for column, name in enumerate(model.predictors):
         test: Test = "asymmetry" if is_spread else "equal_slopes"
-        yield Hypothesis(test, name, changes[:, 0, column], is_spread or fitted.is_short)
+        yield Hypothesis(test, name, changes[:, 0, column], is_refitted)
     if model.drivers:
         slopes = picks.moves[:, :, 1:].reshape(-1, size)
         yield Hypothesis("constant_transitions", ALL_TERMS, slopes, True)
@@ -87,36 +89,40 @@ def resimulate(problem: Problem, parameters: Parameters, random: np.random.Gener
 
 
 def _against_null(
-    problem: Problem, free: Parameters, null: Floats, starts: int, random: np.random.Generator
+    problem: Standardised,
+    free: Parameters,
+    log_likelihood: float,
+    null: Floats,
+    starts: int,
+    random: np.random.Generator,
 ) -> tuple[float, Estimate]:
-    """The likelihood ratio statistic, and the restricted fit."""
+    """The likelihood ratio statistic against the fit `free`, and the restricted fit."""
     restricted = estimate(problem, null, 1 + starts // 5, random, also_from=free)
-    best, under_null = (
-        probabilities_at(problem, parameters.vector()).log_likelihood
-        for parameters in (free, restricted.parameters)
-    )
-    return max(2 * (best - under_null), 0.0), restricted
+    return max(2 * (log_likelihood - restricted.log_likelihood), 0.0), restricted
 
 
 def _likelihood_ratio(
     fitted: Fitted, hypothesis: Hypothesis, bootstraps: int, execution: Execution
 ) -> tuple[float, float, float]:
     """The statistic, and the score test's and the bootstrap's p-values."""
-    forecaster, problem = fitted.forecaster, fitted.problem
+    forecaster, problem = fitted.forecaster, fitted.standardised
     keys = hypothesis.test, hypothesis.term
     maintained, starts = forecaster.model.contrasts(), forecaster.model.starts
     null = np.vstack([maintained, hypothesis.contrasts])
     random = forecaster.random(fitted.window, *keys)
-    statistic, restricted = _against_null(problem, fitted.parameters, null, starts, random)
+    best = fitted.probabilities.log_likelihood
+    statistic, restricted = _against_null(problem, fitted.parameters, best, null, starts, random)
     at_null = Curvature(problem, restricted.parameters, null, held=restricted.held)
     score_p = chdtrc(len(hypothesis.contrasts), at_null.score_statistic(maintained))
 
     def replicate(draw: int) -> float:
         random = forecaster.random(fitted.window, *keys, str(draw))
-        sample = resimulate(problem, restricted.parameters, random)
         with suppress(FitError):
-            free = estimate(sample, maintained, starts, random).parameters
-            return _against_null(sample, free, null, starts, random)[0]
+            sample = standardise(resimulate(fitted.problem, restricted.parameters, random))
+            free = estimate(sample, maintained, starts, random)
+            return _against_null(
+                sample, free.parameters, free.log_likelihood, null, starts, random
+            )[0]
         return np.nan
 
     draws = np.array(execution.map(replicate, range(bootstraps)))

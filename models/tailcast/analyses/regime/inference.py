@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tailcast.analyses.regime.estimation import free_directions, held_floor
-from tailcast.analyses.regime.model import Parameters, Problem
-from tailcast.analyses.regime.scaling import standardise
+from tailcast.analyses.regime.model import Parameters
+from tailcast.analyses.regime.prior import penalty_of
+from tailcast.analyses.regime.scaling import Standardised
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
 
@@ -24,20 +25,19 @@ class _Axes(NamedTuple):
 
 
 class Curvature:
-    """The likelihood's shape at a maximum, along the directions that `contrasts` leave free."""
+    """The objective's shape at a maximum, along the directions that `contrasts` leave free."""
 
     def __init__(
-        self, problem: Problem, parameters: Parameters, contrasts: Floats, *, held: bool = False
+        self, scaled: Standardised, parameters: Parameters, contrasts: Floats, *, held: bool
     ) -> None:
         from tailcast.analyses.regime.search_kernels import differentiate
 
-        self.scaled = standardise(problem)
-        self.theta = self.scaled.reduce(parameters)
-        self.contrasts = contrasts
+        problem, self.scaled = scaled.problem, scaled
+        self.theta, self.contrasts = scaled.reduce(parameters), contrasts
         size, work = len(self.theta), Workspace.for_problem(problem)
         self.hessian, self.scores = np.zeros((size, size)), np.zeros((size, problem.rows))
-        floor = held_floor(problem) if held else 0.0
-        differentiate(self.scaled.problem, self.theta, floor, work, self.hessian, self.scores)
+        penalty = penalty_of(problem)._replace(floor=held_floor(problem) if held else 0.0)
+        differentiate(problem, self.theta, penalty, work, self.hessian, self.scores)
 
     @cached_property
     def _axes(self) -> _Axes:
@@ -63,14 +63,29 @@ class Curvature:
         steps = _STEP * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
         return self.scaled.restore(self.theta + steps)
 
-    def standard_errors(self, values: Floats) -> tuple[Floats, Floats]:
-        """Robust and classical, for quantities evaluated at the `nearby` points, one per column."""
-        size = len(self.theta)
+    def standard_errors(self, values: Floats, smoothed: Floats) -> tuple[Floats, Floats]:
+        """Robust and classical, for quantities evaluated at the `nearby` points, one per column.
+
+        A regime's few rows understate their own scatter, and the sandwich counts a prior as
+        certain. So with one, each row is scaled up by its regime's leverage, the error is at least
+        the classical one, and it takes in how far the prior has pulled the estimate.
+        """
+        size, problem = len(self.theta), self.scaled.problem
         gradients = (values[1 : size + 1] - values[size + 1 :]).T / (2 * _STEP)
-        robust = np.linalg.norm(gradients @ self.influence, axis=1)
+        effects, bounded = gradients @ self.influence, self._is_bounded(gradients)
         classical = np.sqrt(np.abs((gradients @ self._axes.inverse * gradients).sum(axis=1)))
-        bounded = self._is_bounded(gradients)
+        if not problem.has_prior:
+            return np.linalg.norm(effects, axis=1) * bounded, classical * bounded
+        leverages = problem.layout.per_regime / smoothed.sum(axis=1)
+        sandwich = np.linalg.norm(effects * (1 / (1 - leverages) @ smoothed), axis=1)
+        robust = np.hypot(np.maximum(sandwich, classical), effects.sum(axis=1))
         return robust * bounded, classical * bounded
+
+    @property
+    def pulls(self) -> Parameters:
+        """How far the penalty holds each parameter from the plain maximum, in standard errors."""
+        errors = np.sqrt(np.maximum(self._axes.inverse.diagonal(), 1e-12))
+        return self.scaled.problem.layout.split(np.abs(self.influence.sum(axis=1)) / errors)
 
     def wald(self, hypothesis: Floats) -> float:
         """The robust Wald statistic for `hypothesis @ parameters = 0`."""

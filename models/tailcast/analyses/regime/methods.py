@@ -93,6 +93,7 @@ def _forecaster(spec: RegimeSpec, inputs: Inputs, series: Series) -> RegimeMixtu
         student=spec.errors == "t",
         shared_intercept=spec.shared_intercept,
         equations=1 if short_leg is None else 2,
+        has_prior=spec.prior == "weak",
         starts=spec.starts,
     )
     first_state = inputs.series["observed_states"].index[0] if spec.observed_states else None

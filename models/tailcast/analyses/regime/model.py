@@ -12,7 +12,7 @@ multinomial logit against staying. A second equation has the error scale[k, 1] (
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ from tailcast.numerics.arrays import Floats, Ints
 
 # The lower bound keeps the variance finite; at the upper one the errors are as good as normal.
 LEAST_DEGREES, MOST_DEGREES = 2.2, 200.0
+LEAST_SCALE = 0.05
+"""Of the target's standard deviation."""
 UNKNOWN = -1
 LOGIT_PER_PROBIT = 1.8
 
@@ -42,6 +44,7 @@ class Problem(NamedTuple):
     regimes: int
     probit: bool
     student: bool
+    has_prior: bool = False
 
     @property
     def rows(self) -> int:
@@ -52,7 +55,30 @@ class Problem(NamedTuple):
     def layout(self) -> "Layout":
         """As the arrays' shapes imply it."""
         sizes = len(self.targets), len(self.regressors), len(self.drivers)
-        return Layout(self.regimes, *sizes, self.student)
+        return _shared_layout(self.regimes, *sizes, self.student)
+
+
+class Penalty(NamedTuple):
+    """What is taken off the log-likelihood."""
+
+    centre: Floats
+    precision: Floats
+    """Of a normal prior."""
+    squares: Floats
+    """Added to the sum of squared errors behind each log scale."""
+    floor: float = 0.0
+    """The occupancy, in rows, that every regime should reach."""
+
+
+class Ends(NamedTuple):
+    """One row for each climb, which starts at its point and moves it."""
+
+    points: Floats
+    variances: Floats
+    """Each parameter's rough sampling variance, which scales the first steps."""
+    values: Floats
+    summits: Ints
+    """Its own row, or that of the earlier climb whose end it was about to reach."""
 
 
 class Parameters(NamedTuple):
@@ -137,6 +163,9 @@ class Layout:
     def contrasts(self) -> Parameters:
         """Unit vectors in the parameters' shapes, so that `moves[0, 0, 0]` picks that parameter."""
         return Parameters(*(np.moveaxis(block, 0, -1) for block in self.split(np.eye(self.size))))
+
+
+_shared_layout = cache(Layout)
 
 
 def regime_names(regimes: int) -> tuple[str, ...]:

@@ -27,7 +27,6 @@ from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.forecaster import RegimeMixture
 from tailcast.analyses.regime.hypotheses import HypothesisRow, hypotheses, hypothesis_row
 from tailcast.analyses.regime.methods import NO_FORECAST
-from tailcast.analyses.regime.model import regime_names
 from tailcast.analyses.regime.selection import (
     FitRow,
     SelectionRow,
@@ -133,15 +132,13 @@ def report(
     sentences = list(findings.skill_finding(scores["scores"])) if scores else []
     warnings: list[str] = []
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
-    *_, most_volatile = regime_names(spec.regimes)
     for study in studies:
         name, series = study.fitted.series, study.fitted.forecaster.series
         warnings += findings.fit_warnings(study.fitted, study.coefficients)
-        warnings += findings.driver_warning(study.fitted, tests)
         if name in narrated:
             current = walk.current.get((name, study.fitted.forecaster.method))
             sentences += [
-                *findings.outlook_finding(current, most_volatile),
+                *findings.outlook_finding(current, study.regimes[-1]),
                 findings.regimes_finding(series, study.regimes),
                 *findings.selection_findings(series, study.selection),
                 *findings.hypothesis_findings(series, [row for row in tests if row.series == name]),

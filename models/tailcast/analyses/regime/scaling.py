@@ -16,6 +16,11 @@ class Standardised(NamedTuple):
     matrix: Floats
     offset: Floats
 
+    @property
+    def log_jacobian(self) -> float:
+        """What standardising adds to a log-likelihood."""
+        return float(self.problem.rows * self.problem.layout.split(self.offset).log_scales[0].sum())
+
     def restore(self, theta: Floats) -> Parameters:
         """From standardised vectors to the data's units."""
         return self.problem.layout.split(theta @ self.matrix.T + self.offset)

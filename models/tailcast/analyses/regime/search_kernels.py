@@ -4,56 +4,48 @@ import math
 
 import numpy as np
 
-from tailcast.analyses.regime.filter_kernels import log_likelihood
+from tailcast.analyses.regime.filter_kernels import log_likelihood, run_filter
 from tailcast.analyses.regime.function_kernels import loop_kernel, offsets, sum_kernel
-from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
+from tailcast.analyses.regime.model import LEAST_SCALE, Ends, Penalty, Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel
 
-# A move that never happens has its best index at minus infinity. This penalty on the moves and the
-# tail gives every search an optimum to find, and shifts an ordinary estimate by about 1e-7.
-RIDGE = 1e-6
-_ROWS_PER_MOVE_PARAMETER = 100
-_FREE_SLOPE = 2.0
 _SHORTFALL_WEIGHT = 20.0
 _TILT = 1e-3
 _DIFFERENCE = 1e-4
-_SMALLEST_GAIN = 1e-5
+_SMALLEST_GAIN = 1e-4
 _MOST_ITERATIONS = 400
+_NEAR = 2.0
+"""A squared distance, in standard errors."""
+_COLLAPSE = math.log(LEAST_SCALE / 2)
 
 
-@loop_kernel
-def steepness_penalty(problem: Problem, theta: Floats, gradient: Floats) -> float:
-    """Half the squared excess of each driver's slope over `_FREE_SLOPE` logits a deviation.
-
-    A short sample holds few moves, which a step function of a driver can often sort perfectly. That
-    maximum is the highest and forecasts the worst. The penalty's gradient is taken off `gradient`.
-    """
-    _, _, moves, tail = offsets(problem)
-    if len(problem.states) >= _ROWS_PER_MOVE_PARAMETER * (tail - moves):
-        return 0.0
-    logits = LOGIT_PER_PROBIT if problem.probit else 1.0
-    penalty = 0.0
-    for i in range(moves, tail):
-        excess = logits * abs(theta[i]) - _FREE_SLOPE
-        if excess > 0 and (i - moves) % len(problem.drivers):
-            penalty += 0.5 * excess * excess
-            gradient[i] -= math.copysign(logits * excess, theta[i])
-    return penalty
+@sum_kernel
+def _prior_cost(penalty: Penalty, theta: Floats, scales: int, gradient: Floats) -> float:
+    """Minus the prior's log density, whose gradient is taken off `gradient`."""
+    centre, precision, cost = penalty.centre, penalty.precision, 0.0
+    for i in range(len(theta)):
+        pull = 0.0
+        for j in range(len(theta)):
+            pull += precision[i, j] * (theta[j] - centre[j])
+        gradient[i] -= pull
+        cost += 0.5 * pull * (theta[i] - centre[i])
+    for i in range(len(penalty.squares)):
+        excess = penalty.squares[i] * math.exp(-2 * theta[scales + i])
+        gradient[scales + i] += excess
+        cost += 0.5 * excess
+    return cost
 
 
 @loop_kernel
 def objective(
-    problem: Problem, theta: Floats, floor: float, work: Workspace, gradient: Floats
+    problem: Problem, theta: Floats, penalty: Penalty, work: Workspace, gradient: Floats
 ) -> float:
-    """The log-likelihood less penalties: the ridge, steepness, occupancies under `floor` rows."""
+    """The log-likelihood less the penalty, with its gradient written to `gradient`."""
     value = log_likelihood(problem, theta, work, gradient)
-    value -= steepness_penalty(problem, theta, gradient)
-    for i in range(offsets(problem)[2], len(theta)):
-        value -= 0.5 * RIDGE * theta[i] * theta[i]
-        gradient[i] -= RIDGE * theta[i]
-    occupancy, tilt = work.occupancy, work.tilt
+    value -= _prior_cost(penalty, theta, offsets(problem)[0], gradient)
+    occupancy, tilt, floor = work.occupancy, work.tilt, penalty.floor
     length = 0.0
     for k in range(problem.regimes):
         tilt[k] = floor - occupancy[k] if occupancy[k] < floor else 0.0
@@ -104,15 +96,31 @@ def _update_inverse(H: Floats, step: Floats, change: Floats, scratch: Floats) ->
             H[i, j] += step[i] * scratch[j] + scratch[i] * step[j]
 
 
+@sum_kernel
+def _joins_earlier(ends: Ends, at: int, value: float) -> bool:
+    """Whether climb `at` has got to just below an earlier one's end, which becomes its summit."""
+    points, variances, values = ends.points, ends.variances, ends.values
+    for earlier in range(at):
+        if ends.summits[earlier] == earlier and 0 < values[earlier] - value < _NEAR / 4:
+            distance = 0.0
+            for i in range(points.shape[1]):
+                distance += (points[at, i] - points[earlier, i]) ** 2 / variances[earlier, i]
+            if distance < _NEAR:
+                ends.summits[at] = earlier
+                return True
+    return False
+
+
 @kernel
 def _climb(
-    problem: Problem, theta: Floats, H: Floats, floor: float, collapse: float, work: Workspace
+    problem: Problem, ends: Ends, at: int, H: Floats, penalty: Penalty, work: Workspace
 ) -> float:
+    theta = ends.points[at]
     d = len(theta)
     scales, loadings, moves, _ = offsets(problem)
     gradient, trial_gradient, trial = np.empty(d), np.empty(d), np.empty(d)
     step, change = np.empty(d), np.empty(d)
-    value = objective(problem, theta, floor, work, gradient)
+    value = objective(problem, theta, penalty, work, gradient)
     for _ in range(_MOST_ITERATIONS):
         gain, reach = _multiply(H, gradient, step), 1.0
         for i in range(d):
@@ -124,7 +132,7 @@ def _climb(
         while True:
             for i in range(d):
                 trial[i] = theta[i] + length * step[i]
-            rise = objective(problem, trial, floor, work, trial_gradient) - value
+            rise = objective(problem, trial, penalty, work, trial_gradient) - value
             if rise >= 1e-4 * length * gain:
                 break
             parabola = 0.5 * length * gain / (length * gain - rise)
@@ -137,30 +145,26 @@ def _climb(
             change[i] = gradient[i] - trial_gradient[i]
             theta[i], gradient[i] = trial[i], trial_gradient[i]
         for i in range(scales, loadings):
-            if theta[i] < collapse:
+            if theta[i] < _COLLAPSE:
                 return value
+        if _joins_earlier(ends, at, value):
+            return value
         _update_inverse(H, step, change, trial)
     return value
 
 
 @kernel
-def climb_all(
-    problem: Problem,
-    points: Floats,
-    variances: Floats,
-    projection: Floats,
-    floor: float,
-    collapse: float,
-    work: Workspace,
-) -> Floats:
-    """Move each row of `points` to a local maximum, and return the objective there.
+def climb_from(
+    problem: Problem, ends: Ends, first: int, projection: Floats, penalty: Penalty, work: Workspace
+) -> None:
+    """Move each point from row `first` on to a local maximum, or until it nears an earlier one.
 
     BFGS never leaves the span of its first inverse Hessian, so projecting that imposes linear
-    restrictions. A climb stops once a log scale is under `collapse`: there is no maximum that way.
+    restrictions. A climb stops once a scale has collapsed: there is no maximum that way.
     """
-    count, d = points.shape
-    values, H = np.empty(count), np.empty((d, d))
-    for start in range(count):
+    (count, d), variances = ends.points.shape, ends.variances
+    H = np.empty((d, d))
+    for start in range(first, count):
         for i in range(d):
             for j in range(d):
                 H[i, j] = 0.0
@@ -169,13 +173,17 @@ def climb_all(
                 if weight != 0:
                     for j in range(d):
                         H[i, j] += weight * projection[k, j]
-        values[start] = _climb(problem, points[start], H, floor, collapse, work)
-    return values
+        ends.values[start] = _climb(problem, ends, start, H, penalty, work)
 
 
 @kernel
 def differentiate(
-    problem: Problem, theta: Floats, floor: float, work: Workspace, hessian: Floats, scores: Floats
+    problem: Problem,
+    theta: Floats,
+    penalty: Penalty,
+    work: Workspace,
+    hessian: Floats,
+    scores: Floats,
 ) -> None:
     """Central differences of the exact gradient and, if `scores` has columns, of each row's fit."""
     d = len(theta)
@@ -183,12 +191,12 @@ def differentiate(
     for i in range(d):
         for side in (1.0, -1.0):
             moved[i] = theta[i] + side * _DIFFERENCE
-            objective(problem, moved, floor, work, gradient)
+            objective(problem, moved, penalty, work, gradient)
             for j in range(d):
                 hessian[i, j] += side * gradient[j] / (4 * _DIFFERENCE)
                 hessian[j, i] += side * gradient[j] / (4 * _DIFFERENCE)
-            if floor > 0 and scores.shape[1]:
-                objective(problem, moved, 0.0, work, gradient)
+            if penalty.floor > 0 and scores.shape[1]:
+                run_filter(problem, moved, work)
             for t in range(scores.shape[1]):
                 scores[i, t] += side * (peak[t] - math.log(shrink[t])) / (2 * _DIFFERENCE)
         moved[i] = theta[i]

@@ -6,10 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from tailcast.analyses.regime.estimation import estimate
 from tailcast.analyses.regime.fitted import Fitted
 from tailcast.analyses.regime.forecaster import RegimeMixture, RegimeModel
-from tailcast.analyses.regime.probabilities import probabilities_at
+from tailcast.analyses.regime.scaling import standardise
+from tailcast.analyses.regime.starts import linear_fit
 from tailcast.errors import FitError
 
 
@@ -26,7 +29,7 @@ class FitRow(NamedTuple):
     bic: float | None
     held_at_floor: bool
     slopes_shrunk: bool
-    """The sample is too short for so steep a driver, so the likelihood was penalised."""
+    """The prior moves some slope by more than its standard error."""
     agreeing_climbs: int
     """How many of the search's climbs ended at this maximum."""
     detail: str | None
@@ -67,17 +70,26 @@ def failed_fit_row(forecaster: RegimeMixture, error: FitError) -> FitRow:
     return FitRow(forecaster.series.name, rows, None, False, *criteria, False, False, 0, str(error))
 
 
+def _log_likelihood(fitted: Fitted, regimes: int) -> float:
+    """At the best fit with fewer regimes. A single one needs no prior."""
+    forecaster, problem = fitted.forecaster, fitted.standardised.problem
+    if regimes == 1 and not problem.student:
+        errors = problem.targets - linear_fit(problem).coefficients @ problem.regressors
+        _, log_volume = np.linalg.slogdet(2 * np.pi * np.e * errors @ errors.T / problem.rows)
+        return float(-problem.rows / 2 * log_volume - fitted.standardised.log_jacobian)
+    smaller = fitted.problem._replace(regimes=regimes, has_prior=problem.has_prior and regimes > 1)
+    starts, random = forecaster.model.starts if regimes > 1 else 1, forecaster.random(fitted.window)
+    unrestricted = np.empty((0, smaller.layout.size))
+    return estimate(standardise(smaller), unrestricted, starts, random).log_likelihood
+
+
 def selection_rows(fitted: Fitted) -> Iterator[SelectionRow]:
     """The model beside those with fewer regimes. Observed states leave nothing to choose."""
-    forecaster, rows = fitted.forecaster, len(fitted.periods)
-    model = forecaster.model
-    for regimes in () if forecaster.observed else range(1, model.regimes):
-        smaller, starts = replace(model, regimes=regimes, shared_intercept=False), model.starts
-        problem = fitted.problem._replace(regimes=regimes)
+    model, rows = fitted.forecaster.model, len(fitted.periods)
+    for regimes in () if fitted.forecaster.observed else range(1, model.regimes):
+        smaller = replace(model, regimes=regimes, shared_intercept=False)
         with suppress(FitError):
-            random = forecaster.random(fitted.window)
-            found = estimate(problem, smaller.contrasts(), starts if regimes > 1 else 1, random)
-            value = probabilities_at(problem, found.parameters.vector()).log_likelihood
+            value = _log_likelihood(fitted, regimes)
             yield SelectionRow(fitted.series, regimes, value, *_criteria(smaller, rows, value))
     value = fitted.probabilities.log_likelihood
     yield SelectionRow(fitted.series, model.regimes, value, *_criteria(model, rows, value))

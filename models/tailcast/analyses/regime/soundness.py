@@ -9,13 +9,10 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.regime.model import Layout, Problem
-from tailcast.analyses.regime.probabilities import probabilities_at
+from tailcast.analyses.regime.model import LEAST_SCALE, Layout
 from tailcast.data.calendars import label
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
-LEAST_SCALE = 0.05
-"""Of the target's standard deviation."""
 LEAST_SHARE = 0.05
 STALE_RUN = 3
 _EXTREME = 12
@@ -27,7 +24,7 @@ class Flaw(Enum):
     """Why a maximum is passed over. The values complete an error message."""
 
     COLLAPSED = "a regime's volatility collapsed to under 5% of the target's"
-    STALE = "a regime was built on a run of identical values"
+    STALE = "a regime was built on identical values"
     RARE = "the most volatile regime held too few rows"
     THIN = "a calmer regime held too few rows"
 
@@ -44,8 +41,11 @@ def _run_lengths(values: Floats) -> Ints:
 
 
 def stale_rows(values: Floats) -> Bools:
-    """Rows in a run of identical values, as when a price feed has stopped."""
-    return _run_lengths(values) >= STALE_RUN
+    """Rows in a run of identical values, as when a price feed has stopped, or at the commonest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    commonest = (values == distinct[counts.argmax()]) & (counts.max() >= STALE_RUN)
+    stale: Bools = commonest | (_run_lengths(values) >= STALE_RUN)
+    return stale
 
 
 def describe_oddities(values: Floats, periods: pd.PeriodIndex) -> list[str]:
@@ -70,17 +70,15 @@ def describe_oddities(values: Floats, periods: pd.PeriodIndex) -> list[str]:
     return oddities
 
 
-def find_flaw(problem: Problem, theta: Floats, stale: Bools) -> Flaw | None:
+def find_flaw(layout: Layout, theta: Floats, smoothed: Floats, stale: Bools) -> Flaw | None:
     """Why a point of a standardised problem is unsound, if it is."""
-    layout = problem.layout
     log_scales = layout.split(theta).log_scales
     if not log_scales.min() >= np.log(LEAST_SCALE):
         return Flaw.COLLAPSED
-    smoothed = probabilities_at(problem, theta).smoothed
     occupancy = smoothed.sum(axis=1)
     if (smoothed @ stale > occupancy / 2).any():
         return Flaw.STALE
-    thin = ~(occupancy >= least_occupancy(layout, problem.rows))
+    thin = ~(occupancy >= least_occupancy(layout, len(stale)))
     if not thin.any():
         return None
     return Flaw.RARE if thin[log_scales[:, 0].argmax()] and thin.sum() == 1 else Flaw.THIN

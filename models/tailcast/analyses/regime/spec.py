@@ -52,6 +52,8 @@ class RegimeSpec(BookSpec):
     """Give the two regimes' staying probabilities one intercept, as Kim and others (2014) do."""
     errors: Literal["normal", "t"] = "normal"
     """Student-t errors share one estimated number of degrees of freedom."""
+    prior: Literal["weak", "none"] = "weak"
+    """A weak prior steadies short samples. With `none` the fit is plain maximum likelihood."""
     observed_states: Expression | None = None
     """Fix each period's state (0, 1, ...) from outside. It forecasts only with a release lag."""
     spread: Spread | None = None
@@ -59,7 +61,7 @@ class RegimeSpec(BookSpec):
     recessions: Expression | None = None
     """1 in recessions, else 0. It only splits the `cycle` and `trading` tables."""
     starts: int = Field(20, ge=1, le=1000)
-    """Random starting points for each fit."""
+    """Random starting points in each round of a fit's search, which has one to five rounds."""
     bootstraps: int = Field(0, ge=0, le=9999)
     """Simulated samples behind each likelihood ratio's `bootstrap_p`; 0 skips it."""
     levels: Levels = (0.01, 0.025, 0.05, 0.1, 0.5, 0.9, 0.95)

@@ -5,22 +5,40 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Problem
+from tailcast.analyses.regime.model import LOGIT_PER_PROBIT, Ends, Problem
 from tailcast.numerics.arrays import Floats
 
 
-class Starts(NamedTuple):
-    """One row for each climb."""
+class LinearFit(NamedTuple):
+    """Least squares with a single regime."""
 
-    points: Floats
-    variances: Floats
-    """Each parameter's rough sampling variance, which scales the first steps."""
+    coefficients: Floats
+    loading: float
+    usual_errors: Floats
+    """Each equation's scale, from absolute residuals, which one extreme row sways little."""
 
 
-def draw_starts(problem: Problem, count: int, random: np.random.Generator) -> Starts:
+def linear_fit(problem: Problem) -> LinearFit:
+    """Standardised regressors are orthogonal, so there is nothing to solve."""
+    coefficients = problem.targets @ problem.regressors.T / problem.rows
+    residuals = problem.targets - coefficients @ problem.regressors
+    slope = 0.0
+    if len(residuals) == 2:
+        slope = residuals[0] @ residuals[1] / (residuals[0] @ residuals[0])
+        residuals[1] -= slope * residuals[0]
+    usual = np.maximum(1.25 * np.abs(residuals).mean(axis=1), 1e-6)
+    return LinearFit(coefficients, slope * usual[0] / usual[-1], usual)
+
+
+def unclimbed(points: Floats, variances: Floats) -> Ends:
+    """Climbs that are yet to be made."""
+    return Ends(points, variances, np.zeros(len(points)), np.arange(len(points)))
+
+
+def draw_starts(problem: Problem, count: int, random: np.random.Generator) -> Ends:
     """Regimes around the linear fit that differ in volatility, share, persistence and slopes."""
     layout, regimes, rows = problem.layout, problem.regimes, problem.rows
-    starts = Starts(np.zeros((count, layout.size)), np.ones((count, layout.size)))
+    starts = unclimbed(np.zeros((count, layout.size)), np.ones((count, layout.size)))
     point, variance = layout.split(starts.points), layout.split(starts.variances)
 
     def spread_over(low: float, high: float) -> Floats:
@@ -28,16 +46,8 @@ def draw_starts(problem: Problem, count: int, random: np.random.Generator) -> St
         places = (random.permutation(count) + random.random(count)) / count
         return np.asarray(low * (high / low) ** places)[:, None]
 
-    linear = problem.targets @ problem.regressors.T / rows
-    residuals = problem.targets - linear @ problem.regressors
-    if layout.equations == 2:
-        slope = residuals[0] @ residuals[1] / (residuals[0] @ residuals[0])
-        residuals[1] -= slope * residuals[0]
-    # The mean absolute residual is less swayed by one extreme row than the standard deviation.
-    typical = np.maximum(1.25 * np.abs(residuals).mean(axis=1), 1e-6)
-    if layout.equations == 2:
-        point.loadings[:] = slope * typical[0] / typical[1]
-
+    linear, loading, typical = linear_fit(problem)
+    point.loadings[:] = loading
     rank = np.linspace(0, 1, regimes)
     shares = spread_over(0.1, 2.5) ** rank
     shares /= shares.sum(axis=1, keepdims=True)
@@ -68,9 +78,14 @@ def draw_starts(problem: Problem, count: int, random: np.random.Generator) -> St
     return starts
 
 
-def scatter_around(point: Floats, starts: Starts, random: np.random.Generator) -> Starts:
-    """Half as many starts again, about five standard errors from `point` in each parameter."""
-    variances = starts.variances[: len(starts.variances) // 2]
-    return Starts(
-        point + 5 * np.sqrt(variances) * random.standard_normal(variances.shape), variances
+def more_starts(
+    problem: Problem, ends: Ends, best: int, count: int, random: np.random.Generator
+) -> Ends:
+    """`ends` and `count` new starts. Half lie around the best end, where better maxima cluster."""
+    starts, half = draw_starts(problem, count, random), count // 2
+    deviations = np.sqrt(starts.variances[:half])
+    starts.points[:half] = ends.points[best] + 5 * deviations * random.standard_normal(
+        deviations.shape
     )
+    starts.summits[:] += len(ends.points)
+    return Ends._make(map(np.concatenate, zip(ends, starts, strict=True)))

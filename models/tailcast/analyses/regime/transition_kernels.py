@@ -15,63 +15,71 @@ _RAREST_MOVE = 1e-30
 
 
 @loop_kernel
-def _softmax(P: Floats, i: int, scratch: Floats) -> None:
-    """Turn the indices of the moves from regime i, among them 0 for staying, into probabilities."""
-    K, _, n = P.shape
+def _probit(i: int, n: int, work: Workspace) -> None:
+    """Turn the index of leaving regime i into the probabilities of leaving and staying."""
+    # A loop that writes to two rows of one array does not vectorise, hence the scratch row.
+    P, slope, stay = work.transitions, work.move_density, work.weight
     for t in range(n):
-        scratch[t] = 0.0
-    for j in range(K):
-        for t in range(n):
-            scratch[t] = P[i, j, t] if P[i, j, t] > scratch[t] else scratch[t]
-    for j in range(K):
-        for t in range(n):
-            P[i, j, t] = bounded_exp(P[i, j, t] - scratch[t])
+        index = P[i, 1 - i, t]
+        tail, slope[i, t] = normal_tail_and_density(index)
+        P[i, 1 - i, t] = tail if index < 0 else 1 - tail
+        stay[t] = 1 - tail if index < 0 else tail
     for t in range(n):
-        scratch[t] = 0.0
-    for j in range(K):
-        for t in range(n):
-            scratch[t] += P[i, j, t]
-    for j in range(K):
-        for t in range(n):
-            P[i, j, t] /= scratch[t]
+        P[i, i, t] = stay[t]
+
+
+@loop_kernel
+def _logit(i: int, n: int, work: Workspace) -> None:
+    """Turn the log odds of the moves from regime i, against staying, into probabilities."""
+    P, stay = work.transitions, work.weight
+    for t in range(n):
+        stay[t] = 1.0
+    for j in range(len(P)):
+        if j != i:
+            for t in range(n):
+                P[i, j, t] = odds = bounded_exp(P[i, j, t])
+                stay[t] += odds
+    for t in range(n):
+        P[i, i, t] = stay[t] = 1 / stay[t]
+    for j in range(len(P)):
+        if j != i:
+            for t in range(n):
+                P[i, j, t] *= stay[t]
+
+
+@loop_kernel
+def _repeat_first(values: Floats) -> None:
+    for i in range(len(values)):
+        first = values[i, 0]
+        for t in range(values.shape[1]):
+            values[i, t] = first
 
 
 @loop_kernel
 def fill_transitions(problem: Problem, theta: Floats, work: Workspace) -> None:
     """Writes every row's transition matrix to `work.transitions`."""
-    K, z, P, slope = problem.regimes, problem.drivers, work.transitions, work.move_density
-    (q, n), stay, leave = z.shape, work.weight, work.force
-    at = offsets(problem)[2]
+    K, z, P = problem.regimes, problem.drivers, work.transitions
+    q, at = len(z), offsets(problem)[2]
+    n = z.shape[1] if q > 1 else 1
     for i in range(K):
         for j in range(K):
-            constant = 0.0 if j == i else theta[at]
-            for t in range(n):
-                P[i, j, t] = constant
             if j != i:
+                constant = theta[at]
+                for t in range(n):
+                    P[i, j, t] = constant
                 for c in range(1, q):
                     weight = theta[at + c]
                     for t in range(n):
                         P[i, j, t] += weight * z[c, t]
                 at += q
-        if K != 2:
-            _softmax(P, i, work.force)
-            continue
-        # A loop that touches two rows of one array does not vectorise, hence the scratch rows.
-        if problem.probit:
-            for t in range(n):
-                index = P[i, 1 - i, t]
-                tail, slope[i, t] = normal_tail_and_density(index)
-                leave[t] = tail if index < 0 else 1 - tail
-                stay[t] = 1 - tail if index < 0 else tail
+        if problem.probit and K == 2:
+            _probit(i, n, work)
         else:
-            for t in range(n):
-                odds = bounded_exp(P[i, 1 - i, t])
-                stay[t] = 1 / (1 + odds)
-                leave[t] = odds * stay[t]
-        for t in range(n):
-            P[i, i, t] = stay[t]
-        for t in range(n):
-            P[i, 1 - i, t] = leave[t]
+            _logit(i, n, work)
+        if q == 1:
+            _repeat_first(P[i])
+    if q == 1 and problem.probit:
+        _repeat_first(work.move_density)
 
 
 @loop_kernel
@@ -114,13 +122,8 @@ def _pull_through_start(K: int, work: Workspace) -> None:
 @sum_kernel
 def move_gradient(problem: Problem, work: Workspace, gradient: Floats) -> None:
     """The transition parameters' part of the log-likelihood's gradient."""
-    K, z, P, f, force = (
-        problem.regimes,
-        problem.drivers,
-        work.transitions,
-        work.filtered,
-        work.force,
-    )
+    K, z = problem.regimes, problem.drivers
+    P, f, force = work.transitions, work.filtered, work.force
     pull, ahead, slope, first = work.pull, work.ahead, work.move_density, work.start_pull
     q, n = z.shape
     _pull_through_start(K, work)

@@ -48,6 +48,7 @@ class Workspace(NamedTuple):
     move_density: Floats
     weight: Floats
     force: Floats
+    """Two scratch rows."""
     trees: Ints
     tree_weights: Floats
     start_pull: Floats
@@ -72,8 +73,8 @@ class Workspace(NamedTuple):
             distance=np.empty(by_regime),
             density=np.empty(by_regime),
             move_density=np.empty(by_regime),
-            weight=np.empty(rows),
-            force=np.empty(rows),
+            weight=np.empty(rows + 1),
+            force=np.empty(rows + 1),
             trees=_spanning_trees(regimes),
             tree_weights=np.empty(regimes ** (regimes - 1)),
             start_pull=np.empty((regimes, regimes)),
