@@ -120,7 +120,7 @@ def _about(session: Session, watch: Attention, series: str | None) -> dict[str, 
     version = saved_models.current_version(session, model)
     described = describe(model, version)
     events = newest_first(session, Event, _SEARCHED if series else _RECENT, model=model.name)
-    if series and series != PORTFOLIO:
+    if series and not series == version.analysis == PORTFOLIO:
         events = [event for event in events if series in (series_named(event) or [series])]
         awaited = (
             each for each in described.waiting_for if series_of(each.field) in (None, series)
@@ -152,7 +152,7 @@ def _of_series(
     levers, outside = scenarios.levers(session, model, now.issue)
     return {
         "details": shown,
-        "is_member": len(model.series) > 1 and series != PORTFOLIO,
+        "is_member": len(model.series) > 1 and not series == now.run.analysis == PORTFOLIO,
         "neighbours": (names[at - 1] if at else None, next(iter(names[at + 1 :]), None)),
         "levers": levers,
         "outside": outside,

@@ -16,16 +16,16 @@ from tailcast_store.database import Session
 from tailcast_store.schema import SavedModel
 from tailcast_workers.operations import explanations
 from tailcast_workers.operations.attention import attention, flags_in, urgency
+from tailcast_workers.operations.finished_runs import finished_run
 from tailcast_workers.operations.standings import Standing, standings
 
 SECTIONS = 25
 
 
-def _with_sections(summary: pd.DataFrame, most: int) -> pd.DataFrame:
+def _with_sections(summary: pd.DataFrame, portfolios: Sequence[str], most: int) -> pd.DataFrame:
     """Each model's first series and those that need attention; with room, all but holdings."""
     rows = summary.dropna(subset="value")
     rows = rows.assign(urgency=[urgency(flags_in(text)) for text in rows["attention"]])
-    portfolios = rows.loc[rows["series"] == PORTFOLIO, "model"]
     is_holding = rows["model"].isin(portfolios) & (rows["series"] != PORTFOLIO)
     if len(rows := rows[~is_holding | (rows["urgency"] > 0)]) <= most:
         return rows
@@ -48,15 +48,15 @@ def _remarks(session: Session, model: SavedModel, now: Standing, at: dt.datetime
         words = set(re.findall(r"\w+", text))
         return name in words or not words & others
 
+    findings, warnings = (
+        list(filter(is_own, texts)) for texts in (result.findings, result.warnings)
+    )
+    if now.run.analysis != PORTFOLIO:
+        return {"findings": findings, "warnings": warnings}
     # A portfolio's findings name its holdings, and are about none of them.
-    if PORTFOLIO in others | {name}:
-        findings = result.findings if name == PORTFOLIO else []
-    else:
-        findings = list(filter(is_own, result.findings))
-    return {
-        "findings": findings,
-        "warnings": [t for t in result.warnings if name == PORTFOLIO or is_own(t)],
-    }
+    if name == PORTFOLIO:
+        return {"findings": result.findings, "warnings": result.warnings}
+    return {"findings": [], "warnings": warnings}
 
 
 def chapters(
@@ -69,7 +69,12 @@ def chapters(
     """In the order of the first page."""
     watched, made = attention(session, models, at), []
     served = cache(lambda name: issues.served(session, watched[name].model, at))
-    for name, series in _with_sections(tables["summary"], sections)[["model", "series"]].to_numpy():
+    runs = tables["summary"].dropna(subset="job").drop_duplicates("model")[["model", "job"]]
+    portfolios = [
+        m for m, job in runs.to_numpy() if finished_run(session, job).analysis == PORTFOLIO
+    ]
+    chosen = _with_sections(tables["summary"], portfolios, sections)
+    for name, series in chosen[["model", "series"]].to_numpy():
         model, [now] = watched[name].model, standings(session, [served(name)[series]], at)
         shown, remarks = (
             details(session, model, now, Focus(), at),
