@@ -114,6 +114,8 @@ def test_documented_setups_are_valid(block):
 def test_every_setting_and_analysis_is_documented_and_links_resolve():
     operations = (ROOT / "docs" / "operations.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in operations] == []
+    library = (ROOT / "docs" / "library.md").read_text()
+    assert [name for name in tailcast.__all__ if f"`{name}" not in library] == []
     readme = PAGES[0].read_text()
     assert [name for name in tailcast.analysis_names() if f"analyses/{name}.md" not in readme] == []
     for page in PAGES:
