@@ -48,11 +48,13 @@ class World:
     def truth(self) -> Floats:
         return (self.means + self.standard * self.volatilities)[:, HISTORY:]
 
-    def noise(self, rho: float, size: float | None = None) -> Floats:
-        """Errors in a forecast, larger in the tail, where they are harder to see."""
-        size = size or (0.35 if self.level == 0.05 else 0.17)
-        errors = autoregression(self.rng, rho, *self.outcomes.shape)
-        return size * self.volatilities[:, HISTORY:] * errors
+    def sized(self, errors: Floats) -> Floats:
+        """Standard errors in a forecast, made larger in the tail, where they are harder to see."""
+        size = 0.35 if self.level == 0.05 else 0.17
+        return size * self.volatilities[:, HISTORY:] * errors[:, -PERIODS:]
+
+    def noise(self, rho: float) -> Floats:
+        return self.sized(autoregression(self.rng, rho, *self.outcomes.shape))
 
     def prevailing(self) -> Floats:
         rolling = pd.DataFrame(self.returns.T).rolling(HISTORY)

@@ -20,15 +20,19 @@ def _marked(text: str, is_met: bool) -> str:
     return text if is_met else f"**{text}**"
 
 
+def _size(size: float, trials: int = TRIALS) -> str:
+    margin = 196 * np.sqrt(size * (1 - size) / trials)
+    return _marked(f"{100 * size:.1f} ± {margin:.1f}%", size <= 0.08)
+
+
 def _rates(rates: Measured, trials: int = TRIALS) -> list[str]:
     if np.isnan(rates.size):
         return [""] * len(RATES)
     if not rates.power:
         return ["Too few breaches: no verdict", *[""] * (len(RATES) - 1)]
-    margin = 196 * np.sqrt(rates.size * (1 - rates.size) / trials)
     ratio = rates.power / rates.textbook_power
     return [
-        _marked(f"{100 * rates.size:.1f} ± {margin:.1f}%", rates.size <= 0.08),
+        _size(rates.size, trials),
         f"{rates.power:.0%}",
         f"{rates.textbook_size:.1%}",
         f"{rates.textbook_power:.0%}",
@@ -95,8 +99,8 @@ quantile; "equal halves" are the truth plus and minus one noise.
 Each row names the candidate first. Size is that of the 5% test that the better forecast encompasses
 the other, with a 95% Monte Carlo interval; power is that of the reverse test. The textbook test is
 the GMM Wald test, and its power is taken at its true 5% critical value. Coverage is of the two
-weights' 95% intervals. The targets are a size of at most 8%, a power ratio of at least 0.8 and
-coverage of 90% to 98%; misses are in bold.
+weights' 95% intervals. Bold marks a size above 8%, a power ratio below 0.8 and coverage outside 90%
+to 98%.
 
 {table(["Process", "Level", *RATES, "Coverage"], rows)}
 
@@ -155,6 +159,24 @@ half. The textbook test uses the published 3.012.
 {table(header, paths)}"""
 
 
+def _fresh_loss_tests() -> str:
+    rows = [
+        [
+            process.name,
+            _level(level),
+            n,
+            *map(_size, sizes.loss_sizes(process, level, TRIALS, SEED, n)),
+        ]
+        for process in sizes.FRESH_EQUAL_LOSS
+        for level, n in ((0.05, 432), (0.5, 432), (None, 432), (None, 144))
+    ]
+    return f"""### Both, on fresh processes
+
+The size of each test on equal losses that had no part in its design.
+
+{table(["Process", "Level", "Periods", "Diebold-Mariano", "Fluctuation"], rows)}"""
+
+
 def _confidence_sets() -> str:
     rows = []
     for methods, rho in ((4, 0.0), (4, 0.9), (19, 0.0), (19, 0.9)):
@@ -171,6 +193,5 @@ arch's, on the first {BOOTSTRAPPED} trials with 200 resamples each.
 
 
 def report() -> str:
-    return "\n\n".join(
-        [_claims(), _quantile_tests(), _mean_tests(), _loss_tests(), _confidence_sets()]
-    )
+    parts = _claims, _quantile_tests, _mean_tests, _loss_tests, _fresh_loss_tests, _confidence_sets
+    return "\n\n".join(part() for part in parts)

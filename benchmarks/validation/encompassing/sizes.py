@@ -142,8 +142,12 @@ def clark_west_power(trials: int, seed: int = 0) -> tuple[float, float]:
     return (alternative <= 0.05).mean(), (alternative <= np.quantile(null, 0.05)).mean()
 
 
-def _equally_noisy(rho: float) -> Rivals:
-    return lambda world: (world.truth + world.noise(rho), world.truth + world.noise(rho))
+def _equally_wrong(errors: Callable[[World], Floats]) -> Rivals:
+    return lambda world: (world.truth + errors(world), world.truth + errors(world))
+
+
+def equally_noisy(rho: float) -> Rivals:
+    return _equally_wrong(lambda world: world.noise(rho))
 
 
 def _high_and_low(world: World) -> tuple[Floats, Floats]:
@@ -159,11 +163,35 @@ def _high_and_low(world: World) -> tuple[Floats, Floats]:
 
 
 EQUAL_LOSS = (
-    Process("Independent errors", _equally_noisy(0.0)),
-    Process("AR(0.9) errors", _equally_noisy(0.9)),
-    Process("AR(0.97) errors", _equally_noisy(0.97)),
+    Process("Independent errors", equally_noisy(0.0)),
+    Process("AR(0.9) errors", equally_noisy(0.9)),
+    Process("AR(0.97) errors", equally_noisy(0.97)),
     Process("One high, one low", _high_and_low),
-    Process("AR(0.5) errors, horizon 3", _equally_noisy(0.5), world=overlapping_world(3)),
+    Process("AR(0.5) errors, horizon 3", equally_noisy(0.5), world=overlapping_world(3)),
+)
+
+
+def _rolling_mean(world: World) -> Floats:
+    totals = world.rng.standard_normal(world.returns.shape).cumsum(axis=1)
+    return world.sized((totals[:, 60:] - totals[:, :-60]) / np.sqrt(60))
+
+
+def _spells(world: World) -> Floats:
+    """Errors that are drawn afresh every 40 periods on average."""
+    spell = (world.rng.random(world.outcomes.shape) < 1 / 40).cumsum(axis=1)
+    return world.sized(np.take_along_axis(world.rng.standard_normal(spell.shape), spell, axis=1))
+
+
+# These had no part in the design of either test.
+FRESH_EQUAL_LOSS = (
+    Process("AR(0.98) errors", equally_noisy(0.98)),
+    Process("AR(0.95) errors, steady volatility", equally_noisy(0.95), world=unpredictable_world),
+    Process("Errors of a 60-period rolling mean", _equally_wrong(_rolling_mean)),
+    Process("Errors that change every 40 periods", _equally_wrong(_spells)),
+    Process(
+        "Half AR(0.97), half white", _equally_wrong(lambda w: (w.noise(0.97) + w.noise(0)) / 2**0.5)
+    ),
+    Process("AR(0.96) errors, horizon 3", equally_noisy(0.96), world=overlapping_world(3)),
 )
 
 
@@ -201,6 +229,15 @@ def loss_rates(
         measured(null[0], _loss_p_values(always[:half])[0]),
         measured(null[1], _loss_p_values(lately[:half])[1]),
     )
+
+
+def loss_sizes(
+    process: Process, level: float | None, trials: int, seed: int, periods: int
+) -> Floats:
+    """Those of Diebold-Mariano and the fluctuation test, on the first so many periods."""
+    world = process.simulate(level, trials, seed)
+    pairs = [pair.where(slice(periods)) for pair in world.pairs(*process.rivals(world))]
+    return (_loss_p_values(pairs)[:, :, 0] <= 0.05).mean(axis=1)
 
 
 def reversal_rates(level: float | None, trials: int, seed: int = 0) -> Measured:

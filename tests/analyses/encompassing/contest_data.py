@@ -7,7 +7,7 @@ from scipy.special import ndtri
 import tailcast
 from tailcast.analyses.encompassing.contests import Pair, output_at
 from tailcast.core.results import Result
-from tailcast.data.calendars import labels, last_days
+from tailcast.data.calendars import labels
 from testbed.cases.forecast_contests import autoregression
 
 
@@ -45,7 +45,7 @@ def run(spec, data=None, threads=1, **results):
 
 def rows(data, method, column, **columns):
     fixed = {"series": "target", "horizon": 1, "measure": "quantile", "level": 0.05}
-    dated = {"period": labels(data.index), "date": last_days(data.index)}
+    dated = {"origin": labels(data.index - 1), "period": labels(data.index)}
     values = {"value": data[column].to_numpy(), "realized": data["r"].to_numpy()}
     return pd.DataFrame({"method": method, **fixed, **dated, **values, **columns})
 

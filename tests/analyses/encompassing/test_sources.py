@@ -79,6 +79,19 @@ def test_each_pair_uses_its_own_common_periods():
     assert numbers(found).iloc[1].equals(numbers(alone).iloc[0])
 
 
+def test_a_forecast_that_misses_the_others_does_not_cost_them_their_confidence_set():
+    data = market(200)
+    past = result(
+        rows(data.iloc[:40], "early", "right"),
+        rows(data.iloc[60:], "late", "right"),
+        rows(data, "prevailing", "noisy"),
+    )
+    found = run({"job": "past", "draws": 199}, past=past)
+    members = found["confidence_set"][["method", "n"]].values.tolist()
+    assert members == [["late", 140], ["prevailing", 140]]
+    assert warned(found, "does not judge early")
+
+
 def test_the_sample_and_levels_narrow_the_comparison():
     data = market()
     upper = job(data.assign(right=-data["right"], noisy=-data["noisy"]), level=0.95)

@@ -155,3 +155,9 @@ def test_loss_tests_size_and_power(level):
         assert rates.size <= 0.08
         assert rates.power >= 0.8 * rates.textbook_power
     assert sizes.confidence_set_rates(6, 0.9, level, 800, bootstrapped=0).size <= 0.08
+
+
+def test_the_fluctuation_test_holds_its_size_when_errors_outlast_its_blocks():
+    # Uncorrected it is 14%. With 600 trials a true 5% is under 8% at three standard errors.
+    process = sizes.Process("AR(0.99) errors", sizes.equally_noisy(0.99))
+    assert sizes.loss_sizes(process, 0.5, 600, 0, 432)[1] <= 0.08

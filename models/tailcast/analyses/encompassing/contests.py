@@ -75,6 +75,18 @@ class Lineup:
         """Those that meet the benchmark at this level."""
         return [name for name in self.contests[level] if name != self.benchmark.name]
 
+    def overlapping(self, level: Level) -> tuple[list[str], Bools]:
+        """Forecasts that share enough periods, taking the longest first, and those periods."""
+        contest, common = self.contests[level], np.ones(len(self.outcomes), dtype=bool)
+        chosen = set()
+        for name in sorted(contest, key=lambda name: -len(self.rows(level, name))):
+            if (shared := common & np.isfinite(contest[name])).sum() >= minimum_periods(
+                self.horizon
+            ):
+                chosen.add(name)
+                common = shared
+        return [name for name in contest if name in chosen], common
+
     def compared(self, name: str) -> Bools:
         """The periods in which this forecast meets the other side at any level."""
         met = np.zeros(len(self.outcomes), dtype=bool)

@@ -78,12 +78,10 @@ def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[Confide
                 wording = wording.replace("it ", "{benchmark} ", 1)
             clauses.append(wording.format(names=listing(names, 4), benchmark=benchmark))
     text = f"{_where(tests[0].level).capitalize()}, {'; '.join(clauses)}."
-    if members:
-        best = min(members, key=lambda row: row.loss).method
-        dropped = [row.method for row in members if not row.included]
-        kept = f"leaves out {listing(dropped, 4)}" if dropped else "keeps every method"
-        text += f" The lowest loss is that of {best}, and the 95% confidence set {kept}."
-    return text
+    best = min(members, key=lambda row: row.loss).method
+    dropped = [row.method for row in members if not row.included]
+    kept = f"leaves out {listing(dropped, 4)}" if dropped else "keeps every method"
+    return f"{text} The lowest loss is that of {best}, and the 95% confidence set {kept}."
 
 
 def off_level(
@@ -137,8 +135,8 @@ def sentences(
     ]
     if unsteady:
         yield (
-            f"Losses are level with those of {benchmark.method} on average, but not at all times, "
-            f"for {listing(unsteady, 4)}. See the fluctuation table."
+            f"The loss cannot be told from that of {benchmark.method} on average, but differed for "
+            f"a time, for {listing(unsteady, 4)}. See the fluctuation table."
         )
     if len(tests) >= 10:
         rejected = sum(row.verdict in ("candidate", "combine") for row in tests)
@@ -160,15 +158,11 @@ def warnings(
     """Where a test could not be made, or is not to be trusted."""
     if thin := [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]:
         yield few_breaches_text(Output("quantile", row.level, spec.horizon) for row in thin)
-    if unsettled := [row for row in tests if row.gmm_converged is False]:
+    members = {(row.method, row.level) for rows in sets for row in rows}
+    if absent := {row.candidate for row in tests if (row.candidate, row.level) not in members}:
         yield (
-            f"The GMM iteration did not settle in {len(unsettled)} of {len(tests)} comparisons; "
-            "see gmm_converged. Only the gmm_ columns depend on it."
-        )
-    if not all(sets):
-        yield (
-            "There is no confidence set where too few periods are common to all the methods. "
-            "Leave out the shortest forecasts to get one."
+            f"The confidence set does not judge {listing(sorted(absent), 4)}, for want of periods "
+            "in common with the longer forecasts."
         )
     if spec.keep_constant:
         yield (

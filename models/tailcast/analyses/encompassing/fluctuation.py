@@ -53,13 +53,17 @@ def fluctuation_test(
     path = totals[window:] - totals[:-window]
 
     longest = max(window / FEWEST_BLOCKS_A_WINDOW, 2 * horizon)
-    blocks = block_numbers(n, min(memory, longest, n / FEWEST_BLOCKS))
+    length = min(memory, longest, n / FEWEST_BLOCKS)
+    blocks = block_numbers(n, length)
     sums, signs = np.bincount(blocks, scaled), draws.signs(blocks[-1] + 1)
     # Random signs often line up over a window's few blocks, so by its size alone even a vast lead
     # could not stand out. Each path is measured against its blocks' spread about their own mean.
     squares = len(sums) * float(sums @ sums) * (1 + 1e-6) + 1e-12
     spreads = np.sqrt((squares - (sums @ signs) ** 2) / (squares - sums.sum() ** 2))
     simulated = largest_window_sums(scaled, blocks, signs, window) / spreads
+    # Blocks that are shorter than the memory miss some variance. If all of it lasts so long, the
+    # share that they hold is about the root of the ratio of the two lengths.
+    simulated *= max(min(memory, window) / length, 1) ** 0.25
     critical = np.sort(simulated)[-int(SIZE * (draws.count + 1) + 1e-9)] / TIE
     published = np.interp(share, np.arange(1, 10) / 10, PUBLISHED_CRITICAL_VALUES)
     p_value = upper_tail_p(np.abs(path).max() * TIE, simulated)

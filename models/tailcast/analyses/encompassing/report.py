@@ -18,7 +18,6 @@ from tailcast.analyses.encompassing.contests import (
     Lineup,
     Pair,
     line_up,
-    minimum_periods,
     output_at,
 )
 from tailcast.analyses.encompassing.encompass import encompass
@@ -116,12 +115,9 @@ def _scores(lineup: Lineup, level: Level, seed: int) -> list[ScoreRow]:
 
 
 def _confidence_set(lineup: Lineup, level: Level, draws: Draws) -> list[ConfidenceRow]:
-    contest = lineup.contests[level]
-    forecasts = np.stack(list(contest.values()))
-    common = np.isfinite(forecasts).all(axis=0)
-    forecasts, outcomes = forecasts[:, common], lineup.outcomes[common]
-    if len(outcomes) < minimum_periods(lineup.horizon):
-        return []
+    contest, common = lineup.overlapping(level)
+    forecasts = np.stack([lineup.contests[level][name][common] for name in contest])
+    outcomes = lineup.outcomes[common]
     lost = loss_of(output_at(level, lineup.horizon), outcomes, forecasts)
     p_values = bootstrapped = np.full(len(lost), np.nan)
     if not has_few_breaches(level, len(outcomes), lineup.horizon):

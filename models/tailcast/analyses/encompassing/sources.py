@@ -17,12 +17,12 @@ from tailcast.data.calendars import (
     Frequency,
     frequency_of,
     from_ordinals,
-    labelled_frequency,
     ordinals,
     parse_labels,
 )
 from tailcast.data.names import listing
 from tailcast.errors import InputError
+from tailcast.evaluation.pairing import Forecasts, pair_rows
 from tailcast.numerics.arrays import Floats, Ints
 
 Level = float | None
@@ -72,8 +72,8 @@ class Entrant:
 
 
 def level_key(level: Level) -> Level:
-    """Makes 1 - 0.95 and 0.05 the same level, and a table's null the mean's."""
-    return None if level is None or np.isnan(level) else float(f"{level:.12g}")
+    """Makes 1 - 0.95 and 0.05 the same level."""
+    return None if level is None else float(f"{level:.12g}")
 
 
 def in_order(levels: Iterable[Level]) -> list[Level]:
@@ -104,15 +104,12 @@ class _Record:
         self.reference = reference
         self.title = f"The {reference.kind} {reference.name!r}"
         rows = self._select(result.tables.get("backtest"), series, horizon)
-        self.frequency = labelled_frequency(rows["period"])
-        self.periods = parse_labels(rows["period"], self.frequency)
-        self.levels = rows["level"].to_numpy(np.float64, na_value=np.nan)
-        self.values = rows["value"].to_numpy(np.float64, na_value=np.nan)
-        self.realized = rows["realized"].to_numpy(np.float64, na_value=np.nan)
-        self.is_shortfall = (rows["measure"] == "expected_shortfall").to_numpy(bool)
-        self.is_live = (rows["kind"] == "live").to_numpy(bool) if "kind" in rows else None
-        owners, methods = pd.factorize(rows["method"])
-        self.rows = {str(name): np.flatnonzero(owners == at) for at, name in enumerate(methods)}
+        paired = pair_rows(rows)
+        self.frequency = paired[0].frequency
+        self.methods: dict[str, list[Forecasts]] = {}
+        for forecasts in paired:
+            self.methods.setdefault(forecasts.method, []).append(forecasts)
+        self.live = rows[rows["kind"] == "live"] if "kind" in rows else None
         self.design = result.tables.get("design")
         self.predictors = result.provenance.get("spec", {}).get("predictors", {})
 
@@ -151,36 +148,41 @@ class _Record:
         periods = parse_labels(self.design["period"], self.frequency)
         return Dated.of(periods, self.design[method].to_numpy(np.float64))
 
-    def _by_level(self, rows: Ints, scale: float) -> dict[Level, Dated]:
-        periods, values = self.periods[rows], self.values[rows] * scale
-        levels, places = np.unique(self.levels[rows], return_inverse=True)
-        return {
-            level_key(level): Dated.of(periods[places == at], values[places == at])
-            for at, level in enumerate(levels)
-        }
+    def _live(self, method: str) -> Ints | None:
+        if self.live is None:
+            return None
+        return parse_labels(self.live["period"][self.live["method"] == method], self.frequency)
 
     def entrant(
         self, name: str, method: str | None, scale: float = 1.0, predictor: Dated | None = None
     ) -> Entrant:
         if method is None:
-            method = next(iter(self.rows)) if len(self.rows) == 1 else None
-        if method is None or method not in self.rows:
+            method = next(iter(self.methods)) if len(self.methods) == 1 else None
+        if method is None or method not in self.methods:
             raise InputError(
-                f"{self.title} has the methods {listing(self.rows, 30)}. "
+                f"{self.title} has the methods {listing(self.methods, 30)}. "
                 f"Set forecasts.{name}.method to one of them."
             )
-        rows = self.rows[method]
-        periods, is_shortfall = self.periods[rows], self.is_shortfall[rows]
+        own = self.methods[method]
+
+        def by_level(*measures: str) -> dict[Level, Dated]:
+            return {
+                level_key(each.output.level): Dated.of(each.periods, each.forecast * scale)
+                for each in own
+                if each.output.measure in measures
+            }
+
+        periods = np.concatenate([each.periods for each in own])
         return Entrant(
             name=name,
             reference=self.reference,
             method=method,
             frequency=self.frequency,
-            forecasts=self._by_level(rows[~is_shortfall], scale),
-            shortfalls=self._by_level(rows[is_shortfall], scale),
-            outcomes=Dated.of(periods, self.realized[rows] * scale),
+            forecasts=by_level("quantile", "mean"),
+            shortfalls=by_level("expected_shortfall"),
+            outcomes=Dated.of(periods, np.concatenate([each.outcomes for each in own]) * scale),
             predictor=predictor or self._predictor(method),
-            live=None if self.is_live is None else np.unique(periods[self.is_live[rows]]),
+            live=self._live(method),
         )
 
 
@@ -231,10 +233,10 @@ def read_entrants(spec: EncompassingSpec, inputs: Inputs) -> list[Entrant]:
             entrants.append(read.entrant(name, source.method, source.scale, predictor))
     if spec.whole_reference is not None:
         whole = record(spec.whole_reference, spec.series)
-        if clashes := [method for method in whole.rows if method in spec.forecasts]:
+        if clashes := [method for method in whole.methods if method in spec.forecasts]:
             raise InputError(
                 f"{whole.title} already has a method named {clashes[0]}. "
                 f"Give forecasts.{clashes[0]} another name."
             )
-        entrants += [whole.entrant(method, method) for method in whole.rows]
+        entrants += [whole.entrant(method, method) for method in whole.methods]
     return entrants
