@@ -19,6 +19,7 @@ PERSISTENT = Process(predictor_persistence=0.95)
 SKEWED = Process(predictor_persistence=0.5, predictor_skew=1, degrees_of_freedom=5)
 SPIKY = Process(predictor_persistence=0.5, predictor_skew=2)
 VALUATION = Process(predictor_persistence=0.99, feedback=-0.95, predictor_mean=-10)
+UNIT_ROOT = VALUATION._replace(predictor_persistence=0.9999)
 VOLATILE = Process(0.8, 0.17, predictor_persistence=0.9, feedback=-0.5)
 DYNAMIC = Process(0.7, 0.25, -0.2)
 STATIC = Process(location_on_predictor=0.5, predictor_persistence=0.5)
@@ -33,6 +34,8 @@ NULLS = [
     ("Static model, lognormal predictor", SKEWED, "none", "x"),
     ("Static model, valuation ratio", VALUATION, "none", "x"),
     ("Spiky predictor: lognormal, log deviation 2", SPIKY, "symmetric", "x"),
+    ("Valuation ratio with persistence 0.9999", UNIT_ROOT, "symmetric", "x"),
+    ("The same in the static model", UNIT_ROOT, "none", "x"),
     ("Constant quantiles", CONSTANT, "symmetric", "abs_return"),
     ("Constant quantiles", CONSTANT, "symmetric", "lag_quantile"),
     ("A predictor matters, with no persistence", STATIC, "symmetric", "lag_quantile"),
@@ -111,9 +114,9 @@ def summary_sizes() -> str:
     return table(["Process", *header], rows)
 
 
-def least_squares_p_values(process: Process, samples: int = SAMPLES) -> np.ndarray:
+def least_squares_p_values(process: Process, rows: int = ROWS) -> np.ndarray:
     """The slope's default, Newey-West and plain p-values, by samples."""
-    returns, predictors, *_ = process.simulate(samples, ROWS + 1, SEED)
+    returns, predictors, *_ = process.simulate(SAMPLES, rows + 1, SEED)
     fits = (regress(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True))
     return np.array(
         [[[*score_p_values(f)], f.p_values("newey_west"), f.p_values("ols")] for f in fits]
@@ -136,6 +139,24 @@ def least_squares_tests() -> str:
         rows.append([name, *(rate(p <= 0.05) for p in null), slope, *power])
     sizes = ["`p_value`", "`newey_west_p`", "`ols_p`"]
     return table(["Process", *sizes, "Slope", "Power", "Size-corrected Newey-West", "Ratio"], rows)
+
+
+def fresh_least_squares_sizes() -> str:
+    """On processes that had no part in the test's design."""
+    rows = []
+    for note, process, persistence, feedback, n in (
+        ("Normal", CONSTANT, 0.9999, -0.99, 240),
+        ("Normal", CONSTANT, 0.995, 0.8, 120),
+        ("Normal", CONSTANT, 0.98, -0.9, 60),
+        ("t(4)", Process(degrees_of_freedom=4), 0.9995, -0.97, 1000),
+        ("Moving scale", VOLATILE, 0.999, -0.97, 648),
+        ("Normal, lognormal predictor", Process(predictor_skew=0.5), 0.998, -0.9, 360),
+    ):
+        null = process._replace(predictor_persistence=persistence, feedback=feedback)
+        sizes = (rate(p <= 0.05) for p in least_squares_p_values(null, n))
+        rows.append([note, persistence, feedback, n, *sizes])
+    header = ["Returns", "Persistence", "Shock correlation", "Rows"]
+    return table([*header, "`p_value`", "`newey_west_p`", "`ols_p`"], rows)
 
 
 def coefficient_power() -> str:

@@ -92,17 +92,18 @@ def test_one_breach_beside_a_spike_is_not_overwhelming_evidence():
     assert (table.query("term == 'x'")["p_value"] <= 0.005).mean() <= 0.02
 
 
-@pytest.mark.parametrize("case", ["valuation ratio", "variance", "autocorrelated returns"])
+@pytest.mark.parametrize("case", ["valuation ratio", "unit root", "variance", "autocorrelation"])
 def test_least_squares_holds_its_size_where_the_plain_t_test_does_not(case):
     process = {
         "valuation ratio": Process(predictor_persistence=0.99, feedback=-0.95, predictor_mean=-10),
+        "unit root": Process(predictor_persistence=0.9999, feedback=-0.95),
         "variance": Process(0.8, 0.17),
-        "autocorrelated returns": Process(predictor_persistence=0.95),
+        "autocorrelation": Process(predictor_persistence=0.95),
     }[case]
     returns, predictors, *_ = process.simulate(1000, 433, seed=0)
     if case == "variance":
         predictors = returns**2
-    if case == "autocorrelated returns":
+    if case == "autocorrelation":
         returns = returns + 0.3 * np.roll(returns, 1, axis=1)
     fits = [regress(r[1:], x[:-1, None]) for r, x in zip(returns, predictors, strict=True)]
     assert (np.array([[*score_p_values(fit)] for fit in fits]) <= 0.05).mean(axis=0).max() <= 0.08
