@@ -55,7 +55,7 @@ def track_of(plan: Plan, method: str = "outlook", **changes: Any) -> Track:
     """One method's forecasts, with `changes` to its forecaster."""
     [(forecaster, steps)] = [pair for pair in plan.steps.items() if pair[0].method == method]
     forecaster = replace(forecaster, **changes)
-    return make_track(forecaster, steps.rows, forecaster.walk(steps, Execution()).values)
+    return make_track(forecaster, steps, forecaster.walk(steps, Execution()).values)
 
 
 def scored(

@@ -37,7 +37,7 @@ def walked(spec: Mapping[str, Any], data: Mapping[str, tailcast.Dataset], level:
     plan, tracks = prepare(ANALYSIS, ANALYSIS.spec.model_validate(spec), data).plan, {}
     for method, steps in plan.by_series["portfolio"].steps.items():
         values = method.walk(steps, Execution()).values
-        tracks[method.method] = make_track(method, steps.rows, values)
+        tracks[method.method] = make_track(method, steps, values)
     [method] = plan.roster.of_kind(Portfolio)
     at = method.model.levels.index(level)
     risks = (method.walked[moment] for moment in method.moments(plan.steps[method]))

@@ -9,6 +9,7 @@ from tailcast.evaluation.pairing import pair_tracks
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.scores import quantile_scores
 from tailcast.forecasting.design import build_design
+from tailcast.forecasting.forecaster import Steps, Window
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.prevailing import Prevailing
 from tailcast.forecasting.series import Series
@@ -24,7 +25,8 @@ def constant_track(method, value, rows, horizon=1):
     outputs = (Output("mean"), Output("quantile", 0.1, horizon))
     design = build_design(Series(RETURNS), {}, Sample())
     forecaster = Prevailing(method=method, design=design, outputs=outputs, minimum_rows=1)
-    return make_track(forecaster, np.array(rows), np.full((len(rows), 2), value))
+    steps = Steps.within(Window(0, rows[0]), np.array(rows))
+    return make_track(forecaster, steps, np.full((len(rows), 2), value))
 
 
 def scored(*tracks, **span):

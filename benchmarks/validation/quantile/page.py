@@ -11,6 +11,7 @@ from benchmarks.validation.quantile.claims import (
     by_level,
     in_sample_claims,
 )
+from benchmarks.validation.quantile.serving import respacing_effects
 from tailcast.forecasting.forecaster import Window
 from tailcast.numerics.quantiles.regression import quantile_regression, tick_loss
 from testbed.cases.quantile_fits import (
@@ -134,6 +135,15 @@ def report() -> str:
 
 {_dynamic_search()}
 
+### The served distribution
+
+`base` at the default levels, on the real series that [the outlook](outlook.md) sets aside. The rule
+that respaces the quantiles was chosen on the others. The table has the share of each series'
+forecasts that it moves at all, and the tick loss that it saves over sorting alone, summed over the
+levels. The refits are every 3, 3, 6 and 250 periods.
+
+{respacing_effects()}
+
 ### Engle and Manganelli (2004)
 
 Their asymmetric model of the S&P 500, in their signs. Standard errors here use their uniform
@@ -144,7 +154,7 @@ kernel, and the DQ test its χ² limit.
 ### Tests on coefficients
 
 Percent of {sizes.SAMPLES:,} samples of {sizes.ROWS} rows in which a 5% test rejects a true null, at
-levels 0.05 and 0.5, with 95% Monte Carlo intervals. The aim is at most 8. `x` is the predictor, and
+levels 0.05 and 0.5, with 95% Monte Carlo intervals. `x` is the predictor, and
 the processes are in `benchmarks/validation/quantile/sizes.py`. With constant quantiles the
 persistence is not identified. The t-test is `wald_p`.
 
@@ -159,13 +169,17 @@ The slope in the `ols` table: each test's size, then the default's power at the 
 
 {sizes.least_squares_tests()}
 
-Power, in percent. The aim is a ratio of at least 0.8 to a t-test that is told its true critical
+Its size on processes that had no part in its design:
+
+{sizes.fresh_least_squares_sizes()}
+
+The power of the tests on quantiles, in percent, beside a t-test that is told its true critical
 value.
 
 {sizes.coefficient_power()}
 
-Percent of 95% intervals that cover the true slope where the dynamics are identified. The aim is 90
-to 98. A persistence on its bound has no interval and is not counted.
+Percent of 95% intervals that cover the true slope where the dynamics are identified. A
+persistence on its bound has no interval and is not counted.
 
 {sizes.interval_coverage()}
 
@@ -192,5 +206,6 @@ Departures from the paper:
   the last row of the first table.
 - P-values are rank-score tests, since t-tests reject too often (above). Standard errors use a
   kernel density where the paper differentiates numerically.
-- Quantiles are sorted before they are scored. GARCH has a constant mean, so its median is flat.
+- Quantiles are scored as they are served: sorted and, rarely, respaced.
+- GARCH has a constant mean, so its median is flat.
 """.strip()

@@ -42,6 +42,7 @@ class Course:
     sizes: Ints
     """The first and last period of the window, and its number of rows."""
     values: Floats
+    served: Floats
     bases: Ints
     """Positions in `BASES`."""
     days: Ints
@@ -57,7 +58,8 @@ class Course:
         window = periods[steps.starts], periods[steps.stops - 1], steps.stops - steps.starts
         dated = np.full(len(steps), LATEST), np.zeros_like(origins)
         troubles = {int(origins[step]): trouble for step, trouble in walked.troubles.items()}
-        return cls(origins, *window, walked.values, *dated, troubles)
+        served = forecaster.served(walked.values, steps)
+        return cls(origins, *window, walked.values, served, *dated, troubles)
 
     @property
     def _arrays(self) -> dict[str, Ints | Floats]:

@@ -47,6 +47,11 @@ class Steps:
     stops: Ints
     rows: Ints
 
+    @classmethod
+    def within(cls, window: Window, rows: Ints) -> "Steps":
+        """Those that all rest on one fit."""
+        return cls(np.full(len(rows), window.start), np.full(len(rows), window.stop), rows)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -139,6 +144,10 @@ class Forecaster(ABC):
         It may read `target[:row]` and `regressors[:row + 1]`. The data may have been revised
         since the fit, or have a scenario's values in `regressors[row]`.
         """
+
+    def served(self, raw_values: Floats, steps: Steps) -> Floats:
+        """What is issued and scored for some steps' predictions, before quantiles are sorted."""
+        return raw_values
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
         """Fit and predict many steps. An override may be faster but must give the same numbers."""

@@ -13,7 +13,7 @@ from tailcast.core.specs import Spec
 from tailcast.data.calendars import frequency_of, ordinals, parse_period
 from tailcast.errors import FitError, InputError
 from tailcast.forecasting.design import Design
-from tailcast.forecasting.forecaster import Forecaster, Window
+from tailcast.forecasting.forecaster import Forecaster, Steps, Window
 from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.tracks import (
     FORECAST_KEY,
@@ -73,7 +73,8 @@ def forecast_from(
     tracks = {forecaster: empty_track(forecaster) for forecaster in roster.forecasters}
     for forecaster, state, window, row in _held(roster, fits, origins):
         values = forecaster.predict(state, window, row)
-        tracks[forecaster] = make_track(forecaster, np.array([row]), values[None])
+        step = Steps.within(window, np.array([row]))
+        tracks[forecaster] = make_track(forecaster, step, values[None])
     return forecast_rows(with_combinations(roster, tracks))
 
 

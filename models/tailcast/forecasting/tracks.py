@@ -17,7 +17,7 @@ from tailcast.data.calendars import (
     labels,
     ordinals,
 )
-from tailcast.forecasting.forecaster import Forecaster
+from tailcast.forecasting.forecaster import Forecaster, Steps
 from tailcast.forecasting.measures import Output, outputs_by_horizon
 from tailcast.forecasting.methods import Roster
 from tailcast.forecasting.series import Series
@@ -52,7 +52,7 @@ class Track:
     is_benchmark: bool
     origins: Ints
     values: Floats
-    """Quantiles are sorted so that they never cross; `raw_values` are as the model gave them."""
+    """As served, with quantiles that never cross; `raw_values` are as the model gave them."""
     raw_values: Floats
     members: Ints
     """How many methods each origin's forecast averages."""
@@ -100,14 +100,15 @@ class Track:
         )
 
 
-def make_track(forecaster: Forecaster, rows: Ints, raw_values: Floats) -> Track:
-    """The forecasts for those design rows."""
-    return track_at(forecaster, ordinals(forecaster.design.origins)[rows], raw_values)
+def make_track(forecaster: Forecaster, steps: Steps, raw_values: Floats) -> Track:
+    """The forecasts of those steps."""
+    origins = ordinals(forecaster.design.origins)[steps.rows]
+    return track_at(forecaster, origins, forecaster.served(raw_values, steps), raw_values)
 
 
-def track_at(forecaster: Forecaster, origins: Ints, raw_values: Floats) -> Track:
+def track_at(forecaster: Forecaster, origins: Ints, served: Floats, raw_values: Floats) -> Track:
     """The forecasts from those origins. Quantile outputs must ascend by level."""
-    values = raw_values.copy()
+    values = served.copy()
     for positions, _ in outputs_by_horizon(forecaster.outputs).values():
         columns = [at for at in positions if forecaster.outputs[at].measure == "quantile"]
         values[:, columns] = np.sort(values[:, columns], axis=1)
@@ -125,7 +126,8 @@ def track_at(forecaster: Forecaster, origins: Ints, raw_values: Floats) -> Track
 
 def empty_track(forecaster: Forecaster) -> Track:
     """The track of a method that has no forecast."""
-    return make_track(forecaster, np.arange(0), np.empty((0, len(forecaster.outputs))))
+    nothing = np.empty((0, len(forecaster.outputs)))
+    return track_at(forecaster, np.arange(0), nothing, nothing)
 
 
 def _average(method: str, members: Sequence[Track]) -> Track:

@@ -178,7 +178,9 @@ def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | 
 
 def _tracks(plan: Plan, courses: Mapping[Forecaster, Course]) -> tuple[Track, ...]:
     made = {forecaster: course.forecast() for forecaster, course in courses.items()}
-    tracks = {each: track_at(each, own.origins, own.values) for each, own in made.items()}
+    tracks = {
+        each: track_at(each, own.origins, own.served, own.values) for each, own in made.items()
+    }
     return with_combinations(plan.roster, tracks)
 
 

@@ -111,6 +111,15 @@ def test_the_batched_walk_is_fit_and_predict_bit_for_bit(dynamics, estimation):
     assert all(np.array_equal(batched.state[name], plain.state[name]) for name in plain.state)
 
 
+@settings(max_examples=40)
+@given(awkward_models(), st.sampled_from([{}, {"window": "rolling", "size": 45}]))
+def test_ties_do_not_let_one_window_steer_the_next(case, estimation):
+    model = case[0]()
+    steps = steps_for(model, Estimation(**estimation), np.arange(-12, 0) + len(model.design))
+    batched, plain = model.walk(steps, Execution()), Forecaster.walk(model, steps, Execution())
+    assert np.array_equal(batched.values, plain.values, equal_nan=True)
+
+
 def test_a_level_does_not_depend_on_the_others():
     window = Window(0, 600)
     alone, among = market_model((0.5,)).fit(window).state, market_model().fit(window).state

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
 
+from tailcast.analyses.quantile.model import QuantileModel
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.core.specs import BENCHMARK
+from tailcast.data.names import listing
 from tailcast.evaluation.breaches import FEW_BREACHES, SIZE, expected_breaches
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.tracks import Track
 from tailcast.forecasting.walk import Walk
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.wording import coverage_verdict, fixed, level_name, percent
+
+# As a share of the range of the quantiles served.
+_NOTABLE_MOVE = 0.05
 
 
 def _shown(spec: QuantileSpec) -> list[float]:
@@ -50,9 +56,15 @@ def predictor_findings(spec: QuantileSpec, tables: Mapping[str, pd.DataFrame]) -
     )
     yield (
         f"In sample, {len(found)} of {len(tested)} predictors move some quantile at the 5% level, "
-        f"allowing for the number of levels but not of predictors{': ' + named if named else ''}. "
+        f"allowing for the number of levels{': ' + named if named else ''}. "
         f"For the mean, by least squares, it is {(ols['p_value'] <= SIZE).sum()} of {len(ols)}."
     )
+    if len(found) and len(tested) > 1:
+        clear = found["term"][found["bonferroni_p"] * len(tested) <= SIZE]
+        yield (
+            f"Allowing also for the {len(tested)} predictors tried, those that move some quantile "
+            f"are: {', '.join(clear) or 'none'}."
+        )
 
 
 def backtest_findings(spec: QuantileSpec, scores: pd.DataFrame, method: str) -> Iterator[str]:
@@ -84,4 +96,20 @@ def thin_tail_warnings(spec: QuantileSpec, walk: Walk) -> Iterator[str]:
             f"The shortest window has {shortest} rows, so only about {fixed(expected, 1)} lie "
             f"beyond the {level_name(level)} quantile, and its fit is unreliable. Lengthen the "
             "window or use a less extreme level."
+        )
+
+
+def reshaping_warnings(walk: Walk) -> Iterator[str]:
+    """Says so when a current forecast is far from the model's own quantiles, once sorted."""
+    reshaped = []
+    for model in walk.plan.roster.of_kind(QuantileModel):
+        if not model.is_benchmark and (track := walk.newest(model.method)):
+            served, ordered = track.values[-1], np.sort(track.raw_values[-1])
+            if np.abs(served - ordered).max() > _NOTABLE_MOVE * np.ptp(served):
+                reshaped.append(model.method)
+    if reshaped:
+        yield (
+            f"The current quantiles of {listing(reshaped, 4)} crossed or bunched, as they can "
+            "after an extreme return. Those between the tails and the median were respaced "
+            "towards the window's own shape; raw_value has the model's."
         )

@@ -12,7 +12,7 @@ from tailcast.analyses.quantile.model import QuantileModel
 from tailcast.core.results import State
 from tailcast.core.tables import from_columns
 from tailcast.errors import FitError
-from tailcast.forecasting.forecaster import Forecaster, Window
+from tailcast.forecasting.forecaster import Forecaster, Steps, Window
 from tailcast.forecasting.garch import Garch
 from tailcast.forecasting.measures import at_levels
 from tailcast.forecasting.tracks import Track, empty_track, make_track
@@ -73,6 +73,10 @@ class InSample:
     moments: Sequence[pd.DataFrame] = ()
 
 
+def _in_sample(forecaster: Forecaster, rows: int) -> Steps:
+    return Steps.within(Window(0, len(forecaster.design)), np.arange(rows))
+
+
 def _fitted_values(forecaster: Forecaster, state: State) -> Floats:
     n = len(forecaster.design)
     if isinstance(forecaster, QuantileModel):
@@ -99,7 +103,7 @@ def _moments(model: QuantileModel) -> pd.DataFrame:
     """Bowley's skewness and Crow and Siddiqui's excess kurtosis, from five levels of their own."""
     model, n = replace(model, outputs=at_levels("quantile", _MOMENT_LEVELS)), len(model.design)
     quantiles = _fitted_values(model, model.fit(Window(0, n)).state)
-    lowest, lower, median, upper, highest = np.sort(quantiles, axis=1).T
+    lowest, lower, median, upper, highest = model.served(quantiles, _in_sample(model, n)).T
     spread = upper - lower
     divisor = np.where(spread > 1e-9 * model.design.target.std(), spread, np.nan)
     return from_columns(
@@ -124,7 +128,8 @@ def _scenarios(
         known = model.design.regressors[:-1, column]
         for scenario, deviations in _SCENARIOS.items():
             shift = deviations * known.std(ddof=1)
-            values = np.sort(typical + shift * state["coefficients"][:, 1 + column])
+            raw = typical + shift * state["coefficients"][:, 1 + column]
+            [values] = model.served(raw[None], _in_sample(model, 1))
             for level, value in zip(model.levels, values, strict=True):
                 yield ScenarioRow(model.method, name, scenario, known.mean() + shift, level, value)
 
@@ -141,7 +146,7 @@ def fit_in_sample(forecaster: Forecaster, walk: Walk, predictors: Sequence[str])
     fitted = _fitted_values(forecaster, state)
     found = InSample(
         warnings=[f"{who}: {caveat}"] if caveat else [],
-        track=make_track(forecaster, np.arange(len(fitted)), fitted),
+        track=make_track(forecaster, _in_sample(forecaster, len(fitted)), fitted),
         fits=list(_fit_rows(forecaster, state, fitted)),
         moments=moments,
     )

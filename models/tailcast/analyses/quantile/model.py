@@ -13,6 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tailcast.analyses.quantile.shape import coherent_quantiles
 from tailcast.analyses.quantile.spec import Dynamics, Initial
 from tailcast.core.results import State
 from tailcast.core.specs import Sample
@@ -24,7 +25,7 @@ from tailcast.forecasting.measures import at_levels
 from tailcast.forecasting.series import Series
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import Execution
-from tailcast.numerics.quantiles.regression import UNFINISHED_SOLVE
+from tailcast.numerics.quantiles.regression import UNFINISHED_SOLVE, window_quantiles
 
 MOST_PERSISTENCE = 0.999
 RESTARTS = 4
@@ -58,6 +59,7 @@ class QuantileModel(Forecaster):
     `persistence` and `initial` quantile, which are 0 without dynamics.
     """
 
+    version: ClassVar[int] = 2
     reads_only_its_design: ClassVar[bool] = True
 
     dynamic: bool
@@ -89,7 +91,8 @@ class QuantileModel(Forecaster):
         if not self.dynamic:
             coefficients, statuses = fit_windows(columns, True, target, starts, stops, levels)
             return _Fits(coefficients, initials, initials), statuses
-        initials[:] = np.nan if isinstance(self.initial, str) else self.initial
+        is_given = not isinstance(self.initial, str)
+        initials[:] = self.initial if is_given else window_quantiles(target, starts, stops, levels)
         restarts = RESTARTS if self.initial == "iterated" else 0
         coefficients, persistences, statuses = fit_dynamic_windows(
             columns, target, starts, stops, levels, initials, restarts, MOST_PERSISTENCE
@@ -122,6 +125,13 @@ class QuantileModel(Forecaster):
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
         return self.path(state, window.start, np.array([row])).ravel()
+
+    def served(self, raw_values: Floats, steps: Steps) -> Floats:
+        refits, levels = steps.refits(), self.levels
+        own = window_quantiles(
+            self.design.target, steps.starts[refits], steps.stops[refits], levels
+        )
+        return coherent_quantiles(raw_values, steps.held(own), levels)
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
         from tailcast.analyses.quantile.kernels import quantiles_at

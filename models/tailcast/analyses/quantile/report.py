@@ -64,6 +64,7 @@ def build_report(
         findings=sentences,
         warnings=[
             *(warning for part in parts for warning in part.warnings),
+            *findings.reshaping_warnings(walk),
             *findings.thin_tail_warnings(spec, walk),
         ],
         tables=tables,

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from tailcast.errors import FitError
-from tailcast.numerics.arrays import Floats
+from tailcast.numerics.arrays import Floats, Ints
 
 UNFINISHED_SOLVE = "The quantile regression did not reach its optimum; its columns nearly coincide."
 
@@ -25,12 +25,24 @@ def tick_loss(errors: Floats, level: float | Floats) -> Floats:
     return (level - (errors < 0)) * errors
 
 
+def _positions(sizes: int | Ints, levels: ArrayLike) -> Ints:
+    # 100 * 0.07 is a hair over 7 in floating point, and must still pick the seventh value.
+    positions: Ints = np.ceil(sizes * np.asarray(levels) * (1 - 1e-12)).astype(np.int64) - 1
+    return positions
+
+
 def sample_quantiles(values: Floats, levels: ArrayLike) -> Floats:
     """The smallest values that minimise the tick loss, as a regression on a constant gives."""
-    # 100 * 0.07 is a hair over 7 in floating point, and must still pick the seventh value.
-    ranks = np.ceil(len(values) * np.asarray(levels) * (1 - 1e-12)).astype(np.int64)
-    quantiles: Floats = np.sort(values)[ranks - 1]
+    quantiles: Floats = np.sort(values)[_positions(len(values), levels)]
     return quantiles
+
+
+def window_quantiles(values: Floats, starts: Ints, stops: Ints, levels: Floats) -> Floats:
+    """The `sample_quantiles` of each `values[start:stop]`, as windows by levels."""
+    positions = _positions((stops - starts)[:, None], levels)
+    windows = zip(starts.tolist(), stops.tolist(), positions, strict=True)
+    quantiles = [np.sort(values[start:stop])[at] for start, stop, at in windows]
+    return np.reshape(quantiles, positions.shape)
 
 
 def quantile_regression(
