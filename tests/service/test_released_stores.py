@@ -13,7 +13,9 @@ from tests.service.stores.write import LAST_INSTANT, MARKET
 
 STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
-CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch", "regime"]}
+CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch", "regime", "quantile"]}
+# The quantile model's methods are named after their predictors.
+NAMED = {"quantile": ["base", "x"]}
 STEPS = ["method_change", "data_revisions", "new_observation", "reestimation"]
 
 
@@ -68,7 +70,8 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
             replay = client.wait(ok(client.post(f"/v1/jobs/{job['id']}/replay"))["id"])
             summary = client.read(f"/v1/jobs/{replay}/result")["summary"]
             if job["analysis"] in CHANGED_SINCE[release]:
-                assert job["analysis"] in summary["changed_methods"], job
+                methods = NAMED.get(job["analysis"], [job["analysis"]])
+                assert set(methods) <= set(summary["changed_methods"]), job
             else:
                 assert summary["replay_matches"], job
 
@@ -96,7 +99,8 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
             saved = ok(client.put(f"/v1/models/{name}", json=body))
             assert (saved["version"], saved["job"]["status"]) == (1, "succeeded")
             whole = client.frame(f"/v1/models/{name}/scenario")
-            assert whole["refitted"].equals(whole["method"].isin(CHANGED_SINCE[release]))
+            changed = CHANGED_SINCE[release] + NAMED.get(name, [])
+            assert whole["refitted"].equals(whole["method"].isin(changed))
             held = client.frame(f"/v1/models/{name}/scenario", method="prevailing")
             served = client.frame(f"/v1/models/{name}/forecast", method="prevailing")
             assert served.empty or held["value"].tolist() == served["value"].tolist()
@@ -114,7 +118,7 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
             assert len(moves)
             # The quarterly model has no new origin.
             if name != "news":
-                assert_explained(moves, CHANGED_SINCE[release])
+                assert_explained(moves, CHANGED_SINCE[release] + NAMED.get(name, []))
             assert client.frame(f"/v1/models/{name}/tables/scores", method="prevailing")["n"].all()
 
 
