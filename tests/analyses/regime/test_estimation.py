@@ -1,7 +1,6 @@
 """Estimates, errors and tests against known answers and other packages."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import optimize, stats
@@ -151,13 +150,12 @@ def test_a_move_that_was_never_seen_is_unlikely_and_not_impossible(frame):
 
 
 def test_intervals_from_twenty_years_cover_near_their_level():
-    truth, hits = Truth(), []
+    true, hits = true_coefficients(Truth()).to_dict(), []
     for sample in range(60):
-        frame = simulate(truth, 240, np.random.default_rng([6, sample]))
+        frame = simulate(Truth(), 240, np.random.default_rng([6, sample]))
         (forecaster,) = forecasters(SIMULATED | {"starts": 4}, {"sim": frame})
-        table = pd.DataFrame(coefficient_rows(whole_fit(forecaster)))
-        misses = by_term(table) - true_coefficients(truth)
-        hits.append(misses.abs() < 1.96 * by_term(table, "std_error"))
+        rows = coefficient_rows(whole_fit(forecaster))
+        hits.append([abs(row.estimate - true[row[1:4]]) < 1.96 * row.std_error for row in rows])
     assert np.mean(hits) > 0.93
     # Four standard errors below 95%.
     assert np.mean(hits, axis=0).min() > 0.83
@@ -233,7 +231,9 @@ def test_bootstrap_samples_come_from_the_fitted_model():
 
 
 def test_momentum_deciles_reach_the_known_optima():
-    result = tailcast.run("regime", paper_spec() | LIKE_STATSMODELS, paper_data())
+    spec = paper_spec() | LIKE_STATSMODELS
+    spec["targets"] = {name: spec["targets"][name] for name in ("loser", "p4", "winner")}
+    result = tailcast.run("regime", spec, paper_data())
     values = result["fits"].set_index("series").log_likelihood
     assert values[["loser", "winner"]].tolist() == pytest.approx([730.76, 873.39], abs=0.005)
     assert values["p4"] >= 1057.68

@@ -1,11 +1,12 @@
 """The fit: BFGS from many starts, then Newton's method on the best sound maximum."""
 
-from collections import Counter
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.regime.model import UNKNOWN, Ends, Parameters, Penalty, Problem
+from tailcast.analyses.regime.model import UNKNOWN, Ends, Parameters, Problem
+from tailcast.analyses.regime.newton import polish
 from tailcast.analyses.regime.prior import penalty_of
 from tailcast.analyses.regime.probabilities import Probabilities, probabilities_at
 from tailcast.analyses.regime.scaling import Standardised
@@ -24,7 +25,6 @@ _SAME_MAXIMUM = 1e-2
 _RIVAL = 3.0
 """How far below the best a maximum can lie and still suggest that there are others."""
 _MOST_ROUNDS = 5
-_NEWTON_ITERATIONS = 60
 
 
 class Estimate(NamedTuple):
@@ -57,37 +57,6 @@ def _coarse(values: Floats) -> Floats:
     """Drop the last digits, so that a change of units, which disturbs them, reroutes no climb."""
     rounded: Floats = np.rint(values * 2.0**24) / 2.0**24 + 0.0
     return rounded
-
-
-def _polish(
-    problem: Problem, theta: Floats, free: Floats, penalty: Penalty, work: Workspace
-) -> tuple[Floats, float, bool]:
-    """Newton steps until the parameters stop moving: the point, its objective, and success."""
-    from tailcast.analyses.regime.search_kernels import differentiate, objective
-
-    size = len(theta)
-    theta, gradient, trial_gradient = free @ (free.T @ theta), np.empty(size), np.empty(size)
-    value, moved = objective(problem, theta, penalty, work, gradient), np.inf
-    for _ in range(_NEWTON_ITERATIONS):
-        if moved > 3e-2:
-            hessian = np.zeros((size, size))
-            differentiate(problem, theta, penalty, work, hessian, np.empty((size, 0)))
-            curvatures, axes = np.linalg.eigh(-free.T @ hessian @ free)
-            axes = free @ axes
-        step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), 1e-7))
-        gain, noise = step @ gradient, 1e-13 * problem.rows
-        if np.abs(step).max() < 1e-9 or gain < 1e-19:
-            return theta + step, value, bool(curvatures[0] > -1e-5)
-        for _ in range(30):
-            trial = objective(problem, theta + step, penalty, work, trial_gradient)
-            if trial >= value - noise:
-                break
-            step /= 3
-        else:
-            break
-        theta, value, moved = theta + step, trial, np.abs(step).max()
-        gradient, trial_gradient = trial_gradient, gradient
-    return theta, value, bool(gain < 1e-9)
 
 
 def _ranked(ends: Ends) -> list[int]:
@@ -154,10 +123,8 @@ class _Search:
         problem, penalty = self.exact, penalty_of(self.exact)._replace(floor=floor)
         flaws: dict[int, Flaw] = {}
         for at in _ranked(ends):
-            if (flaw := self.flaw(ends.points[at])) is None:
-                theta, value, done = _polish(
-                    problem, ends.points[at], self.free, penalty, self.work
-                )
+            if (flaw := self.flaw(point := ends.points[at])) is None:
+                theta, value, done = polish(problem, point, self.free, penalty, self.work)
                 chances = probabilities_at(problem, theta)
                 if (flaw := find_flaw(problem.layout, theta, chances.smoothed, self.stale)) is None:
                     return _Maximum(theta, value, done, _agreeing(ends, at), chances), flaws
@@ -201,8 +168,8 @@ def estimate(
     if held and (best is None or held.value > best.value + _SAME_MAXIMUM):
         best = held
     if best is None:
-        flaw, times = Counter(flaws.values()).most_common(1)[0]
-        raise FitError(f"No start gave a sound fit: in {times} of {len(flaws)}, {flaw.value}.")
+        flaw = statistics.mode(flaws.values())
+        raise FitError(f"No start gave a sound fit. Most often, {flaw.value}.")
     on_floor = best is held and best.probabilities.smoothed.sum(axis=1).min() < floor
     return Estimate(
         standardised.restore(best.theta),

@@ -49,10 +49,11 @@ class SelectionRow(NamedTuple):
 
 def _criteria(model: RegimeModel, rows: int, value: float) -> tuple[int, float, float, float]:
     """The number of free parameters, and Akaike's, Hannan and Quinn's and Schwarz's criteria."""
-    from statsmodels.tools.eval_measures import aic, bic, hqic
-
     free = model.layout.size - len(model.contrasts())
-    return free, aic(value, rows, free), hqic(value, rows, free), bic(value, rows, free)
+    aic, hqic, bic = (
+        cost * free - 2 * value for cost in (2, 2 * math.log(math.log(rows)), math.log(rows))
+    )
+    return free, aic, hqic, bic
 
 
 def fit_row(fitted: Fitted) -> FitRow:
