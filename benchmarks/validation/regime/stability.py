@@ -47,7 +47,7 @@ def fit_and_score(forecaster, window):
 
 
 def stability_row(name, everyone, rows, windows):
-    random, found = random_stream(0, name), np.empty((windows, 2, 2, 2))
+    random, found = random_stream(1, name), np.empty((windows, 2, 2, 2))
     for draw in found:
         forecaster = everyone[random.integers(len(everyone))]
         start = int(random.integers(len(forecaster.design) - rows - LATER_ROWS))
@@ -85,7 +85,7 @@ def stability_section():
     return (
         f"### Seeds and the prior\n\nRandom monthly windows since 1950 of {len(industries)} "
         "industries and three factors, with the term spread, inflation, earnings yield and net "
-        "issues. The prior and the search were chosen on the other industries and other inputs. "
+        "issues. The prior and the search were tuned on the other industries and other inputs. "
         f"Seeds differ when two log-likelihoods are more than {SAME} apart. The last two columns "
         f"compare the log scores of the next {LATER_ROWS} months, summed, with the prior and "
         "without.\n\n" + table(header, rows)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from tailcast.analyses.regime.forecaster import RegimeMixture, parameters_of
+from tailcast.analyses.regime.forecaster import FEW_ROWS_PER_PARAMETER, RegimeMixture, parameters_of
 from tailcast.analyses.regime.inference import Curvature
 from tailcast.analyses.regime.mixture import Moments, mixture_moments
 from tailcast.analyses.regime.model import Parameters, Problem, regime_names
@@ -17,7 +17,6 @@ from tailcast.numerics.arrays import Floats
 
 AMPLE_ROWS_PER_PARAMETER = 25
 """With fewer, Wald tests and all that rests on the plain likelihood are too confident."""
-_ROWS_PER_PARAMETER_WITH_PRIOR = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,7 @@ class Fitted:
     def is_short(self) -> bool:
         """Whether the rows are too few for the errors and likelihood ratios to hold their level."""
         if self.forecaster.model.has_prior:
-            return self.rows_per_parameter < _ROWS_PER_PARAMETER_WITH_PRIOR
+            return self.rows_per_parameter < FEW_ROWS_PER_PARAMETER
         return self.rows_per_parameter < AMPLE_ROWS_PER_PARAMETER
 
     @property

@@ -21,6 +21,9 @@ from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.execution import random_stream
 from tailcast.numerics.regression import autocorrelation
 
+FEW_ROWS_PER_PARAMETER = 10
+"""With fewer, even the prior leaves narrow maxima, and errors that are too small."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class RegimeModel:
@@ -46,6 +49,10 @@ class RegimeModel:
     def minimum_rows(self) -> int:
         """Enough that an uneven split can still give every regime its least occupancy."""
         return max(24 * self.regimes, 5 * self.layout.size)
+
+    def starts_for(self, rows: float) -> int:
+        """The starts in each round of a search."""
+        return self.starts * (3 if rows < FEW_ROWS_PER_PARAMETER * self.layout.size else 1)
 
     def contrasts(self) -> Floats:
         """The combinations of parameters that the model holds at zero."""
@@ -126,7 +133,7 @@ class RegimeMixture(Forecaster):
         recursions = 3 * model.regimes**2 if model.regimes > 2 else 0
         per_row = recursions + 0.4 * size + 5 * model.regimes * model.student
         evaluation = 1e-9 * (rows * per_row + 2 * size**2 + 500)
-        return 2e-3 + (model.regimes * model.starts + 4) * size * evaluation
+        return 2e-3 + (model.regimes * model.starts_for(rows) + 4) * size * evaluation
 
     def predict_seconds(self, rows: float) -> float:
         compounded = sum(horizon for horizon in outputs_by_horizon(self.outputs) if horizon > 1)
@@ -134,9 +141,9 @@ class RegimeMixture(Forecaster):
         return 8e-4 + 2e-6 * len(self.outputs) + per_period * compounded
 
     def fit(self, window: Window) -> Fit:
-        model, rows = self.model, slice(*window)
+        model, rows, count = self.model, slice(*window), window.stop - window.start
         # Known states leave the likelihood with a single peak.
-        starts = min(model.starts, 3) if self.observed else model.starts
+        starts = min(model.starts, 3) if self.observed else model.starts_for(count)
         try:
             problem = standardise(self.problem(window))
             found = estimate(problem, model.contrasts(), starts, self.random(window))
