@@ -4,7 +4,10 @@ from functools import partial
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 
+import tailcast
+from benchmarks.tools.released import RELEASED, released_seconds
 from benchmarks.tools.timing import Comparison, best_time
+from benchmarks.validation.risk_return.claims import preset
 from tailcast.analyses.risk_return.boosting import StepFunctions, Stumps, bin_columns
 from tailcast.analyses.risk_return.spec import Boosting
 from tailcast.numerics.arrays import Floats
@@ -15,8 +18,9 @@ TITLE = "Risk and return"
 METHOD = """
 Boosted stumps on one thread: learning rate 0.001, half of the rows for each tree, at least 10 rows
 a leaf, up to 256 bins (LightGBM: 255). Times include binning. Inputs are simulated, with fat-tailed
-noise and two predictors that matter. The note gives our training loss over the peer's. The time and
-memory of a whole study are in [validation](validation/risk_return.md).
+noise and two predictors that matter. The note gives our training loss over the peer's. The study
+is the paper's, at every default: three risks, three horizons, 199 permutations and 199 bootstraps.
+Its draws refit with [fewer, longer steps](analyses/risk_return.md#the-model) than the release's.
 """
 
 
@@ -51,6 +55,19 @@ def _compare(
     )
 
 
+def _study() -> Comparison:
+    spec, data = preset("risk_return")
+    warm_up = {"permutations": 0, "bootstraps": 0, "boosting": {"trees": 10}}
+    tailcast.run("risk_return", spec | warm_up, data)
+    return Comparison(
+        "The default study, 984 months x 12",
+        RELEASED,
+        best_time(partial(tailcast.run, "risk_return", spec, data), 1),
+        released_seconds("risk_return", spec, data, warm_up),
+        4,
+    )
+
+
 def _portfolios(rows: int) -> Comparison:
     panel, draws = np.random.default_rng(0).standard_normal((rows, 10)), 4999
     ours = partial(compare_means, panel, 10, draws, np.random.default_rng(0))
@@ -69,6 +86,7 @@ def measure() -> Iterator[Comparison]:
     yield _compare(1000, 12, "absolute", "scikit-learn")
     yield _compare(200, 4, "absolute", "LightGBM", 1)
     yield _compare(10_000, 12, "absolute", "LightGBM", 1)
-    yield _compare(10_000, 50, "absolute", "LightGBM", 1)
+    yield _compare(10_000, 50, "absolute", "LightGBM", 15)
+    yield _study()
     yield _portfolios(462)
     yield _portfolios(4620)

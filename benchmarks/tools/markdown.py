@@ -5,10 +5,20 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from scipy.stats import binomtest
+
+from tailcast.numerics.arrays import Bools
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def rate(hits: Bools) -> str:
+    """A simulated share, with Wilson's 95% interval."""
+    low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
+    return f"{hits.mean():.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def replace_section(page: Path, topic: str, text: str) -> None:

@@ -19,8 +19,19 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "increasing": lambda risk: 0.026 * np.tanh(risk / 1.5),
     "hump": lambda risk: 0.04 * np.exp(-(risk**2) / 2) - 0.02,
     "plateau": lambda risk: 0.02 * np.minimum(risk, 0),
+    "valley": lambda risk: 0.015 - 0.035 * np.exp(-((risk + 0.3) ** 2) / 1.5),
+    "tent": lambda risk: 0.03 * np.maximum(1 - np.abs(risk - 0.5) / 1.5, 0) - 0.01,
+    "wave": lambda risk: 0.012 * np.sin(2 * risk),
+    "convex": lambda risk: 0.008 * np.expm1(0.66 * risk),
 }
 """The monthly premium as a function of standardised log conditional volatility."""
+
+NOISES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
+    "normal": lambda generator, rows: generator.standard_normal(rows),
+    "fat-tailed": lambda generator, rows: generator.standard_t(4, rows) / np.sqrt(2),
+    "skewed": lambda generator, rows: (8 - generator.gamma(8, size=rows)) / np.sqrt(8),
+}
+"""Each has mean 0 and variance 1. The last has a skewness of -0.7, and its median is 0.12."""
 
 
 def autoregression(generator: np.random.Generator, rows: int, persistence: float) -> Floats:
@@ -32,7 +43,7 @@ class Market(NamedTuple):
     frame: pd.DataFrame
     """Unlagged columns, with one row more than the study has."""
     premium: Floats
-    """The part of each studied period's expected return that is due to risk."""
+    """Each studied period's expected return, with the effect of valuation averaged out."""
 
     @property
     def observations(self) -> Observations:
@@ -46,7 +57,11 @@ class Market(NamedTuple):
 
 
 def simulate_market(
-    generator: np.random.Generator, months: int, shape: str, valuation_slope: float = 0.0
+    generator: np.random.Generator,
+    months: int,
+    shape: str,
+    valuation_slope: float = 0.0,
+    noise: str = "normal",
 ) -> Market:
     """log v(t) = 0.65 log v(t-1) + 0.08 spread(t-1) + 0.28 e(t), about a level of 4% a month, and
     r(t) = 0.5% + premium(t) + valuation_slope x valuation(t-1) + v(t) z(t)."""
@@ -55,11 +70,11 @@ def simulate_market(
     shocks = 0.28 * generator.standard_normal(rows)
     logs = lfilter([1], [1, -0.65], shocks + np.append(0, 0.08 * states["spread"][:-1]))
     volatility, premium = 0.04 * np.exp(logs), 0.005 + SHAPES[shape]((logs - shocks) / 0.33)
-    returns = premium + valuation_slope * np.append(0, states["valuation"][:-1])
-    returns += volatility * generator.standard_normal(rows)
+    valued = valuation_slope * np.append(0, states["valuation"][:-1])
+    returns = premium + valued + volatility * NOISES[noise](generator, rows)
     frame = pd.DataFrame({"last_volatility": volatility, "last_return": returns, **states})
     frame = frame[BURN_IN:].set_index(pd.period_range(end="2020-12", periods=months + 1, freq="M"))
-    return Market(frame, premium[BURN_IN + 1 :])
+    return Market(frame, premium[BURN_IN + 1 :] + valued[BURN_IN + 1 :].mean())
 
 
 def market_spec(**changes: object) -> dict[str, object]:

@@ -1,15 +1,10 @@
 """Rossi and Timmermann's study on today's data, claim by claim."""
 
 import json
-import multiprocessing
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-import psutil
 
 import tailcast
 from tailcast.analyses.risk_return.spec import Boosting, RiskReturnSpec
@@ -18,44 +13,28 @@ from tailcast.core.results import Result
 from tailcast.numerics.regression import regress
 from testbed.paper_data import paper_datasets
 from testbed.peers.boosting import fit_lightgbm
-from testbed.reference_data import ROOT, reference_file
+from testbed.reference_data import ROOT
 
 PRESETS = ROOT / "app" / "tailcast_app" / "presets" / "papers"
 
 
-def run_preset(
-    name: str, progress: Callable[[float], None] = lambda done: None, **changes: object
-) -> Result:
-    fields = json.loads((PRESETS / f"{name}.json").read_text())["spec"]
-    spec = RiskReturnSpec.model_validate(fields | changes)
-    return tailcast.run(
-        "risk_return", spec, paper_datasets(*datasets_used(spec)), progress=progress
-    )
+def preset(name: str) -> tuple[dict[str, object], dict[str, tailcast.Dataset]]:
+    """Its spec and its data."""
+    spec = json.loads((PRESETS / f"{name}.json").read_text())["spec"]
+    return spec, paper_datasets(*datasets_used(RiskReturnSpec.model_validate(spec)))
 
 
-class Measured(NamedTuple):
-    result: Result
-    seconds: float
-    reports: int
-    longest_silence: float
-    peak_megabytes: float
+def run_preset(name: str, **changes: object) -> Result:
+    spec, data = preset(name)
+    return tailcast.run("risk_return", spec | changes, data)
 
 
-def _measure(name: str, **changes: object) -> Measured:
-    run_preset(name, permutations=0, bootstraps=0, boosting={"trees": 10})
-    process, times, sizes = psutil.Process(), [time.process_time()], []
-
-    def note(done: float) -> None:
-        times.append(time.process_time())
-        sizes.append(process.memory_info().rss / 2**20)
-
-    result = run_preset(name, note, **changes)
-    return Measured(result, times[-1] - times[0], len(sizes), np.diff(times).max(), max(sizes))
-
-
-def measure_in_own_process(name: str, **changes: object) -> Measured:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, name, **changes).result()
+def point_estimates(seeds: int) -> Iterator[Result]:
+    """The paper's fits on volatility under each seed, with no test."""
+    spec, data = preset("risk_return")
+    spec |= dict.fromkeys(("covariance", "implied_volatility", "activity"))
+    spec |= {"permutations": 0, "bootstraps": 0, "horizons": [1], "group_sizes": [300]}
+    return (tailcast.run("risk_return", spec | {"seed": seed}, data) for seed in range(seeds))
 
 
 def _shares(result: Result, model: str) -> pd.Series:
@@ -78,10 +57,8 @@ def _lightgbm_figures(design: pd.DataFrame, terms: list[str], seed: int) -> list
 
 def figure_rows(seeds: int = 5) -> Iterator[list[str]]:
     """The paper's headline numbers beside ours and LightGBM's, over several seeds."""
-    bare = {"permutations": 0, "bootstraps": 0, "horizons": [1], "group_sizes": [300]}
     ours, theirs = [], []
-    for seed in range(seeds):
-        result = run_preset("risk_return", seed=seed, covariance=None, **bare)
+    for seed, result in enumerate(point_estimates(seeds)):
         mean, t = _shares(result, "mean"), result["linear"]["t_statistic"][1]
         risk, relation = _shares(result, "volatility"), _shares(result, "mean_on_volatility")
         ours.append([mean["ep"], mean["infl"], risk["vol"], *relation, t])
@@ -244,11 +221,3 @@ def claim_rows(main: Result, robust: Result, factors: Result) -> Iterator[list[s
             f"{_listed(rows['r2_oos'], '.1%')}",
             _holds(*rows["r2_oos"] > 0),
         ]
-
-
-def beta_deciles() -> Result:
-    frame = pd.read_csv(reference_file("patton_timmermann_2010_beta_deciles.csv"))
-    frame.columns = [f"decile_{number}" for number in range(1, 11)]
-    frame.index = pd.period_range("1963-07", periods=len(frame), freq="M")
-    spec = {"portfolios": [f"beta.{column}" for column in frame]}
-    return tailcast.run("monotonicity", spec, {"beta": frame})

@@ -1,11 +1,12 @@
-"""Size, power and curve recovery of the risk-return and monotonicity tests, by simulation."""
+"""Size, power and curve recovery of the risk-return tests, by simulation."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.risk_return.curves import band
+import tailcast
+from tailcast.analyses.risk_return.bands import band, flattening
 from tailcast.analyses.risk_return.influence import influence_tables
 from tailcast.analyses.risk_return.refits import refit, strata
 from tailcast.analyses.risk_return.shape import (
@@ -32,6 +33,7 @@ class Trial(NamedTuple):
     truth: Floats
     errors: Floats
     """Draws by groups."""
+    bias: Floats
     wolak: float
     wolak_p: float
     mr: float
@@ -46,10 +48,12 @@ def run_trial(market: Market, spec: RiskReturnSpec, draws: int) -> Trial:
         for draw in range(draws)
     ]
     paper = compare_means(dummy_panel(groups), 10, 49, random_stream(spec.seed, "paper"))
+    model, risks = models[GROUPING.model], groups.average(groups.risk)
     return Trial(
         groups.means,
-        groups.average(market.premium[models[GROUPING.model].rows]),
+        groups.average(market.premium[model.rows]),
         np.array(refitted) - groups.means,
+        flattening(observations, model, GROUPING.term, risks, spec),
         *paper.plain["wolak"],
         (paper.differences / np.sqrt(np.diag(paper.covariance) + 1e-30)).min(),
     )
@@ -63,6 +67,7 @@ class Experiment(NamedTuple):
     rejects_increasing: Bools
     covered: Bools
     """By group, whether the band holds the true premium."""
+    widths: Floats
 
     def column(self, name: str) -> Floats:
         return np.array([getattr(trial, name) for trial in self.trials])
@@ -72,29 +77,36 @@ class Experiment(NamedTuple):
 
 
 def experiment(
-    shape: str, months: int, samples: int, draws: int = 1, slope: float = 0.0, **changes: object
+    shape: str,
+    months: int,
+    samples: int,
+    draws: int = 1,
+    slope: float = 0.0,
+    noise: str = "normal",
+    **changes: object,
 ) -> Experiment:
     """With one draw a sample this is Giacomini, Politis and White's (2013) warp-speed method: each
     sample is judged against the resampling errors of those that follow it."""
     generator = random_stream(0, shape, months, draws, str(slope))
     trials = [
         run_trial(
-            simulate_market(generator, months, shape, slope),
+            simulate_market(generator, months, shape, slope, noise),
             RiskReturnSpec.model_validate(market_spec(seed=seed, **changes)),
             draws,
         )
         for seed in range(samples)
     ]
     pool = np.concatenate([trial.errors for trial in trials])
-    verdicts, rejections, covered = [], [], []
+    verdicts, rejections, covered, widths = [], [], [], []
     for at, trial in enumerate(trials):
         errors = trial.errors if draws > 1 else np.roll(pool, -at, axis=0)[:POOLED_DRAWS]
         tests = bootstrap_tests(trial.means, errors)
         verdicts.append(bootstrap_verdict(trial.means, tests, LEVEL))
         rejections.append(tests["wolak"].p_value <= LEVEL)
-        lower, upper = band(trial.means, trial.means + errors)
+        lower, upper = band(trial.means, trial.means + errors, trial.bias)
         covered.append((lower <= trial.truth) & (trial.truth <= upper))
-    return Experiment(trials, verdicts, np.array(rejections), np.array(covered))
+        widths.append(upper - lower)
+    return Experiment(trials, verdicts, np.array(rejections), np.array(covered), np.array(widths))
 
 
 def permutation_rejections(shuffle: str, slope: float, samples: int) -> tuple[Bools, Bools]:
@@ -119,16 +131,21 @@ def permutation_rejections(shuffle: str, slope: float, samples: int) -> tuple[Bo
     return single, joint
 
 
-def portfolio_rejections(months: int, means: Floats, samples: int) -> dict[str, Floats]:
-    """Each test's p-values, and Wolak's statistic, for fat-tailed portfolios with one factor."""
-    generator, found = random_stream(0, "portfolios", months, str(means)), []
-    for _ in range(samples):
-        market = 4 * generator.standard_t(6, (months, 1)) * np.linspace(0.7, 1.3, len(means))
-        panel = means + market + 1.5 * generator.standard_t(6, (months, len(means)))
-        compared = compare_means(panel, 10, 99, generator)
-        found.append(
-            {name: outcome.p_value for name, outcome in compared.adjusted.items()}
-            | {f"plain_{name}": outcome.p_value for name, outcome in compared.plain.items()}
-            | {"statistic": compared.plain["wolak"].statistic}
-        )
-    return {name: np.array([row[name] for row in found]) for name in found[0]}
+def served_coverage(shape: str, slope: float, samples: int) -> tuple[Bools, Bools]:
+    """Whether a whole run's bands hold the truth: by group, and along the curve of valuation."""
+    generator, in_groups, on_curve = random_stream(0, "served", shape), [], []
+    quick = {"trees": 250, "learning_rate": 0.04}
+    spec = market_spec(boosting=quick, permutations=0, bootstraps=39, horizons=[1])
+    for seed in range(samples):
+        market = simulate_market(generator, 984, shape, slope)
+        changes = {"seed": seed, "group_sizes": [GROUPING.group_size]}
+        result = tailcast.run("risk_return", spec | changes, {"market": market.frame})
+        groups = result["groups"]
+        order = np.argsort(result["fitted"]["volatility"].to_numpy()[1:], kind="stable")
+        parts = np.split(market.premium[1:][order], groups["n"].cumsum().to_numpy()[:-1])
+        truth = np.array([part.mean() for part in parts])
+        in_groups.append((groups["lower"] <= truth) & (truth <= groups["upper"]))
+        curve = result["partial_dependence"].query("model == 'mean' and term == 'valuation'")
+        line = market.premium.mean() + slope * (curve["x"] - result["design"]["valuation"].mean())
+        on_curve.append((curve["lower"] <= line) & (line <= curve["upper"]))
+    return np.array(in_groups), np.array(on_curve)

@@ -85,7 +85,7 @@ def wolak(
 
     project = partial(nnls, whitening, maxiter=100 * size)
     projections = map(project, generator.standard_normal((draws, size)))
-    binding = [np.sum(nearest == 0) for nearest, _ in projections]
+    binding = [size - np.count_nonzero(nearest) for nearest, _ in projections]
     whitened = whitening @ (differences / deviations)
     weights = np.bincount(binding, minlength=size + 1) / draws
     (_, to_rising), (_, to_falling) = project(whitened), project(-whitened)

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 import tailcast
-from benchmarks.validation.risk_return.claims import beta_deciles
+from benchmarks.validation.monotonicity.cases import beta_deciles
 
 
 def sorts(rows=240, frequency="M"):
@@ -37,6 +37,13 @@ def test_reversing_the_portfolios_reverses_the_verdict():
     np.testing.assert_allclose(
         rising["decreasing_tests"]["statistic"], falling["tests"]["statistic"][:2]
     )
+
+
+def test_a_finding_counts_the_steps_that_the_verdict_could_hide():
+    frame = sorts()
+    frame["c"] += frame["b"].mean() - frame["c"].mean() - 0.01
+    steps = run(frame).findings[2]
+    assert "1 up and 1 down. Taken one at a time, 1 up and 0 down are significant" in steps
 
 
 def test_standard_errors_are_newey_wests():

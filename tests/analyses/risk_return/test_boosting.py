@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import hadamard
 from sklearn._loss.loss import AbsoluteError
 
 from tailcast.analyses.risk_return import kernels
@@ -68,21 +69,33 @@ def test_unchanged_scikit_learn_differs_only_by_its_choice_of_middle_residual():
         np.testing.assert_allclose(theirs[leaf], np.quantile(target[leaf], 0.5, method="lower"))
 
 
-@pytest.mark.parametrize(("rows", "subsample"), [(120, 0.5), (121, 0.5), (120, 0.7)])
-def test_every_subsampled_tree_is_the_best_for_its_rows(rows, subsample):
+def bags(rows, size, blocks, state):
+    """Each tree's rows, as `grow` describes them."""
+    order = np.arange(rows, dtype=np.uint32)
+    while True:
+        shuffled = (blocks - 1) * rows // blocks if blocks else size
+        state = np.uint64(kernels._shuffle_front(order, shuffled, state))
+        if not blocks:
+            yield order[:size]
+            continue
+        sizes = np.diff(np.arange(blocks + 1) * rows // blocks)
+        for signs in np.roll(hadamard(blocks)[1:], -1, axis=1):
+            yield from (order[np.repeat(signs, sizes) == sign] for sign in (-1, 1))
+
+
+@pytest.mark.parametrize(
+    ("rows", "size", "blocks"), [(120, 60, 4), (121, 60, 8), (301, 150, 16), (120, 84, 0)]
+)
+def test_every_subsampled_tree_is_the_best_for_its_rows(rows, size, blocks):
     """Large steps change many signs, so this also checks the histograms that are carried over."""
     columns, target = problem(rows)
     columns[:, 2] = columns[:, 2].round()
-    codes, size = bin_columns(columns).codes, int(subsample * rows)
+    codes = bin_columns(columns).codes
     residuals = np.rint(target * 2**30).astype(np.int64)
-    state, order = np.uint64(7), np.arange(rows, dtype=np.uint32)
-    cells, records = kernels.grow(codes, residuals.copy(), 60, 0.3, size, 5, True, state)
-    for tree, (cell, (left, right, gain, saved)) in enumerate(zip(cells, records.T, strict=True)):
-        if subsample == 0.5 and tree % 2:
-            bag = order[size:]
-        else:
-            state = np.uint64(kernels._shuffle_front(order, size, state))
-            bag = order[:size]
+    state = np.uint64(7)
+    cells, records = kernels.grow(codes, residuals.copy(), 64, 0.3, size, 5, True, blocks, state)
+    trees = zip(cells, records.T, bags(rows, size, blocks, state), strict=False)
+    for cell, (left, right, gain, saved), bag in trees:
         signs = np.where(residuals[bag] >= 0, 1, -1)
         lefts = (codes[:, None, bag] <= np.arange(BINS)[:, None]).reshape(-1, len(bag))
         counts, sums = lefts.sum(axis=1), lefts @ (signs - signs.mean())
@@ -112,6 +125,36 @@ def test_subsamples_take_each_row_and_each_pair_evenly():
 def test_the_median_is_numpys_whatever_the_ties(values):
     array = np.array(values)
     assert kernels._median(array.copy(), array.copy(), np.uint64(len(array))) == np.median(array)
+
+
+def test_a_leafs_median_is_found_however_far_it_is_from_zero():
+    generator = np.random.default_rng(5)
+    for rows in range(2, 300):
+        residuals = generator.integers(-50, 50, rows) + generator.integers(-60, 60)
+        codes = (np.arange(rows) >= generator.integers(1, rows)).astype(np.uint8)
+        leaves = residuals[codes == 0], residuals[codes == 1]
+        signs = tuple((int(np.where(leaf < 0, -1, 1).sum()) << 32) + len(leaf) for leaf in leaves)
+        bag, scratch = np.arange(rows, dtype=np.uint32), np.empty((3, rows), np.int64)
+        typical = generator.uniform(0, 30)
+        found = kernels._leaf_medians(residuals, bag, codes, 0, signs, typical, scratch)
+        assert found == tuple(map(np.median, leaves))
+
+
+def test_draws_take_longer_steps_to_the_same_fit():
+    columns, target = problem(500)
+    coarse = Boosting().for_draws
+    assert (coarse.trees, coarse.learning_rate) == (2000, 0.005)
+    assert Boosting(trees=500).for_draws == Boosting(trees=500)
+    fine, rough, resampled = (
+        stumps.functions().predict(columns)
+        for stumps in (
+            fit(columns, target),
+            fit(columns, target, 1, **coarse.model_dump()),
+            fit(*problem(500, seed=1)),
+        )
+    )
+    # So they add under 2% to the variance between samples.
+    assert np.mean((rough - fine) ** 2) < 0.02 * np.mean((resampled - fine) ** 2) / 2
 
 
 @pytest.mark.parametrize("loss", ["absolute", "squared"])

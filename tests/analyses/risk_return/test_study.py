@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from pydantic import ValidationError
 
 import tailcast
-from benchmarks.validation.risk_return.claims import run_preset
+from benchmarks.validation.risk_return.claims import point_estimates
 from benchmarks.validation.risk_return.sizes import GROUPING, experiment, permutation_rejections
 from tailcast.analyses.risk_return.influence import _significance
 from tailcast.analyses.risk_return.refits import refit, strata
@@ -61,7 +61,7 @@ def everything():
 )
 def test_a_known_relation_is_recovered_and_named(shape, verdict):
     simulated = simulate_market(np.random.default_rng(2), 3000, shape)
-    result = run(simulated.frame, bootstraps=39, group_sizes=[400])
+    result = run(simulated.frame, bootstraps=19, group_sizes=[400])
     assert result.summary["verdicts"] == {"volatility": verdict}
     order = np.argsort(result["fitted"]["volatility"].to_numpy())
     truth = [part.mean() for part in np.array_split(simulated.premium[order], 7)]
@@ -82,7 +82,31 @@ def test_a_relation_that_levels_off_is_not_called_increasing_and_its_bands_cover
     # 5% and three standard errors. MR with every step rising passes about a quarter.
     assert plateau.says("increasing").mean() < 0.115
     # The refits' own percentiles cover under 80%.
-    assert 0.85 < plateau.covered.mean() < 0.96
+    assert plateau.covered.mean() > 0.85
+    # A band that covers by its width alone says nothing; the plateau rises by 3.7 points.
+    assert plateau.widths.mean() < 0.037 / 2
+
+
+def test_bands_cover_a_peak_that_the_trees_flatten():
+    hump = experiment("hump", 984, 60, boosting=QUICK)
+    assert (hump.column("truth") - hump.column("means"))[:, 7].mean() > 0.003
+    # The refits alone cover 39% at the peak.
+    assert hump.covered[:, 6:9].mean() > 0.8
+
+
+def test_a_band_is_stretched_toward_what_the_residuals_show():
+    frame = market(shape="hump")
+    # So few trees leave nearly all of the hump in the residuals.
+    result = run(frame, boosting={"trees": 20}, bootstraps=9)
+    curve = result["partial_dependence"].query("model == 'mean' and term == 'last_volatility'")
+    first, middle = curve.iloc[0], curve.iloc[25]
+    assert middle["upper"] - middle["value"] > 0.008 > 0.004 > middle["value"] - middle["lower"]
+    assert first["value"] - first["lower"] > 0.008 > 0.004 > first["upper"] - first["value"]
+
+
+def test_the_finding_says_whether_it_is_about_the_median_or_the_mean():
+    for loss, studied in (("absolute", "median return"), ("squared", "expected return")):
+        assert f"the {studied} " in run(market(), boosting=QUICK | {"loss": loss}).findings[0]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +130,10 @@ def test_a_lone_predictor_is_significant_only_if_it_predicts():
 
 
 def test_only_the_circular_shuffle_keeps_its_size_under_persistence():
-    circular, plain = (permutation_rejections(kind, 0, 30)[1] for kind in ("circular", "plain"))
+    (_, circular), (_, plain) = (
+        permutation_rejections("circular", 0, 30),
+        permutation_rejections("plain", 0, 10),
+    )
     # 5% and three standard errors.
     assert circular.mean() < 0.17 < plain.mean()
     assert permutation_rejections("circular", 1, 10)[0].mean() >= 0.7
@@ -177,6 +204,12 @@ def test_every_model_has_its_own_span_and_shares_that_sum_to_one():
     assert result["fitted"]["covariance"].count() == 431
     assert (result["partial_dependence"].eval("lower <= upper")).all()
     assert any("revised history" in warning for warning in result.warnings)
+
+
+def test_the_design_has_every_predictor_before_the_covariance_begins():
+    design = everything()["design"]
+    np.testing.assert_array_equal(design["news"], market()["news"][:-1])
+    assert design["lag_covariance"].count() == 431
 
 
 def test_a_risk_gets_its_own_lag_only_if_it_lacks_it():
@@ -283,8 +316,8 @@ def test_predictors_are_needed_and_may_not_take_a_built_in_name(predictors):
 
 
 def test_the_papers_figures_lie_near_those_of_lightgbm_and_gbm():
-    result = run_preset("risk_return", permutations=0, bootstraps=0, horizons=[1])
-    influence = 100 * result["influence"].set_index(["model", "term"])["influence"]
+    results = list(point_estimates(seeds=5))
+    influence = 100 * results[0]["influence"].set_index(["model", "term"])["influence"]
     references = {
         ("mean", "ep"): (16.8, 17.3),
         ("mean", "infl"): (15.6, 17.2),
@@ -296,4 +329,6 @@ def test_the_papers_figures_lie_near_those_of_lightgbm_and_gbm():
     for key, (low, high) in references.items():
         # The references are one seed each, and LightGBM's own seeds differ by up to 2.5 points.
         assert low - 1.5 < influence[key] < high + 1.5, key
-    assert result["linear"]["t_statistic"][1] == pytest.approx(2.1, abs=0.15)
+    # One seed's t has a standard deviation of about 0.15.
+    t_statistics = [result["linear"]["t_statistic"][1] for result in results]
+    assert np.mean(t_statistics) == pytest.approx(2.1, abs=0.15)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from tailcast.analyses.monotonicity.spec import MonotonicitySpec
 from tailcast.core.inputs import Inputs
@@ -20,7 +21,7 @@ from tailcast.numerics.execution import Execution, random_stream
 from tailcast.numerics.monotonicity import VERDICT_WORDS, compare_means, comparison_seconds, judge
 from tailcast.numerics.regression import Regression, regress
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.wording import p_text
+from tailcast.presentation.wording import level_name, p_text
 
 
 class TestRow(NamedTuple):
@@ -76,6 +77,18 @@ def _mean_of(returns: Floats) -> Regression:
     return regress(returns, np.empty((len(returns), 0)))
 
 
+def _steps_finding(means: pd.DataFrame, level: float) -> str:
+    """MR can pass a pattern with flat or falling steps, so its verdict does not stand alone."""
+    ratios = (means["difference"] / means["difference_std_error"]).dropna()
+    clear = ratios.abs() > -ndtri(level)
+    rises, falls = ratios > 0, ratios < 0
+    return (
+        f"Steps between neighbours: {rises.sum()} up and {falls.sum()} down. Taken one at a time, "
+        f"{(rises & clear).sum()} up and {(falls & clear).sum()} down are significant at the "
+        f"{level_name(level)} level."
+    )
+
+
 def report(spec: MonotonicitySpec, work: Panel, execution: Execution) -> Report:
     """The tests in both directions, beside the plain test of last less first."""
     frame, show = work.frame, Units.named(work.unit).show
@@ -119,6 +132,7 @@ def report(spec: MonotonicitySpec, work: Panel, execution: Execution) -> Report:
             f"{p_text(adjusted[wolak].p_value)} for a {opposite} at any step).",
             f"The last portfolio less the first averages {show(spread.coefficients[0])} a period "
             f"({p_text(spread_p)}), which says nothing of the portfolios in between.",
+            _steps_finding(means, spec.significance),
         ],
         tables={
             "tests": tests({name: name for name in ("wolak", "mr", "up", "down")}),

@@ -18,7 +18,7 @@ class MonotonicitySpec(DataSpec):
     block_length: int = Field(10, ge=1, le=10_000)
     """The resamples' mean block length."""
     significance: float = Field(0.05, ge=0.001, le=0.25)
-    """The level of the verdict."""
+    """The level of each claim in the verdict."""
 
     def needs(self) -> Iterator[Need]:
         for position, expression in enumerate(self.portfolios):

@@ -71,6 +71,13 @@ class StepFunctions(NamedTuple):
         return StepFunctions(self.cuts, self.levels + (means.sum() - means)[:, None])
 
 
+def _blocks(rows: float, boosting: Boosting) -> int:
+    """For `kernels.grow`. More blocks mean fewer passes over the rows and more over the bins."""
+    if boosting.loss != "absolute" or boosting.subsample != 0.5:
+        return 0
+    return 4 if rows < 2000 else 8 if rows < 6000 else 16
+
+
 @dataclass(frozen=True, eq=False)
 class Stumps:
     """The trees of one fit, in order. Steps and error reductions are in the target's units."""
@@ -106,6 +113,7 @@ class Stumps:
             size,
             boosting.min_leaf,
             absolute,
+            _blocks(len(target), boosting),
             stream.integers(2**64, dtype=np.uint64),
         )
         per_row = reductions * unit / len(target)
@@ -141,6 +149,7 @@ class Stumps:
 
 def fit_seconds(rows: float, predictors: int, boosting: Boosting) -> float:
     """About how long binning and one fit take."""
-    halved = boosting.loss == "absolute" and boosting.subsample == 0.5
-    per_row = 1.2 + predictors * (0.1 if halved else 0.3 * boosting.subsample)
-    return 1e-9 * boosting.trees * (rows * per_row + 60 * predictors) + 1e-4 * predictors
+    blocks = _blocks(rows, boosting)
+    tallied = 1 / (2 * blocks) if blocks else boosting.subsample
+    per_tree = rows * (1.1 + 0.3 * predictors * tallied) + (70 + 8 * blocks) * predictors + 400
+    return 1e-9 * boosting.trees * per_tree + 1e-4 * predictors

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tailcast.analyses.risk_return.designs import MOMENTS
+from tailcast.analyses.risk_return.spec import STUDIED
 from tailcast.presentation.charts.chart import Chart, Rows
 from tailcast.presentation.charts.drawing import (
     AMBER,
@@ -20,6 +21,10 @@ from tailcast.presentation.wording import sentence, words
 _MOST_TERMS = 15
 
 
+def _studied(view: View) -> str:
+    return sentence(STUDIED[view.spec["boosting"]["loss"]])
+
+
 def _risk_axis(view: View, term: str) -> Axis:
     name = sentence(f"conditional {words(term)}" if term in MOMENTS else words(term))
     return view.units.axis(name) if term == "volatility" else Axis(f"{name}, in the data's units")
@@ -27,19 +32,19 @@ def _risk_axis(view: View, term: str) -> Axis:
 
 def _curve(view: View, rows: Rows, groups: Rows) -> Chart:
     term = rows.filters["term"]
-    plot = Plot(_risk_axis(view, term), view.units.axis("Expected return"))
-    plot.band(rows["x"], rows["lower"], rows["upper"], "Bootstrap band", steps=True)
+    plot = Plot(_risk_axis(view, term), view.units.axis(_studied(view)))
+    plot.band(rows["x"], rows["lower"], rows["upper"], "90% band", steps=True)
     plot.line(rows["x"], rows["value"], "Fitted", BLUE, width=2.2, steps=True)
     if groups:
         plot.points(groups["risk"], groups["mean"], "Mean of each tested group", AMBER)
     held = ", the other risk held fixed" if rows.filters["model"] == "mean_on_both" else ""
     note = (
-        "The band refits both stages on resampled data. If a flat line fits inside it, the shape "
-        "may be noise."
+        "The band allows for refitting both stages, and for the trees' flattening of the curve. If "
+        "a flat line fits inside it, the shape may be noise."
         if rows["lower"].notna().any()
         else "The spec asked for no bootstraps, so there is no telling the shape from noise."
     )
-    return plot.chart(rows, f"Expected return against {words(term)}{held}", note, wide=True)
+    return plot.chart(rows, f"{_studied(view)} against {words(term)}{held}", note, wide=True)
 
 
 def _influence(rows: Rows, model: str, significance: float) -> Chart:
@@ -54,7 +59,7 @@ def _influence(rows: Rows, model: str, significance: float) -> Chart:
 def _fitted(view: View) -> Chart:
     rows = view["fitted"]
     plot = Plot(time_axis(rows), view.units.axis("Return a period"))
-    for column, name in (("mean", "Expected return"), ("volatility", "Volatility")):
+    for column, name in (("mean", _studied(view)), ("volatility", "Volatility")):
         if rows[column].notna().any():
             plot.line(rows["date"], rows[column], name, width=1.3)
     plot.rule(y=0)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tailcast.analyses.risk_return.bands import band, flattening
 from tailcast.analyses.risk_return.boosting import bin_columns
 from tailcast.analyses.risk_return.refits import Grids, Refits
-from tailcast.analyses.risk_return.system import RELATIONS, Model
+from tailcast.analyses.risk_return.spec import RiskReturnSpec
+from tailcast.analyses.risk_return.system import RELATIONS, Model, Observations
 from tailcast.core.tables import from_columns, from_rows, stack
 from tailcast.errors import FitError
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.regression import regress
 
 _GRID_POINTS = 51
-_BAND_QUANTILES = (0.05, 0.95)
 
 
 def _grid(values: Floats) -> Floats:
@@ -34,18 +35,6 @@ def dependence_grids(models: Mapping[str, Model]) -> Grids:
     }
 
 
-def band(estimate: Floats, draws: Floats | None) -> Floats:
-    """The estimate less and plus the farther of its draws' two quantiles; NaN without draws.
-
-    Trees flatten a curve and refits flatten it again, so the quantiles themselves would lean away
-    from the truth.
-    """
-    if draws is None:
-        return np.full((2, len(estimate)), np.nan)
-    reach = np.abs(np.quantile(draws, _BAND_QUANTILES, axis=0) - estimate).max(axis=0)
-    return np.array([estimate - reach, estimate + reach])
-
-
 class DependenceRow(NamedTuple):
     """One point on one term's curve, the other terms averaged out."""
 
@@ -61,7 +50,13 @@ class DependenceRow(NamedTuple):
     """Of the rows, at or below x."""
 
 
-def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) -> pd.DataFrame:
+def dependence_table(
+    spec: RiskReturnSpec,
+    observations: Observations,
+    models: Mapping[str, Model],
+    grids: Grids,
+    refits: Refits,
+) -> pd.DataFrame:
     """Every curve on its grid, with a band if there are refits."""
     parts = []
     for (name, term), grid in grids.items():
@@ -69,7 +64,8 @@ def dependence_table(models: Mapping[str, Model], grids: Grids, refits: Refits) 
         column = model.data.terms.index(term)
         below = np.searchsorted(np.sort(model.data.regressors[:, column]), grid, side="right")
         value = model.dependence.effect(column, grid)
-        lower, upper = band(value, refits.curves.get((name, term)))
+        bias = flattening(observations, model, term, grid, spec)
+        lower, upper = band(value, refits.curves.get((name, term)), bias)
         parts.append(
             from_columns(
                 DependenceRow,

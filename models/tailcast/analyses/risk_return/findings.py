@@ -6,7 +6,7 @@ import pandas as pd
 
 from tailcast.analyses.risk_return.scores import BENCHMARKS
 from tailcast.analyses.risk_return.shape import FEWEST_GROUPS
-from tailcast.analyses.risk_return.spec import RiskReturnSpec
+from tailcast.analyses.risk_return.spec import STUDIED, RiskReturnSpec
 from tailcast.analyses.risk_return.study import Round
 from tailcast.analyses.risk_return.system import RELATIONS, Model
 from tailcast.data.expressions import columns_used
@@ -26,7 +26,7 @@ def shape_findings(spec: RiskReturnSpec, verdicts: pd.DataFrame) -> Iterator[str
     """One for each headline verdict, beside what the paper's test would say."""
     for row in verdicts[verdicts["headline"]].to_dict("records"):
         held = ", with the other risk held fixed" if row["model"] == "mean_on_both" else ""
-        subject = f"As {_RISKS[row['term']]} rises{held}, the expected return"
+        subject = f"As {_RISKS[row['term']]} rises{held}, the {STUDIED[spec.boosting.loss]}"
         paper = f"{p_text(row['paper_falls_p'])} for a fall"
         if spec.bootstraps:
             yield (
@@ -65,15 +65,18 @@ def influence_findings(spec: RiskReturnSpec, influence: pd.DataFrame) -> Iterato
         sentence = f"The {model} model leans most on {shares}"
         if spec.permutations:
             found = ", ".join(rows.loc[rows["p_value"] <= spec.significance, "term"]) or "none"
-            sentence += f"; significant at the {level_name(spec.significance)} level: {found}"
+            sentence += (
+                f"; significant at the {level_name(spec.significance)} level, where chance alone "
+                f"would pass {fixed(spec.significance * len(rows))} of the {len(rows)}: {found}"
+            )
         yield f"{sentence}."
 
 
 def median_finding(series: Series, mean: Model) -> str:
-    """Why the study's expected return is not the target's average."""
+    """Why the study's fitted return is not the target's average."""
     show = Units.named(series.unit).show
     return (
-        f"Absolute loss fits medians, so the study's expected return averages "
+        f"Absolute loss fits medians, so the study's fitted return averages "
         f"{show(mean.fitted.mean())} where {series.title} averages "
         f"{show(mean.data.outcome.mean())}. The forecasts use squared loss, and are means."
     )
@@ -109,7 +112,8 @@ def study_warnings(
         if missing:
             yield (
                 f"Horizon {horizon} leaves too few rows to test {', '.join(sorted(missing))}: "
-                f"a test needs {spec.boosting.minimum_rows} rows and {FEWEST_GROUPS} groups."
+                f"a test needs {spec.boosting.minimum_rows} rows and {FEWEST_GROUPS} groups of "
+                f"{spec.group_sizes[0]}."
             )
     for name in ("bootstraps", "permutations"):
         if 0 < (draws := getattr(spec, name)) < 1 / spec.significance - 1:

@@ -30,9 +30,10 @@ class Test:
     terms that were picked for their influence would flatter them, and a lone term's share is 1."""
 
     def statistic(self, stumps: Stumps) -> float:
-        """The tested terms' share of the split gain, or with `by_gain` the top terms' gain."""
+        """The tested terms' share of the gain, or with `by_gain` the top terms' gain a tree."""
         if self.by_gain:
-            return float(np.sort(stumps.influence)[-len(self.columns) :].sum() * stumps.gains.sum())
+            top = np.sort(stumps.influence)[-len(self.columns) :]
+            return float(top.sum() * stumps.gains.mean())
         return float(stumps.influence[list(self.columns)].sum())
 
     def shuffle_does_as_well(self, spec: RiskReturnSpec, draw: int) -> bool:
@@ -46,7 +47,8 @@ class Test:
             order = stream.permutation(rows)
         moved = slice(None) if self.by_gain else list(self.columns)
         codes[moved] = codes[moved][:, order]
-        stumps = Stumps.fit(self.binned._replace(codes=codes), data.outcome, spec.boosting, stream)
+        shuffled = self.binned._replace(codes=codes)
+        stumps = Stumps.fit(shuffled, data.outcome, spec.boosting.for_draws, stream)
         return self.statistic(stumps) >= self.statistic(self.model.stumps)
 
 
@@ -72,7 +74,8 @@ def _expected_shuffles(most: int) -> float:
 
 def permutation_seconds(spec: RiskReturnSpec, equations: Sequence[Equation]) -> float:
     """About how long the shuffles take on one core, given that most stop early."""
-    each = sum((len(e.terms) + len(_top_counts(e))) * e.seconds(spec.boosting) for e in equations)
+    boosting = spec.boosting.for_draws
+    each = sum((len(e.terms) + len(_top_counts(e))) * e.seconds(boosting) for e in equations)
     return _expected_shuffles(spec.permutations) * each
 
 

@@ -44,7 +44,7 @@ def refit(
     streams = partial(random_stream, spec.seed, "bootstrap", observations.horizon, draw)
     stream, length = streams("rows"), block_length(spec, observations)
     rows = [part[stationary_indices(stream, len(part), length, 1)[0]] for part in parts]
-    return fit_system(observations, spec.boosting, streams, np.concatenate(rows))
+    return fit_system(observations, spec.boosting.for_draws, streams, np.concatenate(rows))
 
 
 def _linear_coefficients(model: Model) -> Floats:

@@ -59,7 +59,9 @@ def _fitted_table(observations: Observations, models: Mapping[str, Model]) -> pd
 def _design_table(designs: Designs, observations: Observations) -> pd.DataFrame:
     columns: dict[str, Floats] = {}
     for name, equation in observations.moments.items():
-        columns |= dict(zip(equation.terms, equation.regressors.T, strict=True))
+        # The covariance's copy of a predictor is missing outside its own span.
+        for term, values in zip(equation.terms, equation.regressors.T, strict=True):
+            columns.setdefault(term, values)
         if name != "mean":
             columns[f"realized_{name}"] = equation.outcome
     if observations.implied is not None:

@@ -22,6 +22,11 @@ BUILT_IN_TERMS = frozenset({
     "realized_volatility",
 })  # fmt: skip
 
+STUDIED = {"absolute": "median return", "squared": "expected return"}
+"""What the study's `mean` is under each loss."""
+
+_FEWEST_TREES, _LONGEST_STEP = 1000, 0.005
+
 TreeCount = Annotated[int, Field(ge=1, le=200_000)]
 
 
@@ -43,6 +48,16 @@ class Boosting(Fields):
     def minimum_rows(self) -> int:
         """Enough for a subsample to fill three leaves, so that there is a choice of splits."""
         return max(36, math.ceil(3 * self.min_leaf / self.subsample))
+
+    @property
+    def for_draws(self) -> Self:
+        """For bootstraps and permutations: the same total shrinkage in fewer, longer steps. The
+        noise that these add is small beside that between draws."""
+        trees = max(_FEWEST_TREES, round(self.trees * self.learning_rate / _LONGEST_STEP))
+        if trees >= self.trees:
+            return self
+        rate = self.learning_rate * self.trees / trees
+        return self.model_copy(update={"trees": trees, "learning_rate": rate})
 
 
 class Factors(Fields):

@@ -44,7 +44,10 @@ class Round:
     def seconds(self) -> tuple[float, float, float]:
         """For the fits and their bootstrap, the monotonicity tests and the permutations."""
         spec, sizes = self.spec, {e.model: e.size for e in self.equations}
-        system = sum(equation.seconds(spec.boosting) + 5e-4 for equation in self.equations)
+        fit, refit = (
+            sum(equation.seconds(boosting) + 5e-4 for equation in self.equations)
+            for boosting in (spec.boosting, spec.boosting.for_draws)
+        )
         tests = sum(
             comparison_seconds(sizes[model], group_count(sizes[model], size), PAPER_DRAWS)
             + 1e-4 * spec.bootstraps
@@ -52,7 +55,7 @@ class Round:
         )
         is_full = self.observations.horizon == 1
         shuffles = permutation_seconds(spec, self.equations) if is_full else 0.0
-        return (1 + spec.bootstraps) * system + 0.03, tests, shuffles
+        return fit + spec.bootstraps * refit + 0.03, tests, shuffles
 
     def fit(self) -> dict[str, Model]:
         """Both stages' models, by name."""
@@ -68,7 +71,9 @@ class Round:
         tables = verdict_tables(spec, observations, models, self.tested, refits, testing)
         if observations.horizon == 1:
             tables |= influence_tables(spec, models, shuffling)
-            tables["partial_dependence"] = dependence_table(models, grids, refits)
+            tables["partial_dependence"] = dependence_table(
+                spec, observations, models, grids, refits
+            )
             tables["linear"] = linear_table(models, refits)
         return {
             self.prefix + name: table.assign(**self.labels)[[*self.labels, *table.columns]]

@@ -82,8 +82,6 @@ class Observations:
 
     def over(self, horizon: int) -> "Observations":
         """Blocks of `horizon` periods that end with the sample. Implied volatility spans one."""
-        if horizon == 1:
-            return self
         skipped, scale = len(self.periods) % horizon, UNIT_SCALES[self.unit]
         combine: dict[str, Callable[[Floats], Floats]] = {
             "mean": lambda blocks: compound(blocks, scale),

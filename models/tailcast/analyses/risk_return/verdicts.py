@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from tailcast.analyses.risk_return.curves import band
+from tailcast.analyses.risk_return.bands import band, flattening
 from tailcast.analyses.risk_return.refits import Refits, block_length
 from tailcast.analyses.risk_return.shape import (
     Grouping,
@@ -54,7 +54,7 @@ class VerdictRow(NamedTuple):
 
 
 class GroupRow(NamedTuple):
-    """One group's average risk and fitted mean, with the refits' band."""
+    """One group's average risk and fitted mean, with its band."""
 
     model: str
     term: str
@@ -108,7 +108,9 @@ def verdict_tables(
                 paper_falls_p=paper["wolak"].p_value,
             )
         )
-        columns = groups.sizes, groups.average(groups.risk), means, *band(means, draws)
+        risks = groups.average(groups.risk)
+        bias = flattening(observations, models[grouping.model], grouping.term, risks, spec)
+        columns = groups.sizes, risks, means, *band(means, draws, bias)
         group_rows += [(*key, at, *row) for at, row in enumerate(zip(*columns, strict=True), 1)]
     return {
         "monotonicity": from_rows(TestRow, test_rows),

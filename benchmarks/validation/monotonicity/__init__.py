@@ -1,0 +1,1 @@
+"""Validation of monotonicity; `page` writes its section of the docs."""
