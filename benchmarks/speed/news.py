@@ -15,8 +15,8 @@ from testbed.peers.news import PRIORS, numpy_log_likelihood, simulate
 
 TITLE = "News and asset pricing"
 METHOD = """
-One thread, on simulated quarters. The likelihood rows give the time per particle and quarter, set-
-up included. The NumPy peer is vectorised over particles and uses the same shortcut as our kernel,
+One thread, on simulated quarters. The likelihood rows give the time per particle and quarter, with
+set-up. The NumPy peer is vectorised over particles and uses the same shortcut as our kernel,
 one probability of memory; unlike ours it is not guarded against underflow or missing values. The
 scaling rows divide the cost of a whole `tailcast.run` by its particles, and allow 30%. The pricing
 peers only solve for one set of prices, while our times are whole runs with their tables.
@@ -31,7 +31,7 @@ def _economy(quarters):
     return pd.DataFrame({"growth": growth, "survey": survey}, periods)
 
 
-def _likelihood(particles, quarters, target=None):
+def _likelihood(particles, quarters, at_least=None):
     random, frame = np.random.default_rng(0), _economy(quarters)
     draws = np.array([prior.rvs(particles, random_state=random) for prior in PRIORS])
     data = Observations.of(frame["growth"].to_numpy(), frame["survey"].to_numpy(), 0.005)
@@ -41,7 +41,7 @@ def _likelihood(particles, quarters, target=None):
         "Vectorised NumPy",
         best_time(lambda: Filters(draws).run(data), 5) / (particles * quarters),
         best_time(lambda: numpy_log_likelihood(draws, *data)) / (particles * quarters),
-        target,
+        at_least,
         f"Agree to {np.abs(ours / theirs - 1).max():.0e}",
     )
 
@@ -96,8 +96,8 @@ def _pricing():
 
 
 def measure():
-    yield _likelihood(10_000, 191, target=4)
+    yield _likelihood(10_000, 191, at_least=10)
     yield _likelihood(1_000, 40)
-    yield _likelihood(100_000, 191, target=4)
+    yield _likelihood(100_000, 191, at_least=4)
     yield from _scaling()
     yield from _pricing()

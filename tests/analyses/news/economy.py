@@ -14,8 +14,9 @@ FIXED = {
 }
 
 
-def economy(quarters=60, start="1990Q1", seed=3):
-    columns = simulate(np.array(list(TRUTH.values())), quarters, np.random.default_rng(seed))
+def economy(quarters=60, start="1990Q1", seed=3, **truth):
+    parameters = np.array(list((TRUTH | truth).values()))
+    columns = simulate(parameters, quarters, np.random.default_rng(seed))
     frame = pd.DataFrame(dict(zip(("growth", "survey", "state"), columns, strict=True)))
     return frame.set_axis(pd.period_range(start, periods=quarters, freq="Q")).astype(float)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tailcast.analyses.news import ANALYSIS
+from tailcast.analyses.news import ANALYSIS, filtering
 from tailcast.analyses.news.learning import Learner
 from tailcast.data.frames import as_dataset
 from tailcast.engine.running import prepare
@@ -68,8 +68,9 @@ def test_later_data_change_nothing_earlier():
     np.testing.assert_array_equal(*earlier)
 
 
-def test_threads_do_not_change_a_bit():
-    one, two = (run_news(economy(), threads=threads, particles=20_000) for threads in (1, 2))
+def test_threads_do_not_change_a_bit(monkeypatch):
+    monkeypatch.setattr(filtering, "THREADED_WORK", 0)
+    one, two = (run_news(economy(), threads=threads, particles=5000) for threads in (1, 2))
     for table in one.tables:
         pd.testing.assert_frame_equal(one[table], two[table], check_exact=True)
     assert sum(array.nbytes for array in one.fits[0].state.values()) < 300_000

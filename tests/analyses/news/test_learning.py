@@ -23,9 +23,10 @@ def observed(frame):
 
 
 @pytest.fixture(scope="module")
-def paper_spec():
+def us_result():
     spec = json.loads((ROOT / "app/tailcast_app/presets/papers/news.json").read_text())["spec"]
-    return {field: spec[field] for field in ("growth", "survey", "sample")}
+    spec = {field: spec[field] for field in ("growth", "survey", "sample")}
+    return tailcast.run("news", spec, paper_datasets("gdpc1", "spf"))
 
 
 def test_two_learned_parameters_match_quadrature():
@@ -116,21 +117,20 @@ def test_the_evidence_is_within_its_stated_error_of_a_plain_average_over_the_pri
     assert 0.6 < np.sqrt(np.mean(scores**2)) < 1.4
 
 
-def test_us_data_give_the_reference_medians(paper_spec):
-    result = tailcast.run("news", paper_spec, paper_datasets("gdpc1", "spf"))
+def test_us_data_give_the_reference_medians(us_result):
     reference = {
         "news": [0.88, -0.27, 0.63, 0.87, 0.90, 0.46, 0.61, -0.13, 0.25],
         "no_survey": [0.76, 0.43, 0.46, 1.16, 0.96, 0.92],
     }
     for method, medians in reference.items():
-        rows = final(result, "variant_parameters")
+        rows = final(us_result, "variant_parameters")
         rows = rows[rows["method"] == method]
         # From a separate MCMC prototype, rounded to two decimals.
         assert (np.abs(rows["q50"] - medians) < 0.005 + 0.25 * rows["sd"]).all()
 
 
-def test_the_late_mode_of_growth_alone_is_not_missed(paper_spec):
+def test_the_late_mode_of_growth_alone_is_not_missed(us_result):
     """In the 1990s the states come to mean calm and volatile; a missed mode loses evidence."""
-    result = tailcast.run("news", paper_spec | {"survey": None}, paper_datasets("gdpc1"))
+    last = us_result["diagnostics"].query("method == 'no_survey'").iloc[-1]
     # By importance sampling around long MCMC chains. Our error is about 0.013.
-    assert result.summary["log_marginal_likelihood"] == pytest.approx(-214.184, abs=0.05)
+    assert last["log_marginal_likelihood"] == pytest.approx(-214.184, abs=0.05)

@@ -54,11 +54,10 @@ def _log_odds_of_news(histories: Histories) -> tuple[float, float] | None:
 
 def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> Iterator[str]:
     (method, history), show = next(iter(histories.items())), units.show
-    now, (low, median, high) = quarters.periods[-1], history.final_band
-    news = f" and that of bad news {chance(history.bad_news[-1])}" if method == "news" else ""
+    now, (_, median, _) = quarters.periods[-1], history.final_band
     yield (
         f"In {label(now)} the probability of the recession state is "
-        f"{chance(history.recession[-1])}{news}. For {label(now + 1)} it is "
+        f"{chance(history.recession[-1])}. For {label(now + 1)} it is "
         f"{chance(history.recession_next[-1])}, with growth of {show(history.growth_next[-1])} "
         f"and a volatility of {show(history.variance[-1] ** 0.5)}."
     )
@@ -68,19 +67,45 @@ def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> I
         f"{fixed(1 / (1 - median.q22), 1)}."
     )
     if method == "news":
-        band = f" (90% interval {chance(low.chi)} to {chance(high.chi)})"
-        accuracy = f"{chance(median.chi)} of the time{band if high.chi > low.chi else ', as set'}"
-        yield f"News names the next state rightly {accuracy}; 50% is no news."
-    if compared := _log_odds_of_news(histories):
-        odds, error = compared
-        verdict = "cannot tell whether the survey holds news"
-        if abs(odds) - 2 * error > TELLING_LOG_ODDS:
-            verdict = f"favour the model {'with' if odds > 0 else 'without'} news"
+        yield from _news_findings(histories, label(now))
+
+
+def _news_findings(histories: Histories, now: str) -> Iterator[str]:
+    """Whether there is news comes first, because the interval for its accuracy presumes it."""
+    history = histories["news"]
+    low, median, high = history.final_band
+    band = f"90% interval {chance(low.chi)} to {chance(high.chi)}"
+    news = (
+        f"news names the next state rightly {chance(median.chi)} of the time "
+        f"({band if high.chi > low.chi else 'as set'}; 50% is no news), and the probability of bad "
+        f"news in {now} is {chance(history.bad_news[-1])}"
+    )
+    if (compared := _log_odds_of_news(histories)) is None:
+        yield (
+            "Whether the survey holds news was not tested, because compare is false. If it does, "
+            f"{news}."
+        )
+        return
+    odds, error = compared
+    evidence = (
+        f"the log Bayes factor for news is {fixed(odds, 1)}, with a Monte Carlo error of "
+        f"{fixed(error)}"
+    )
+    if abs(odds) - 2 * error <= TELLING_LOG_ODDS:
+        yield (
+            f"The data cannot tell whether the survey holds news: {evidence}. The estimate of chi "
+            "and the probability of bad news assume that it does, and are no evidence for it."
+        )
+    elif odds < 0:
+        yield (
+            f"The data favour the model without news: {evidence}. Prefer the method no_news, and "
+            "disregard chi and the probability of bad news."
+        )
+    else:
         ratio = history.informed_q50 / histories["no_news"].informed_q50
         yield (
-            f"The data {verdict}: the log Bayes factor for news is {fixed(odds, 1)}, with a "
-            f"Monte Carlo error of {fixed(error)}. With news, forecast variance is on average "
-            f"{fixed(ratio.mean())} times that without."
+            f"The data favour the model with news: {evidence}. In that model {news}. Its "
+            f"forecast variance is on average {fixed(ratio.mean())} times that without news."
         )
 
 
