@@ -1,0 +1,1 @@
+"""Validation of spurious; `page` writes its section of the docs."""
