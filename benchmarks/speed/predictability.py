@@ -16,8 +16,10 @@ Tailcast's times are whole `tailcast.run` calls on one thread, from the spec and
 the finished tables. The NumPy simulation runs the same regressions in batches that fit the cache,
 filtering with SciPy. The statsmodels loop fits `OLS` on plain arrays at each origin and makes
 forecasts only, so the backtest rows set `diagnostics` to false and `components` to 0; they still
-include the combination, the scores and the utility gain. The data are simulated.
+include the combination, the scores and the utility gain. The data are simulated. With all defaults,
+a critical value rests on 1,000 trials, or on 10,000 where a t-ratio is close to it.
 """
+FORECASTS_ONLY = {"diagnostics": False, "components": 0}
 
 
 def _peak_megabytes(work):
@@ -51,42 +53,52 @@ def _simulation(observations, searched=1, trials=10_000, at_least=None):
     )
 
 
-def _backtests(rows, predictors, origins, at_least=None):
-    process = Process(rows, predictors)
+def _study(process, origins):
+    """The data, and a function that runs the analysis on them."""
     frame = process.frame(0)
-    if rows > 2000:
+    if process.rows > 2000:
         frame.index = np.busday_offset("1980-01-01", np.arange(len(frame)))
-    backtest = {"start": str(frame.index[-origins])[:10]}
-    target, lagged, theirs = frame["r"].to_numpy()[1:], frame.to_numpy()[:-1, 1:], []
-
-    loaded = as_dataset(frame)
+    backtest, loaded = {"start": str(frame.index[-origins])[:10]}, as_dataset(frame)
 
     def run(data=loaded, **fields):
         spec = process.spec(backtest=backtest, **fields)
         return tailcast.run("predictability", spec, {"d": data})
 
-    ours = run(diagnostics=False, components=0)["backtest"]["value"].to_numpy()
+    return frame, run
+
+
+def _backtest(process, origins, at_least=None):
+    frame, run = _study(process, origins)
+    target, lagged, theirs = frame["r"].to_numpy()[1:], frame.to_numpy()[:-1, 1:], []
+    ours = run(**FORECASTS_ONLY)["backtest"]["value"].to_numpy()
     peer_time = best_time(
         lambda: theirs.append(statsmodels_backtest(target, lagged, origins)), 3 if at_least else 1
     )
-    difference = np.abs(ours.reshape(origins, -1)[:, :predictors] - theirs[0]).max()
-    yield Comparison(
-        f"Backtest, {predictors} predictors, {origins:,} origins",
+    difference = np.abs(ours.reshape(origins, -1)[:, : process.predictors] - theirs[0]).max()
+    return Comparison(
+        f"Backtest, {process.predictors} predictors, {origins:,} origins",
         "statsmodels loop",
-        best_time(lambda: run(diagnostics=False, components=0), 15),
+        best_time(lambda: run(**FORECASTS_ONLY), 15),
         peer_time,
         at_least,
         f"forecasts agree to {difference:.0e}",
     )
-    if at_least:
-        for case, fields in (
-            ("from a raw DataFrame", {"data": frame, "diagnostics": False, "components": 0}),
-            ("with principal components and every test but the simulation", {"trials": 0}),
-            ("with all defaults: 10,000 trials for each persistence and assumed R2", {}),
-        ):
-            seconds = best_time(lambda fields=fields: run(**fields), 3)
-            note = "the loop does the backtest alone"
-            yield Comparison(f"The same {case}", "statsmodels loop", seconds, peer_time, note=note)
+
+
+def _whole_requests(process, origins, peer_time):
+    frame, run = _study(process, origins)
+    _, strong = _study(process._replace(planted_r2=0.3), origins)
+    _, longer = _study(process._replace(rows=10 * process.rows), 10 * origins)
+    usual, note = best_time(run, 5), "the loop does the backtest alone"
+    for case, seconds, at_least in (
+        ("from a raw DataFrame", best_time(lambda: run(frame, **FORECASTS_ONLY)), None),
+        ("with every test but the simulation", best_time(lambda: run(trials=0)), None),
+        ("with all defaults", usual, 5),
+        ("with all defaults, and a predictor that outlasts the search", best_time(strong), None),
+    ):
+        yield Comparison(f"The same {case}", "statsmodels loop", seconds, peer_time, at_least, note)
+    names = "All defaults, on ten times the rows and origins", f"itself on {process.rows:,} rows"
+    yield Comparison(*names, best_time(longer), usual, 1 / 12)
 
 
 def measure():
@@ -102,6 +114,7 @@ def measure():
         1 / 1.05,
         unit="MB",
     )
-    yield from _backtests(1008, 14, 648, at_least=50)
-    yield from _backtests(120, 2, 60)
-    yield from _backtests(10_080, 14, 6480)
+    yield (backtest := _backtest(Process(1008, 14), 648, at_least=50))
+    yield from _whole_requests(Process(1008, 14), 648, backtest.theirs)
+    yield _backtest(Process(120, 2), 60)
+    yield _backtest(Process(10_080, 14), 6480)

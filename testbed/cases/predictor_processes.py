@@ -70,8 +70,8 @@ class Process(NamedTuple):
         fits = [ivx(design.target, design.regressors, spec.horizons) for design in designs]
         return adjusted_p_values(spec, designs, fits, Execution())[:, 0] <= spec.significance
 
-    def attributable(self, seed, judged=None, **fields):
-        """The verdicts of the first `judged` predictors, under the default assumption."""
+    def beyond_critical_t(self, seed, judged=None, **fields):
+        """Of the first `judged` predictors, under the default assumption."""
         spec, designs = self.spec(seed=seed, search_limit=1, **fields), self.designs(seed)
         t_ratios = {
             (name, 1): conventional(design.target, design.regressors[:-1, 0], 1).t_newey_west
@@ -86,8 +86,13 @@ class Process(NamedTuple):
             }
             for search, nulls in searches(spec, designs, shares=()).items()
         }
-        passed = {c.predictor for c in attribute(planned, t_ratios, Execution()) if c.attributable}
-        return np.array([name in passed for name, _ in t_ratios])
+        cases = attribute(planned, t_ratios, (), Execution())
+        beyond = {case.predictor for case in cases if case.beyond_critical_t}
+        return np.array([name in beyond for name, _ in t_ratios])
+
+    def attributable(self, seed, judged=None, **fields):
+        beyond = self.beyond_critical_t(seed, judged, **fields)
+        return beyond & self.predictable(seed, **fields)[:judged] if beyond.any() else beyond
 
     def t_ratios(self, seed, errors):
         returns, predictors = self.draw(seed)

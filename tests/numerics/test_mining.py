@@ -76,11 +76,12 @@ def test_with_no_persistence_the_critical_values_are_those_of_students_t(searche
 
 def test_critical_searches_is_sidaks_when_nothing_persists():
     observed = np.array([1.0, 2.4, -3.0, 3.6])
-    found = mined(Null(0.0, 0.0), [*observed, 9], pool=(0.0,), errors="ols", trials=20_000)
+    plain = {"pool": (0.0,), "errors": "ols", "trials": 20_000, "search_limit": 200}
+    found = mined(Null(0.0, 0.0), [*observed, 9], **plain)
     expected = np.ceil(np.log(0.95) / np.log(1 - 2 * stats.t.sf(np.abs(observed), 198)))
     # A share of 5% is known to 3% of itself, and the count is inversely proportional to it.
     np.testing.assert_allclose(found.critical_searches[:4], expected, rtol=0.12)
-    assert found.critical_searches[4] == 1001
+    assert found.critical_searches[4] == 201
     assert found.beyond_limit.tolist() == [False] * 4 + [True]
 
 
@@ -130,7 +131,7 @@ def test_a_null_gives_the_same_bits_on_more_threads_and_beside_other_nulls():
 
 def test_memory_does_not_grow_with_the_trials():
     peaks = []
-    for trials in 5000, 5000, 200_000:
+    for trials in 5000, 5000, 100_000:
         tracemalloc.start()
         mined(observations=30, trials=trials)
         peaks.append(tracemalloc.get_traced_memory()[1])

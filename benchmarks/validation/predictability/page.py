@@ -1,15 +1,14 @@
-"""The spurious and predictability analyses against published figures and known answers."""
+"""The predictability analysis against published figures and known answers."""
 
 import numpy as np
 from scipy.stats import binomtest
 
-import tailcast
 from benchmarks.tools.markdown import table
 from tailcast.analyses.predictability.ivx import ivx
 from testbed.cases.predictability_study import ivx_figures, rapach_zhou_figures, run_preset
 from testbed.cases.predictor_processes import Process, size_corrected_cutoff
 
-BOOTSTRAPS, TRIALS = 399, 400
+BOOTSTRAPS = 399
 
 
 def _yes(holds):
@@ -21,49 +20,7 @@ def _rate(outcomes):
     return f"{np.mean(outcomes):.1%} ({low:.1%} to {high:.1%})"
 
 
-def _listed(values):
-    return ", ".join(f"{value:.2f}" for value in values)
-
-
-def _simulate(**spec):
-    return tailcast.run("spurious", spec)["critical_values"]
-
-
-def _remedy_columns():
-    """Table 4's layout: observations by method."""
-    rows = run_preset("spurious_remedies")["critical_values"]
-    names = {"ols": "OLS", "white": "White", "newey_west": "NW"}
-    method = rows["standard_errors"].map(names) + rows["lags"].notna().map(
-        {True: "(20)", False: ""}
-    )
-    method += rows["remedy"].map({"none": "", "lagged_return": ", lag", "detrend": ", detrended"})
-    columns = [
-        "OLS",
-        "White",
-        "NW",
-        "NW(20)",
-        "OLS, lag",
-        "NW, lag",
-        "OLS, detrended",
-        "NW, detrended",
-    ]
-    wide = rows.assign(method=method).pivot(index="observations", columns="method")
-    return wide["critical_t"][columns]
-
-
-def _published(pure, remedies):
-    ferson = [
-        *(
-            (f"T = 824, persistence {persistence:g}", printed, pure[824, persistence])
-            for persistence, printed in ((0, 1.99), (0.95, 2.73), (0.99, 4.45))
-        ),
-        ("Least of Table 4's first three columns", 2.24, remedies.iloc[:, :3].min(axis=None)),
-        ("Greatest of them", 6.12, remedies.iloc[:, :3].max(axis=None)),
-    ]
-    simulated = table(
-        ["Critical t", "Published", "Tailcast", "Within 7%"],
-        [(name, t, f"{ours:.2f}", _yes(abs(ours / t - 1) < 0.07)) for name, t, ours in ferson],
-    )
+def _published():
     exact = [
         table(
             [title, "Published", "Tailcast", "To the printed digit"],
@@ -77,9 +34,6 @@ def _published(pure, remedies):
     return f"""### Published figures
 
 Each comes from a [preset](../../app/tailcast_app/presets/papers) run as an ordinary request.
-Ferson, Sarkissian and Simin's (2003) values are simulated too, so the two sides differ by chance.
-
-{simulated}
 
 Kostakis, Magdalinos and Stamatogiannis (2015), on their data:
 
@@ -88,64 +42,6 @@ Kostakis, Magdalinos and Stamatogiannis (2015), on their data:
 Rapach and Zhou (2013), on their data, forecasting 1957 to 2010:
 
 {exact[1]}"""
-
-
-def _simulated_claims(pure, remedies):
-    constant = _simulate(observations=824, persistence=0, predictor_persistence=0.99)["critical_t"]
-    lengths = [pure[rows, 0.97] for rows in (393, 611, 824)]
-    yield (
-        "With no persistence in the expected return, even a persistent regressor is harmless",
-        f"critical t {constant.item():.2f} for a regressor at 0.99",
-        abs(constant.item() - 1.96) < 0.1,
-    )
-    yield (
-        "Spurious regression is not much of a problem below 0.95",
-        f"critical t {pure[824, 0.9]:.2f} at 0.9, against {pure[824, 0.99]:.2f} at 0.99",
-        pure[824, 0.9] < 2.5,
-    )
-    yield (
-        "At persistence 0.97, critical values are similar for 393, 611 and 824 months",
-        _listed(lengths),
-        max(lengths) / min(lengths) < 1.1,
-    )
-    mined = run_preset("spurious_mining")["critical_values"].query(
-        "observed_t == 3 and searched == 10"
-    )
-    yield (
-        "The more persistent the expected return, the fewer searches explain a result away",
-        f"t = 3 takes {', '.join(map(str, mined['critical_searches']))} at 0, 0.95, 0.99",
-        mined["critical_searches"].is_monotonic_decreasing,
-    )
-    yield (
-        "Mining picks the persistent regressors",
-        f"the best of 10 has mean autocorrelation {_listed(mined['winner_persistence'])} in the "
-        "same cases; the pool's is 0.15",
-        mined["winner_persistence"].iloc[1:].min() > 0.2,
-    )
-    worst_at = remedies.iloc[:, :3].idxmax()
-    yield (
-        "The problem is worst in the largest sample",
-        ", ".join(f"{method} at T = {rows}" for method, rows in worst_at.items()),
-        (worst_at == remedies.index[-1]).all(),
-    )
-    long = remedies.iloc[1:]
-    yield (
-        "Twenty Newey-West lags are no cure, and at T = 60 do worse than OLS",
-        f"{_listed(remedies['NW(20)'])} by sample size",
-        long["NW(20)"].min() > 3 and remedies["NW(20)"][60] > remedies["OLS"][60],
-    )
-    lagged = remedies.loc[350, ["OLS, lag", "NW, lag"]]
-    yield (
-        "The lagged return helps little: T = 350 still needs a t-ratio of 3.7",
-        f"{_listed(lagged)} with OLS and Newey-West errors",
-        (abs(lagged / 3.7 - 1) < 0.07).any(),
-    )
-    detrended = remedies.iloc[:, -2:].max(axis=None)
-    yield (
-        "Detrending keeps every critical value below 2.5",
-        f"at most {detrended:.2f}",
-        detrended < 2.5,
-    )
 
 
 def _empirical_claims():
@@ -158,7 +54,7 @@ def _empirical_claims():
     )
     yield (
         "Most have a t-ratio above 2 (8 of 13), and 6 survive spurious regression alone",
-        f"{(t > 2).sum()} and {rows['attributable'].sum()} of {count}, over 1927 to 1998",
+        f"{(t > 2).sum()} and {rows['beyond_critical_t'].sum()} of {count}, over 1927 to 1998",
         (t > 2).mean() > 0.5,
     )
     yield (
@@ -182,18 +78,15 @@ def _empirical_claims():
     )
 
 
-def _claims(pure, remedies):
-    claims = [*_simulated_claims(pure, remedies), *_empirical_claims()]
-    cells = [(rows, *(f"{t:.2f}" for t in values)) for rows, values in remedies.iterrows()]
+def _claims():
+    claims = [(claim, got, _yes(holds)) for claim, got, holds in _empirical_claims()]
     return f"""### The claims of Ferson, Sarkissian and Simin
 
-{table(["Claim", "What we get", "Holds"], [(c, got, _yes(holds)) for c, got, holds in claims])}
+{table(["Claim", "What we get", "Holds"], claims)}
 
 The paper gives each predictor the series and years of the study that proposed it. We use the
-nearest Goyal-Welch series over one span, so the last four rows test the claims and do not
-replicate its Table 1. Its Table 4, at persistence 0.99 ("lag" adds the lagged return):
-
-{table(["T", *remedies.columns], cells)}"""
+nearest Goyal-Welch series over one span, so these rows test the claims and do not replicate its
+Table 1. Its simulations are under [spurious](spurious.md)."""
 
 
 def _size():
@@ -226,10 +119,10 @@ def _size():
         ),
     ):
         judge, seeds = getattr(process, verdict), range(samples)
-        endorsed = [judge(seed, bootstraps=BOOTSTRAPS, trials=TRIALS).any() for seed in seeds]
+        endorsed = [judge(seed, bootstraps=BOOTSTRAPS).any() for seed in seeds]
         naive = np.mean([process.t_ratios(seed, "newey_west").max() > 1.96 for seed in seeds])
-        met = _yes(np.mean(endorsed) <= 0.08) if bounded else ""
-        rows.append((f"`{verdict}`", name, samples, _rate(endorsed), met, f"{naive:.0%}"))
+        within = _yes(np.mean(endorsed) <= 0.08) if bounded else ""
+        rows.append((f"`{verdict}`", name, samples, _rate(endorsed), within, f"{naive:.0%}"))
     return table(
         ["Verdict", "Process", "Samples", "Endorses any", "At most 8%", "Any t > 1.96"], rows
     )
@@ -259,7 +152,7 @@ def _power():
             errors, ours = "ols", [process.predictable(seed)[0] for seed in seeds]
         else:
             errors = "newey_west"
-            ours = [process.attributable(seed, 1, trials=TRIALS)[0] for seed in seeds]
+            ours = [process.attributable(seed, 1)[0] for seed in seeds]
         cutoff = size_corrected_cutoff(null, errors)
         textbook = np.array([process.t_ratios(seed, errors)[0] > cutoff for seed in seeds])
         cells = f"{abs(planted):.0%}", samples, _rate(ours), f"{textbook.mean():.1%}"
@@ -280,19 +173,14 @@ def _unadjusted():
 
 
 def report():
-    pure = run_preset("spurious_critical_values")["critical_values"]
-    pure, remedies = (
-        pure.set_index(["observations", "persistence"])["critical_t"],
-        _remedy_columns(),
-    )
-    return f"""{_published(pure, remedies)}
+    return f"""{_published()}
 
-{_claims(pure, remedies)}
+{_claims()}
 
 ### Size and power of the verdicts
 
 Each sample has 50 Gaussian AR(1) predictors of persistence 0.98 and, unless stated, T = 600. To
-save time the tests use {BOOTSTRAPS} bootstrap draws and {TRIALS} trials. Intervals are 95%.
+save time there are {BOOTSTRAPS} bootstrap draws; `trials` is the default. Intervals are 95%.
 
 {_size()}
 
@@ -310,12 +198,9 @@ correlated -0.9. It assumes constant volatility, which is why `predictable` uses
 
 ### Departures from the paper
 
-- Its pool of 500 series is unpublished. `predictability` searches among the user's predictors, and
-  the mining preset uses ten made-up autocorrelations with the pool's mean and about its median.
-- A search keeps the largest |t| for the critical t, and the largest R2 for the critical R2.
-- The critical t is the 95th percentile of |t|, not the 97.5th of t. They are equal in law, and the
-  first has less Monte Carlo error.
-- `predictability` corrects a predictor's sample autocorrelation for its downward bias before
-  simulating. The paper uses it as it is, which sets the hurdle too low.
+- Its pool of 500 series is unpublished, so the simulated search draws on the user's predictors.
+- A predictor's sample autocorrelation is corrected for its downward bias before simulating.
+  The paper uses it as it is, which sets the hurdle too low.
 - The paper reads a t-ratio above 2 as evidence that returns are predictable. That ignores the
-  search and any shocks that the predictor shares with the return, so `predictable` uses IVX."""
+  search and any shocks that the predictor shares with the return, so `predictable` uses IVX, and
+  `attributable` needs `predictable` too."""

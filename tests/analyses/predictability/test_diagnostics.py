@@ -8,6 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 import tailcast
 from tailcast.analyses import all_analyses
+from tailcast.analyses.predictability.attribution import attribute
 from tailcast.analyses.predictability.bias import amihud_hurvich
 from tailcast.analyses.predictability.ivx import instrument_decay, ivx
 from tailcast.analyses.predictability.kernels import bootstrap_walds
@@ -16,6 +17,8 @@ from tailcast.analyses.predictability.spec import PredictabilitySpec
 from tailcast.data.samples import sample_datasets
 from tailcast.engine.running import prepare
 from tailcast.errors import InputError
+from tailcast.numerics.execution import Execution
+from tailcast.numerics.mining.search import Null, Search, mine
 from testbed.cases.predictability_study import ivx_figures
 from testbed.cases.predictor_processes import Process
 from testbed.peers.predictive_regressions import autoregressions, slope_t_ratios
@@ -85,7 +88,7 @@ def test_the_bootstrap_kernel_gives_the_wald_statistic_of_the_sample_it_builds()
         x.append(0.9 * x[-1] + shock)
     fits = ivx(signs[0] * returns, np.array(x)[:, None], [1, 5])
     share, decay = fits[0].exogenous_share, instrument_decay(150)
-    walds = bootstrap_walds(signs, returns, innovations, 0.7, 0.9, decay, share, np.array([1, 5]))
+    walds = bootstrap_walds(signs.T, returns, innovations, 0.7, 0.9, decay, share, np.array([1, 5]))
     assert walds[:, 0] == pytest.approx([fit.wald for fit in fits], rel=1e-9)
 
 
@@ -120,7 +123,8 @@ def test_predictable_rarely_endorses_a_useless_predictor(changes):
 
 def test_attributable_rarely_endorses_a_useless_predictor():
     process = Process(rows=240, predictors=10, hidden_r2=0.1)
-    assert np.mean([process.attributable(seed, trials=200).any() for seed in range(300)]) <= 0.08
+    size = np.mean([process.beyond_critical_t(seed, trials=200).any() for seed in range(300)])
+    assert size <= 0.08
 
 
 def test_a_strong_real_predictor_passes_both_tests():
@@ -141,6 +145,37 @@ def test_a_hidden_expected_return_makes_the_return_predictable_but_no_variable_t
     assert "holds 10% of the return's variance" in result.findings[2]
 
 
+def test_no_table_or_summary_attributes_what_ivx_does_not_confirm():
+    process = Process(rows=120, predictors=1, persistence=0.99, correlation=-0.95)
+    result = run(process, seed=264)
+    assert result["regressions"][["beyond_critical_t", "predictable"]].values.tolist() == [
+        [True, False]
+    ]
+    assert not result["regressions"]["attributable"].any()
+    assert not result["sensitivity"]["attributable"].any()
+    assert result.summary["attributable"] == []
+    assert "Cannot tell. The t-ratio of x0" in result.findings[1]
+    assert "would pass" not in result.findings[1]
+
+
+@pytest.mark.parametrize("predictors", [2, 3])
+def test_the_joint_test_is_quoted_only_where_it_holds_its_size(predictors):
+    result = run(SMALL._replace(predictors=predictors), trials=0)
+    assert result["joint"]["df"].item() == predictors
+    assert ("joint IVX" in " ".join(result.findings)) == (predictors == 2)
+
+
+def test_only_a_close_call_gets_every_trial_and_no_verdict_changes():
+    search, null = Search(observations=100, pool=(0.9,), search_limit=1), Null(0.9, 0.1, 0.9)
+    critical = mine(search, {null: []}, Execution())[null].critical_t
+    trials = []
+    for t in critical * np.array([0.5, 0.9, 0.99, 1.01, 1.1, 2]):
+        [case] = attribute({search: {null: [("x", 1)]}}, {("x", 1): -t}, [("x", 1)], Execution())
+        assert case.attributable == (t > critical)
+        trials.append(case.trials)
+    assert [trials[0], *trials[2:4], trials[-1]] == [1000, 10_000, 10_000, 1000]
+
+
 def test_critical_values_follow_persistence_and_are_those_of_the_spurious_analysis():
     predictors = {"slow": "d.x0", "fast": "diff(d.x1)"}
     result = run(predictors=predictors, trials=4000, searched=4, sample={"start": "1901-01"})
@@ -148,9 +183,10 @@ def test_critical_values_follow_persistence_and_are_those_of_the_spurious_analys
     assert table["critical_t"][0] > table["critical_t"][1] + 0.7
     assert cases["r2"].tolist() == [0.01, 0.05, 0.1] * 2
     assert cases["critical_t"][:3].is_monotonic_increasing
-    assert table["attributable"].eq(table["t_newey_west"].abs() > table["critical_t"]).all()
+    assert table["beyond_critical_t"].eq(table["t_newey_west"].abs() > table["critical_t"]).all()
     own = table["assumed_persistence"].tolist()
-    spec = {"observations": int(table["n"][0]), "searched": 4, "trials": 4000, "pool": own}
+    trials = int(cases["trials"][2])
+    spec = {"observations": int(table["n"][0]), "searched": 4, "trials": trials, "pool": own}
     direct = tailcast.run(
         "spurious", spec | {"persistence": own[0], "predictor_persistence": own[0]}
     )
@@ -158,7 +194,7 @@ def test_critical_values_follow_persistence_and_are_those_of_the_spurious_analys
 
 
 def test_an_assumed_null_replaces_the_default():
-    result = run(assume={"r2": 0.02, "persistence": 0.0}, searched=1, trials=10_000)
+    result = run(assume={"r2": 0.02, "persistence": 0.0}, searched=1, trials=100_000)
     returns, shocks = np.random.default_rng(0).normal(size=(2, 10_000, 300))
     expected = np.quantile(np.abs(slope_t_ratios(returns, autoregressions(shocks, 0.98))), 0.95)
     # Three standard errors of the difference between two simulations.

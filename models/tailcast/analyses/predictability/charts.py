@@ -27,7 +27,8 @@ def _t_ratios(rows: Rows, horizon: int, usual: float) -> Chart:
     plot.rule(x=usual, label=f"Usual cutoff, {usual:.2f}", colour=GREY)
     note = (
         "A bar must pass its red mark, which allows for persistence and for the predictors tried. "
-        f"The usual cutoff allows for neither.{left_out(len(shown), len(rows), 'predictors')}"
+        "The usual cutoff allows for neither. The IVX test must then confirm it."
+        f"{left_out(len(shown), len(rows), 'predictors')}"
     )
     title = f"t-ratios against their critical values, {count(horizon, 'period')} ahead"
     return plot.chart(rows, title, note)

@@ -49,9 +49,9 @@ def _is_predictable(spec: PredictabilitySpec, rows: Sequence[RegressionRow]) -> 
 def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]) -> str:
     ahead = "" if rows[0].horizon == 1 else f" over {rows[0].horizon} periods"
     question = f"Is a particular variable the reason{ahead}?"
-    if both := [row for row in rows if row.attributable and row.predictable]:
-        answer = f"Yes, {_names(both)}: beyond what spurious regression and the search explain."
-    elif lone := [row for row in rows if row.attributable]:
+    if passed := [row for row in rows if row.attributable]:
+        answer = f"Yes, {_names(passed)}: beyond what spurious regression and the search explain."
+    elif lone := [row for row in rows if row.beyond_critical_t]:
         answer = (
             f"Cannot tell. The t-ratio of {_names(lone)} is beyond what spurious regression and "
             "the search explain, but IVX, which also allows for shocks shared with the return, "
@@ -121,11 +121,12 @@ def verdicts(
     for rank, row in enumerate(shortest[:_MOST_DESCRIBED]):
         if rank == 0 or abs(row.t_newey_west) > normal_cutoff(SIZE):
             yield _describe(row)
-    if joint.tests and (test := joint.tests[0]).df > 1:
+    # With more predictors the joint test can reject a true null in a fifth of samples.
+    if joint.tests and (test := joint.tests[0]).df == 2:
         yield (
-            f"The joint IVX test of {test.df} predictors gives a Wald statistic of "
-            f"{fixed(test.ivx_wald)} ({p_text(test.ivx_p)}). It makes no allowance for the "
-            "search, and rejects too often when volatility changes or the predictors are many."
+            f"The joint IVX test of two predictors gives a Wald statistic of "
+            f"{fixed(test.ivx_wald)} ({p_text(test.ivx_p)}). It is no verdict: it makes no "
+            "allowance for the search, or for changing volatility."
         )
     if joint.note:
         yield joint.note

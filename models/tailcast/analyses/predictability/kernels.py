@@ -30,33 +30,52 @@ def bootstrap_walds(
 ) -> Floats:
     """One predictor's Wald statistics, horizons by draws, when it does not predict.
 
-    Each row of `signs` flips the centred returns and the predictor's AR(1) innovations together,
-    and the predictor is rebuilt from `start`.
+    Each column of `signs` flips the centred returns and the predictor's AR(1) innovations
+    together, and the predictor is rebuilt from `start`. The draws advance side by side, which
+    lets the loops use vector instructions.
     """
-    n = len(returns)
-    walds = np.empty((len(horizons), len(signs)))
-    z = np.empty(n)
-    sum_x, sum_y, sum_z = np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1)
-    for draw in range(len(signs)):
-        x, instrument = start, 0.0
-        total_x = total_y = total_z = xx = xy = yy = 0.0
-        for t in range(n):
-            y = signs[draw, t] * returns[t]
-            total_x, total_y, total_z = total_x + x, total_y + y, total_z + instrument
-            sum_x[t + 1], sum_y[t + 1], sum_z[t + 1], z[t] = total_x, total_y, total_z, instrument
-            xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
-            following = persistence * x + signs[draw, t] * innovations[t]
-            x, instrument = following, decay * instrument + (following - x)
-        explained = (xy - total_x * total_y / n) ** 2 / (xx - total_x**2 / n)
-        variance = (yy - total_y**2 / n - explained) / n
-        for index, horizon in enumerate(horizons):
-            rows = n - horizon + 1
-            zy = plain_z = long_y = long_z = long_zz = 0.0
-            for t in range(rows):
-                end = np.uint64(t + horizon)
-                summed_y, summed_z = sum_y[end] - sum_y[t], sum_z[end] - sum_z[t]
-                zy, plain_z, long_y = zy + z[t] * summed_y, plain_z + z[t], long_y + summed_y
-                long_z, long_zz = long_z + summed_z, long_zz + summed_z**2
-            spread = variance * (long_zz - exogenous_share * long_z**2 / rows)
-            walds[index, draw] = (zy - plain_z * long_y / rows) ** 2 / spread
+    n, draws = signs.shape
+    z, x = np.zeros((n + 1, draws)), np.full(draws, start)
+    total_x, total_y, xx, xy = np.zeros(draws), np.zeros(draws), np.zeros(draws), np.zeros(draws)
+    for t in range(n):
+        flips, value, shock, now, then = signs[t], returns[t], innovations[t], z[t], z[t + 1]
+        for d in range(draws):
+            total_x[d] += x[d]
+            total_y[d] += flips[d] * value
+            xx[d] += x[d] * x[d]
+            xy[d] += x[d] * flips[d] * value
+        for d in range(draws):
+            change = (persistence - 1) * x[d] + flips[d] * shock
+            x[d] += change
+            then[d] = decay * now[d] + change
+    explained = (xy - total_x * total_y / n) ** 2 / (xx - total_x**2 / n)
+    variance = ((returns**2).sum() - total_y**2 / n - explained) / n
+
+    walds = np.empty((len(horizons), draws))
+    for index in range(len(horizons)):
+        horizon = horizons[index]
+        rows = n - horizon + 1
+        summed_y, summed_z, zy = np.zeros(draws), np.zeros(draws), np.zeros(draws)
+        plain_z, long_y = np.zeros(draws), np.zeros(draws)
+        long_z, long_zz = np.zeros(draws), np.zeros(draws)
+        for last in range(n):
+            flips, value, newest = signs[last], returns[last], z[last]
+            for d in range(draws):
+                summed_y[d] += flips[d] * value
+                summed_z[d] += newest[d]
+            first = last - horizon + 1
+            if first < 0:
+                continue
+            flips, value, oldest = signs[first], returns[first], z[first]
+            for d in range(draws):
+                zy[d] += oldest[d] * summed_y[d]
+                plain_z[d] += oldest[d]
+                long_y[d] += summed_y[d]
+                long_z[d] += summed_z[d]
+                long_zz[d] += summed_z[d] ** 2
+                summed_y[d] -= flips[d] * value
+                summed_z[d] -= oldest[d]
+        spread = variance * (long_zz - exogenous_share * long_z**2 / rows)
+        for d in range(draws):
+            walds[index, d] = (zy[d] - plain_z[d] * long_y[d] / rows) ** 2 / spread[d]
     return walds

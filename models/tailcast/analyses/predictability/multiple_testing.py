@@ -77,10 +77,10 @@ def null_walds(
     def draw(first: int) -> Floats:
         shape = min(_DRAWS_PER_TASK, spec.bootstraps - first), len(calendar)
         bits = random_stream(spec.seed, "wild bootstrap", first).integers(0, 2, shape, np.int8)
-        signs = 2 * bits - 1
+        signs = np.ascontiguousarray(2 * bits.T - 1)
         walds = [
             bootstrap_walds(
-                signs if len(rows) == len(calendar) else signs.take(rows, axis=1),
+                signs if len(rows) == len(calendar) else signs[rows],
                 *arguments,
                 horizons,
             )

@@ -50,6 +50,7 @@ class RegressionRow(NamedTuple):
     critical_r2: float | None = None
     critical_searches: int | None = None
     beyond_limit: bool | None = None
+    beyond_critical_t: bool | None = None
     attributable: bool | None = None
 
 
@@ -89,15 +90,16 @@ def diagnose(
     spec: PredictabilitySpec, inputs: Inputs, designs: Mapping[str, Design], execution: Execution
 ) -> tuple[list[RegressionRow], list[Attribution]]:
     """The rows of the `regressions` and `sensitivity` tables."""
-    share = 0.05 if spec.trials else 1.0
+    share = 0.3 if spec.trials else 1.0
     rows = {
         (row.predictor, row.horizon): row
         for row in _predictability_rows(spec, inputs, designs, execution.part(0, share))
     }
     t_ratios = {key: row.t_newey_west for key, row in rows.items()}
+    predictable = {key for key, row in rows.items() if row.predictable}
     order = {key: position for position, key in enumerate(rows)}
     sensitivity = sorted(
-        attribute(searches(spec, designs), t_ratios, execution.part(share, 1)),
+        attribute(searches(spec, designs), t_ratios, predictable, execution.part(share, 1)),
         key=lambda case: (order[case.predictor, case.horizon], case.r2),
     )
     for case in sensitivity:
@@ -109,6 +111,7 @@ def diagnose(
                 critical_r2=case.critical_r2,
                 critical_searches=case.critical_searches,
                 beyond_limit=case.beyond_limit,
+                beyond_critical_t=case.beyond_critical_t,
                 attributable=case.attributable,
             )
     return list(rows.values()), sensitivity

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tailcast.analyses.predictability.attribution import Attribution, searches
+from tailcast.analyses.predictability.attribution import Attribution, first_round, searches
 from tailcast.analyses.predictability.findings import backtest_findings, forecast_findings, verdicts
 from tailcast.analyses.predictability.joint import JointRow, JointSlopeRow, joint_test
 from tailcast.analyses.predictability.methods import predictor_designs
@@ -58,8 +58,9 @@ def report_seconds(spec: PredictabilitySpec, inputs: Inputs, plan: Plan) -> floa
     seconds = 0.01 + len(spec.horizons) * (5e-4 * len(designs) + 3e-7 * rows)
     seconds += 1e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
     for search, nulls in searches(spec, designs).items():
-        # Few results survive their search, but one that does is followed to the limit.
-        seconds += search.seconds(len(nulls), deep=min(1.0, 0.2 * len(nulls)))
+        # Few results survive their search, to be followed to the limit, and few are close calls.
+        few = min(1.0, 0.05 * len(nulls))
+        seconds += first_round(search).seconds(len(nulls), deep=few) + few * search.seconds(1)
     return seconds
 
 

@@ -70,7 +70,7 @@ class PredictabilitySpec(BookSpec):
     significance: float = Field(0.05, ge=0.001, le=0.5)
     """The chance of endorsing any useless predictor, in each of the two verdicts."""
     trials: int = Field(10_000, ge=0, le=10_000_000)
-    """Simulated samples behind each critical value; 0 leaves `attributable` unanswered."""
+    """Simulated samples for a close verdict; a clear one gets a tenth. 0 omits `attributable`."""
     search_limit: int = Field(1000, ge=1, le=10_000)
     """The most searches tried in explaining a result away."""
     bootstraps: int = Field(999, ge=0, le=20_000)
