@@ -1,8 +1,6 @@
-"""A large book under load: floods of runs, growth of the store, and a large record.
+"""A large book under load: floods of runs, growth of the store, and a large record."""
 
-`python -m benchmarks.speed.load` runs the same at full size, which takes about half an hour.
-"""
-
+import os
 import statistics
 import tempfile
 import threading
@@ -10,11 +8,13 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import psutil
 
+from benchmarks.tools.released import RELEASED, released_environment
 from benchmarks.tools.timing import Comparison, best_time
 from testbed.markets import simulated_market, small_spec
 from testbed.servers import Postgres, eventually
@@ -22,11 +22,10 @@ from testbed.service import Client, Deployment, ok
 
 TITLE = "Under load"
 METHOD = """
-Real processes on loopback, on simulated data, with two workers. `make bench` uses 60 models and 12
-month-ends; `python -m benchmarks.speed.load` uses 300 and 120. The large save is a daily `quantile`
-model of 8,000 rows and 16 predictors with a backtest from 2000, refitted yearly. Memory is the peak
-resident size of one process. A store's size is that of its file, or of its tables on Postgres. No
-read of the record here is answered from a cache.
+Real processes on loopback, on simulated data, with two workers. The large save is a daily
+`quantile` model of 8,000 rows and 16 predictors with a backtest from 2000, refitted yearly. Memory
+is the peak resident size of one process. A store's size is that of its file, or of its tables on
+Postgres. No read of the record here is answered from a cache.
 """
 
 
@@ -35,7 +34,7 @@ def _all_done(service: Deployment) -> None:
     eventually(lambda: not service.sql(unfinished), timeout=1800, pause=0.5)
 
 
-def corrections(service: Deployment, store: str, models: int = 60) -> Iterator[Comparison]:
+def corrections(service: Deployment, store: str, models: int = 300) -> Iterator[Comparison]:
     client, market = service.client, simulated_market()
     client.upload("market", market)
     for number in range(models):
@@ -89,7 +88,7 @@ def appends(service: Deployment, store: str) -> Iterator[Comparison]:
     yield Comparison(case, "before them", *sizes, 1 / 1.3, unit="MB")
 
 
-def month_ends(service: Deployment, store: str, months: int = 12) -> Iterator[Comparison]:
+def month_ends(service: Deployment, store: str, months: int = 120) -> Iterator[Comparison]:
     funds = {f"f{n}": simulated_market(120 + months, "2000-01", n)["r"] for n in range(100)}
     book, client, seconds = pd.DataFrame(funds), service.client, []
     client.upload("funds", book.iloc[:-months])
@@ -162,14 +161,22 @@ def save_century(client: Client) -> None:
     client.save_model("century", spec)
 
 
-def whole_record(service: Deployment, store: str) -> Iterator[Comparison]:
+def _record_seconds(service: Deployment) -> float:
     save_century(service.client)
-    seconds = best_time(lambda: _drain(service.client, "/v1/models/century/forecasts"), 10)
+    return best_time(lambda: _drain(service.client, "/v1/models/century/forecasts"), 10)
+
+
+def whole_record(service: Deployment, store: str) -> Iterator[Comparison]:
+    with (
+        mock.patch.dict(os.environ, released_environment()),
+        Deployment(service.folder / "released", service.postgres) as released,
+    ):
+        theirs = _record_seconds(released)
     case = f"Read a whole record of 1,200 origins, {store}"
-    yield Comparison(case, "a fifth of 556 ms", seconds, 0.556 / 5, 1)
+    yield Comparison(case, RELEASED, _record_seconds(service), theirs, 5)
 
 
-def measure(models: int = 60, months: int = 12) -> Iterator[Comparison]:
+def measure() -> Iterator[Comparison]:
     postgres = Postgres()
     try:
         for store, backend in (("SQLite", None), ("Postgres", postgres)):
@@ -177,12 +184,7 @@ def measure(models: int = 60, months: int = 12) -> Iterator[Comparison]:
                 yield from whole_record(service, store)
                 yield from large_save(service, store)
                 yield from appends(service, store)
-                yield from corrections(service, store, models)
-                yield from month_ends(service, store, months)
+                yield from corrections(service, store)
+                yield from month_ends(service, store)
     finally:
         postgres.close()
-
-
-if __name__ == "__main__":
-    for comparison in measure(models=300, months=120):
-        print(comparison, flush=True)

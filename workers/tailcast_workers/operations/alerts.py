@@ -64,6 +64,8 @@ def settle_breaches(
     """
     unreported = {events.full_occasion(a.type, model.name, a.occasion): a for a in true}
     for event in events.breaches(session, model.name, after):
+        if event.ended_at and event.details["date"] <= after:
+            continue
         alert = unreported.get(event.occasion)
         # Only a recent one is reported again with corrected numbers.
         is_news = _is_news(model, event)

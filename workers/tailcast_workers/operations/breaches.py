@@ -1,9 +1,9 @@
 """The outcomes that fell below a model's headline loss quantiles since it went live."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
-
-import pandas as pd
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from tailcast.data.calendars import LONGEST_CLOSURE_DAYS, frequency_of, last_day, parse_period
 from tailcast.evaluation.breaches import is_hit
@@ -21,12 +21,12 @@ from tailcast_workers.operations.outcomes import with_outcomes
 BREACH_LEVEL = 0.05
 
 
-def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
+def _alert(session: Session, model: SavedModel, rows: list[dict[Any, Any]]) -> Alert:
     """`rows` are the breached levels of one forecast."""
-    worst = rows.sort_values("level").iloc[0]
-    series, period, horizon = worst["series"], worst["period"], int(worst["horizon"])
+    worst = min(rows, key=itemgetter("level"))
+    series, period, horizon = worst["series"], worst["period"], worst["horizon"]
     units = finished_run(session, worst["job"]).units[series]
-    spec = session.get_one(ModelVersion, (model.id, int(worst["version"]))).spec
+    spec = session.get_one(ModelVersion, (model.id, worst["version"])).spec
     when = span(horizon, period) if horizon > 1 else f"in {period}"
     made = "backfilled" if worst["kind"] == "backfill" else "issued"
     message = (
@@ -35,8 +35,7 @@ def _alert(session: Session, model: SavedModel, rows: pd.DataFrame) -> Alert:
         f"{units.show(worst['value'])} that {worst['method']} {made} at {worst['origin']}."
     )
     details = {name: worst[name] for name in ("series", "method", "date", "unit")}
-    plain = rows.drop(columns=["issued_at", "withdrawn_at", "outcome_error"]).to_dict("records")
-    details |= {"horizon": horizon, "rows": plain}
+    details |= {"horizon": horizon, "rows": rows}
     return Alert("forecast.breached", f"{series} {period} {horizon}", plainly(message), details)
 
 
@@ -82,5 +81,7 @@ def breaches(session: Session, model: SavedModel, since: Since | None) -> Iterat
     rows = with_outcomes(session, model, rows[rows["method"] == rows["version"].map(headlines)])
     rows = rows[rows["realized"].notna() & (rows["date"] > (since.day if since else ""))]
     breached = rows[is_hit(rows["realized"].to_numpy(), rows["value"].to_numpy())]
-    for _, group in breached.groupby(["series", "period", "horizon"]):
-        yield _alert(session, model, group)
+    plain = breached.drop(columns=["issued_at", "withdrawn_at", "outcome_error"]).to_dict("records")
+    forecast = itemgetter("series", "period", "horizon")
+    for _, group in groupby(sorted(plain, key=forecast), forecast):
+        yield _alert(session, model, list(group))

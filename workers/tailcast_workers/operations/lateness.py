@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,19 +53,24 @@ class Awaited(NamedTuple):
     late: bool
 
 
-def _last_finished(note: Mapping[str, Any], frequency: Frequency) -> pd.Period | None:
-    if note.get("unfinished"):
-        return parse_period(note["unfinished"], frequency, "end") - 1
-    return parse_period(note["last"], frequency, "end") if note.get("last") else None
+@lru_cache(maxsize=4096)
+def _last_finished(
+    last: str | None, unfinished: str | None, frequency: Frequency
+) -> dt.date | None:
+    """The day on which that period ends. Most columns of a book share it."""
+    if not (named := unfinished or last):
+        return None
+    return (parse_period(named, frequency, "end") - int(bool(unfinished))).end_time.date()
 
 
 def _usual_days(history: Publications, column: str, frequency: Frequency) -> int:
     """How long after a period's end most of the column's recent periods have come."""
     delays, reached = [], None
     for published_at, notes in history:
-        if last := _last_finished(notes.get(column, {}), frequency):
+        note = notes.get(column, {})
+        if last := _last_finished(note.get("last"), note.get("unfinished"), frequency):
             if reached and last > reached:
-                delays.append((published_at.date() - last.end_time.date()).days)
+                delays.append((published_at.date() - last).days)
             reached = max(last, reached or last)
     if not delays:
         return _DAYS_WITHOUT_HISTORY[frequency]
