@@ -9,7 +9,7 @@ READ_ON_SCREEN: ContextVar[bool] = ContextVar("read_on_screen", default=False)
 def remedy(for_programs: str, *, on_screen: str) -> str:
     """A fix as its reader can make it: with an option or a route, or with a control.
 
-    A worker does not know who will read it, so its messages name neither.
+    Anyone may read a worker's message or a stored warning, so those name neither.
     """
     return on_screen if READ_ON_SCREEN.get() else for_programs
 

@@ -99,7 +99,7 @@ def test_concurrent_appends_all_survive(client, name):
 def test_as_of_reads_what_had_been_published(client, name):
     client.upload(name, SECOND, published_at="2024-06-10T12:00:00Z")
     older = client.upload(name, FIRST, published_at="2024-04-10")
-    assert "as_of reads only" in older["warnings"][0]
+    assert "only backtests" in older["warnings"][0]
     assert send(client, name, FIRST, published_at="2024-04-10").status_code == 200
     for as_of, february in [("2024-04-10", 2.5), ("2024-06-10T11:59Z", 2.5), ("2024-06", 2.25)]:
         assert values(client, f"{name}.x", as_of=as_of)["2024-02"] == february

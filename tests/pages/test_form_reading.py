@@ -9,12 +9,15 @@ import pytest
 
 from tailcast.analyses import all_analyses, get_analysis
 from tailcast.data.dataset import Dataset
+from tailcast.data.samples import sample_datasets
 from tailcast_app.pages.cells import comparison
+from tailcast_app.pages.forms import percentages
 from tailcast_app.pages.forms.columns import held_in
 from tailcast_app.pages.forms.continuing import stem_of
 from tailcast_app.pages.forms.filled import Filled
 from tailcast_app.pages.forms.reading import Section
 from tailcast_app.pages.forms.schema import controls_for
+from tailcast_app.pages.forms.spec_form import entries_for
 
 MONTHS = pd.period_range("2010-01", periods=120, freq="M")
 UNUSUAL = [
@@ -54,6 +57,14 @@ UNUSUAL = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def stored_data(monkeypatch):
+    returns = pd.DataFrame({"a": np.random.default_rng(0).normal(0, 0.04, 120)}, MONTHS)
+    scales = {"f": (1, "decimal"), "pct": (100, "percent"), "pnl": (1e6, "amount")}
+    data = {name: Dataset(by * returns, units={"a": unit}) for name, (by, unit) in scales.items()}
+    monkeypatch.setattr(percentages, "_data", lambda names: data | sample_datasets())
+
+
 def preset_specs():
     for file in (files("tailcast_app.presets") / "papers").iterdir():
         study = json.loads(file.read_text())
@@ -63,7 +74,7 @@ def preset_specs():
 def read(analysis, spec=None, **typed):
     """The spec, and the errors, of a form that shows `spec` and is then typed in."""
     fields = get_analysis(analysis).spec
-    entries = dict(controls_for(fields).write(spec or {}, "spec"))
+    entries = entries_for(get_analysis(analysis), spec or {})
     form = Filled(entries | {f"spec.{k.replace('__', '.')}": text for k, text in typed.items()})
     return Section(form, controls_for(fields), "spec").validated(fields), form.errors
 
@@ -106,8 +117,10 @@ LIMITED = {
         ({"holdings__several__0__name": "My Fund"}, "holdings.several.0.name", "lower-case"),
         ({"holdings__single": "f.*"}, "holdings", "not both"),
         ({"weights__several__0__value": ""}, "weights.several.0.value", "Fill this in"),
-        ({"limits__0__value__floor": "\N{MINUS SIGN}6%"}, "limits.0.value.floor", "is -0.06 where"),
-        ({"limits": "4 0", "limits__0__value__floor": "6"}, "limits.0.value", "“Floor” as -6"),
+        ({"limits__0__value__floor": "-0.06"}, "limits.0.value.floor", "-0.06% or -6%"),
+        ({"weights__several__0__value": "0.4"}, "weights.several.0.value", "0.4% or 40%"),
+        ({"holdings__several__0__value": "pnl.a"}, "limits.0.value.floor", "Leave out the %"),
+        ({"limits": "4 0", "limits__0__value__floor": "6"}, "limits.0.value", "are negative"),
         ({"limits__0__value__measure": ""}, "limits.0.value.measure", "Fill this in"),
         ({"limits__0__value__horizon": "2"}, "limits.0.value", "not among the “Horizons”"),
     ],
@@ -115,6 +128,22 @@ LIMITED = {
 def test_a_mistake_is_told_beside_its_control(typed, place, says):
     _, errors = read("portfolio", LIMITED, **typed)
     assert says.lower() in errors[f"spec.{place}"].lower() and len(errors) <= 2, errors
+
+
+@pytest.mark.parametrize(("data", "percent"), [("f", 0.01), ("pct", 1)])
+def test_a_percentage_means_the_same_whatever_the_unit_of_the_returns(data, percent):
+    limits = [*LIMITED["limits"], {"measure": "p_loss", "ceiling": 0.4}]
+    stresses = {"crash": {"shocks": {"a": -0.2, "pct.a": -5, "pnl.a": -2}}}
+    spec, _ = read(
+        "portfolio",
+        LIMITED | {"limits": limits, "stresses": stresses},
+        holdings__several__0__value=f"{data}.a",
+        weights__several__0__value="80",
+        limits__0__value__floor="\N{MINUS SIGN}8 %",
+    )
+    assert (spec.limits[0].floor, spec.limits[1].ceiling) == (-8 * percent, 0.4)
+    assert spec.stresses["crash"].shocks == {"a": -20 * percent, "pct.a": -5, "pnl.a": -2}
+    assert spec.weights == {"a": 0.8}
 
 
 def test_a_files_name_loses_only_what_changes_each_month():

@@ -129,7 +129,7 @@ def test_a_revision_is_seen_before_and_after_storing_and_can_be_undone(visitor, 
     )
 
     field(visitor, "The stored rows").select_option("replace")
-    expect(page.locator("#preview")).to_contain_text("which “Keep and update them” would keep")
+    expect(page.locator("#preview")).to_contain_text("“Keep and update them” would keep")
     assert not FOR_PROGRAMS.search(visitor.text())
     visitor.press("Store it in birches")
     expect(field(visitor, "Store it anyway")).to_be_focused()
@@ -217,7 +217,7 @@ def test_a_portfolio_from_pasted_weights_with_a_limit(visitor, client):
     go(visitor, "Limits, stresses and more")
     visitor.press("Add limit")
     expect(field(visitor, "Measure")).to_be_focused()
-    for typed in ("Exp", "2.5%", "", "", "-0.08"):
+    for typed in ("Exp", "2.5%", "", "", "-8%"):
         page.keyboard.type(typed)
         page.keyboard.press("Tab")
     with page.expect_navigation():
@@ -328,6 +328,9 @@ def test_a_browser_gets_pages_and_controls_where_a_program_gets_json_and_options
     assert "PUT /v1/models" in refusal(client.get("/v1/models/nobody", headers=BROWSER), 404)
     [first, *_] = client.upload(name, funds(8, "Period"))["preview"]
     assert first == {"period": "2015-01", "period_": funds(8, "Period").iloc[0, 0]}
+    client.upload(name, funds(8, "Period").iloc[-6:], confirm="true")
+    [stored] = re.findall("Confirmed, although.*?<", client.get(f"/data/{name}/vintages/2").text)
+    assert "remove 54" in stored and not FOR_PROGRAMS.search(stored)
 
 
 def test_a_job_that_reads_a_sample_job_keeps_its_notice_and_sources(client):

@@ -155,18 +155,22 @@ def test_a_portfolio_shows_limits_contributions_and_stresses_and_answers_what_if
     assert f"Total 100.0% {as_percent(limit['value'])} 100.0%" in text
 
     page.get_by_label("New weight of alder, %").fill("10")
-    page.get_by_label("Shock to elm, %").fill("-15")
+    page.get_by_label("Shock to elm, %").fill("-15%")
     with page.expect_navigation():
         visitor.press("Show scenario")
     query = HEADLINE | {"series": "portfolio", "weight.alder": 0.1, "shock.elm": -0.15}
     [row] = client.read(f"{api}/scenario", **query)
     answer = read(visitor, "[data-scenario]")
     assert f"5% quantile {as_percent(row['baseline'])} {as_percent(row['value'])}" in answer
+    shortfall = query | {"measure": "expected_shortfall", "level": 0.025}
+    [row] = client.read(f"{api}/scenario", **shortfall)
+    assert f"expected shortfall Breached {as_percent(row['value'])} -1.00%" in answer
     assert "add up to 70.0%" in answer and "cedar" not in page.url
     for link in page.locator(".downloads a:not([download])").all():
         assert ok(client.get(link.get_attribute("href")))
     visitor.open("/models/house_mix?hold.alder=4000")
     assert "0.4" not in read(visitor, "[data-scenario] .error")
+    assert "-0.2% or -20%" in client.get("/models/house_mix?move.alder=-0.2").text
 
 
 def test_nothing_hides_sideways_on_a_desktop_or_runs_off_a4(visitor, house):

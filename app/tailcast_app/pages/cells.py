@@ -1,7 +1,6 @@
 """A dataset's cells with all their digits: a page of them, or those that were revised."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,26 +10,9 @@ from tailcast.data.calendars import labels, periods_of
 from tailcast.data.dataset import Dataset
 from tailcast.presentation.reports.sheets import Column, Sheet
 from tailcast.presentation.wording import MISSING
+from tailcast_app.pages.paging import Span
 
 _CELLS_A_PAGE = 50
-
-
-class Span(NamedTuple):
-    """One page of a long list."""
-
-    number: int
-    size: int
-    total: int
-
-    @classmethod
-    def of(cls, wanted: int, size: int, total: int) -> "Span":
-        """The nearest page that there is."""
-        return cls(max(min(wanted, -(-total // size)), 1), size, total)
-
-    @property
-    def items(self) -> slice:
-        """Its part of the list."""
-        return slice((self.number - 1) * self.size, min(self.number * self.size, self.total))
 
 
 def as_typed(value: float, digits: int = 10) -> str:

@@ -11,9 +11,10 @@ from tailcast.presentation.charts.revisions import revisions_chart
 from tailcast.presentation.wording import count, number
 from tailcast_app.api.dataset_replies import DatasetReply
 from tailcast_app.api.series import revision_rows, series_rows
-from tailcast_app.pages.cells import Span, cell_sheet, comparison
+from tailcast_app.pages.cells import cell_sheet, comparison
 from tailcast_app.pages.forms.offer import Offer
 from tailcast_app.pages.forms.quick_forecast import usual_name
+from tailcast_app.pages.paging import Span
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets, saved_models, vintages
 from tailcast_store.database import Session, database, newest_first

@@ -49,7 +49,14 @@ def _bounded(row: Mapping[Any, Any], period: str) -> str:
     return sentence(output_name(row["measure"], row["level"])) + over
 
 
-def _limits(limits: Rows, now: Standing) -> Sheet:
+def _verdict(row: Mapping[Any, Any]) -> tuple[str, str]:
+    if pd.isna(row["value"]):
+        return "Not tested", "warn"
+    return ("Breached", "bad") if row["breached"] else ("Within", "good")
+
+
+def limits_sheet(limits: Rows, now: Standing, when: str = "Now") -> Sheet:
+    """The breached ones first."""
     if not limits:
         return Sheet([], 0)
     frame = limits.frame.sort_values("breached", ascending=False, kind="stable")
@@ -57,13 +64,12 @@ def _limits(limits: Rows, now: Standing) -> Sheet:
     rows = frame.assign(room=room.min(axis="columns")).to_dict("records")
     units = [now.units.for_measure(row["measure"]) for row in rows]
     columns = [Column("Limit on", [_bounded(row, now.period) for row in rows], is_key=True)]
-    for name, title in (("value", "Now"), ("floor", "Floor"), ("ceiling", "Ceiling")):
+    for name, title in (("value", when), ("floor", "Floor"), ("ceiling", "Ceiling")):
         if frame[name].notna().any():
             cells = [own.show(row[name]) for own, row in zip(units, rows, strict=True)]
             columns.append(Column(title, cells, is_number=True))
     left = [own.show_change(row["room"]) for own, row in zip(units, rows, strict=True)]
-    states = ["Breached" if row["breached"] else "Within" for row in rows]
-    tones = ["bad" if row["breached"] else "good" for row in rows]
+    states, tones = zip(*map(_verdict, rows), strict=True)
     columns.insert(1, Column("Status", states, tones=tones))
     columns.append(Column("Room", left, is_number=True))
     return Sheet(columns, len(rows))
@@ -125,7 +131,7 @@ def holdings_of(view: View, model: str, now: Standing) -> Holdings | None:
     forecast = view["forecast"].distinct("series")
     links = {series: link(f"/models/{model}", {"series": series}) for series in forecast}
     return Holdings(
-        _limits(view["limits"], now),
+        limits_sheet(view["limits"], now),
         int(view["limits"]["breached"].sum()),
         name,
         _contributions(held, "holding", now.units, links),

@@ -1,8 +1,8 @@
 """The list of models, and the pages of a book, a portfolio and a series."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar, cast
+from collections.abc import Callable, Hashable
+from typing import Annotated, Any, TypeVar, cast
 
 from cachetools import LRUCache
 from fastapi import Query, Request, Response
@@ -17,6 +17,7 @@ from tailcast_app.api.operations import read_monitors
 from tailcast_app.pages import scenarios
 from tailcast_app.pages.books import Book, Order, book_of
 from tailcast_app.pages.model_details import Focus, details
+from tailcast_app.pages.paging import Span
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets, issues, saved_models
 from tailcast_store.database import Session, database, newest_first
@@ -34,21 +35,6 @@ PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 
 _PAGE_SIZE, _RECENT, _SEARCHED = 40, 8, 500
 _kept, _keeping = LRUCache[Hashable, Any](96), threading.Lock()
-
-
-class Paged(NamedTuple, Generic[Item]):
-    """One page of a list."""
-
-    items: Sequence[Item]
-    number: int
-    pages: int
-    total: int
-
-
-def _paged(items: Sequence[Item], number: int) -> Paged[Item]:
-    pages = max(-(-len(items) // _PAGE_SIZE), 1)
-    number = min(number, pages)
-    return Paged(items[(number - 1) * _PAGE_SIZE :][:_PAGE_SIZE], number, pages, len(items))
 
 
 def _remembered(
@@ -96,8 +82,8 @@ def home(
         watched, wanted = attention(session, [m for m, _ in models]), search.strip().casefold()
         found = [m for m, _ in models if wanted in f"{m.name} {m.description}".casefold()]
         found.sort(key=lambda model: -urgency(watched[model.name].of_model))
-        paged, rows = _paged(found, number), []
-        for model in paged.items:
+        span, rows = Span.of(number, _PAGE_SIZE, len(found)), []
+        for model in found[span.items]:
             watch = watched[model.name]
             book = _book(request, session, watch) if _is_book(session, model) else None
             rows.append((model, watch, book, book.worst if book else _standing(session, model)))
@@ -105,7 +91,7 @@ def home(
             request,
             "home.html",
             rows=rows,
-            paged=paged,
+            span=span,
             flagged=sum(bool(watch.of_model) for watch in watched.values()),
             service_alerts=[row for row in monitors if row.model is None and row.alert],
             total=len(models),
@@ -157,7 +143,7 @@ def _of_series(
         "levers": levers,
         "outside": outside,
         "given": given,
-        "answer": scenarios.answer(session, model, given, shown, now.units) if given else None,
+        "answer": scenarios.answer(session, model, given, shown, now) if given else None,
     }
 
 
@@ -179,11 +165,11 @@ def model_page(
         watch = attention(session, [model])[name]
         about = _about(session, watch, series)
         if not series and _is_book(session, model) and (book := _book(request, session, watch)):
-            paged = _paged(book.listed(sort, reverse, search), number)
+            listed = book.listed(sort, reverse, search)
+            span = Span.of(number, _PAGE_SIZE, len(listed))
             view = {"sort": sort, "reverse": reverse, "search": search}
-            return page(
-                request, "book.html", now=book.newest, book=book, paged=paged, view=view, **about
-            )
+            about |= {"book": book, "entries": listed[span.items], "span": span, "view": view}
+            return page(request, "book.html", now=book.newest, **about)
         if (now := _standing(session, model, series)) is None:
             return page(request, "model.html", now=None, **about)
         own = _of_series(request, session, watch, now, Focus(now.issue.series, horizon, method))

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
+import pandas as pd
 
+from tailcast.analyses.portfolio.spec import PORTFOLIO, PortfolioSpec
+from tailcast.analyses.portfolio.what_if import supposed_limits
+from tailcast.core.inputs import Inputs
 from tailcast.core.needs import Role
-from tailcast.core.specs import explain_invalid
 from tailcast.data.calendars import frequency_of, parse_period
 from tailcast.errors import InputError
 from tailcast.presentation.charts.chart import Chart, Rows
@@ -15,17 +17,20 @@ from tailcast.presentation.charts.drawing import AMBER, BLUE, LEVELS, Plot
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.reports.sheets import Sheet
 from tailcast.presentation.wording import percent, sentence
+from tailcast_app.pages.forms.typed import from_percent
+from tailcast_app.pages.holdings import limits_sheet
 from tailcast_app.pages.model_details import Details, output_sheet
+from tailcast_store import jobs, results
 from tailcast_store.database import Session
 from tailcast_store.errors import ConflictError
-from tailcast_store.schema import Issue, SavedModel
+from tailcast_store.schema import Issue, Job, SavedModel
 from tailcast_workers.operations import explanations
+from tailcast_workers.operations.standings import Standing
 from tailcast_workers.operations.stored_specs import evaluated
 
-_IN_THE_API = {"set": "set.", "hold": "weight.", "move": "shock.", "shift": "shock."}
+_IN_THE_API = {"set": "set.", "hold": "weight.", "move": "shock."}
 FIELDS = tuple(f"{kind}." for kind in _IN_THE_API)
-"""How the form's fields start: a predictor, a weight, a holding's return, another series'."""
-_VALUES = TypeAdapter(dict[str, FiniteFloat])
+"""How the form's fields start: a predictor, a weight or a shock."""
 _COLUMNS = {"baseline": "As it stands", "value": "In the scenario", "change": "Change"}
 
 
@@ -46,6 +51,7 @@ class Answer:
     error: str = ""
     rows: Rows | None = None
     sheet: Sheet | None = None
+    limits: Sheet | None = None
     charts: Sequence[Chart] = ()
     extrapolated: bool = False
 
@@ -73,28 +79,47 @@ def _chart(rows: Rows, units: Units, span: str) -> Chart:
     return plot.chart(rows, title, "The parameters are held.", wide=True)
 
 
-def _positions(given: Mapping[str, float], units: Units) -> dict[str, float]:
+def _query(given: Mapping[str, str], unit: str, inputs: Inputs) -> dict[str, float]:
     """The form takes percentages, where the API takes shares and the data's unit."""
-    in_percent = {"hold": 100 if units.to_percent else 1, "move": units.to_percent or 1}
+    outside = {name: each.attrs.get("unit") for name, each in inputs.group("shocks").items()}
+    units = {"hold": unit if unit == "amount" else "decimal", "move": unit}
     found = {}
-    for key, value in given.items():
+    for key, text in given.items():
         kind, _, name = key.partition(".")
-        found[_IN_THE_API[kind] + name] = value / in_percent.get(kind, 1)
+        own = outside.get(name, units.get(kind)) if kind == "move" else units.get(kind)
+        try:
+            found[_IN_THE_API[kind] + name] = from_percent(text, own)
+        except InputError as error:
+            raise InputError(f"{name[:63]}: {error}") from None
     return found
 
 
+def _limits(
+    session: Session, job: Job, now: Standing, query: Mapping[str, float], table: pd.DataFrame
+) -> Sheet | None:
+    _, spec, inputs, roster = evaluated(session, job)
+    if not (isinstance(spec, PortfolioSpec) and spec.limits and now.issue.series == PORTFOLIO):
+        return None
+    fits = results.fits(session, job.id, {PORTFOLIO: now.issue.origin})
+    limits = Rows("limits", supposed_limits(spec, inputs, roster, fits, query, table))
+    sheet = limits_sheet(limits, now, "In the scenario")
+    is_shocked = any(key.startswith("shock.") for key in query)
+    if is_shocked and any(limit.of for limit in spec.limits):
+        return replace(sheet, note="Contributions and stresses follow the weights, not the shocks.")
+    return sheet
+
+
 def answer(
-    session: Session, model: SavedModel, given: Mapping[str, str], details: Details, units: Units
+    session: Session, model: SavedModel, given: Mapping[str, str], details: Details, now: Standing
 ) -> Answer:
     """For the form's fields as they were typed."""
-    focus = details.focus
+    focus, units, job = details.focus, now.units, jobs.get(session, details.run)
     try:
-        query = _positions(_VALUES.validate_python(given), units)
+        query = _query(given, now.issue.unit, evaluated(session, job).inputs)
         values = {k.removeprefix("set."): v for k, v in query.items() if k.startswith("set.")}
         positions = {key: value for key, value in query.items() if not key.startswith("set.")}
         table = explanations.scenario(session, model, values, [str(focus.series)], positions)
-    except ValidationError as invalid:
-        return Answer(explain_invalid(invalid.errors()))
+        limits = _limits(session, job, now, query, table)
     except (InputError, ConflictError) as error:
         return Answer(str(error))
     rows = Rows("scenario", table, query).where(**focus._asdict())
@@ -107,6 +132,7 @@ def answer(
     return Answer(
         rows=rows,
         sheet=replace(output_sheet(rows.frame, units, _COLUMNS), note=note),
+        limits=limits,
         charts=[_chart(quantiles, units, details.span)] if quantiles else [],
         extrapolated=bool(rows["extrapolated"].any()),
     )

@@ -134,13 +134,13 @@ def removals(old: Dataset, new: Dataset) -> Iterator[str]:
     if len(rows := old.frame.index[held.any(axis=1) & ~stays]):
         span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
         yield (
-            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}), "
-            f"which {appending} would keep"
+            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}); "
+            f"{appending} would keep them"
         )
     held &= stays[:, None]
     is_gone = 2 * (held & ~kept).sum(axis=0) > held.sum(axis=0)
     if len(columns := old.frame.columns[is_gone]):
         yield (
-            f"the file would remove the columns {listing(columns)}, or most of their values, "
-            f"which {appending} would keep"
+            f"the file would remove the columns {listing(columns)}, or most of their values; "
+            f"{appending} would keep them"
         )

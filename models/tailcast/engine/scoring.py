@@ -10,6 +10,7 @@ import pandas as pd
 from tailcast.core.inputs import Inputs
 from tailcast.core.specs import Backtest, ForecastSpec
 from tailcast.data.calendars import label
+from tailcast.data.names import listing
 from tailcast.engine.analysis import Forecasting
 from tailcast.engine.books import goes_by_series, scores_by_series
 from tailcast.engine.hindsight import hindsight_table
@@ -110,6 +111,15 @@ def scoring_warnings(backtest: Backtest, book: Scorebook) -> Iterator[str]:
 
 
 def scoring_findings(book: Scorebook) -> Iterator[str]:
-    """What the backtest cannot judge."""
-    if thin := [each.output for each in book.scored("quantile") if each.has_few_breaches]:
-        yield few_breaches_text(thin)
+    """What the backtest cannot judge for any series, and which series it can judge less."""
+    scored = list(book.scored("quantile"))
+    judged = {(each.series, each.output) for each in scored if not each.has_few_breaches}
+    for_some = {output for _, output in judged}
+    if thin := [each.output for each in scored if each.output not in for_some]:
+        yield few_breaches_text(thin, for_some)
+    lacking = (e for e in scored if e.output in for_some and (e.series, e.output) not in judged)
+    if short := dict.fromkeys(each.series for each in lacking):
+        yield (
+            f"The backtest of {listing(short)} is too short to judge some levels that are judged "
+            "for other series. See few_breaches in the scores."
+        )

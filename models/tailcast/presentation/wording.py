@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
@@ -148,13 +148,14 @@ def subject(spec: Spec) -> str:
     return listing(dict.fromkeys(titles), _NAMED)
 
 
-def few_breaches_text(outputs: Iterable[Output]) -> str:
-    """The one remark about quantiles whose breaches are too few to judge by."""
+def few_breaches_text(thin: Collection[Output], judged: Collection[Output] = ()) -> str:
+    """The one remark about quantiles whose breaches are too few to judge by, beside the others."""
     places = []
-    for horizon, (_, own) in outputs_by_horizon(list(outputs)).items():
+    for horizon, (_, own) in outputs_by_horizon(list(thin)).items():
         levels = sorted({output.level for output in own if output.level is not None})
+        is_all = len(levels) > _NAMED and all(output.horizon != horizon for output in judged)
         over = f" over {horizon} periods" if horizon > 1 else ""
-        places.append(listing(map(level_name, levels)) + over)
+        places.append(("every level" if is_all else listing(map(level_name, levels))) + over)
     return (
         f"Fewer than {FEW_BREACHES} separate breaches are expected at {'; '.join(places)}. No test "
         "can tell two forecasts apart there, and coverage can fail but not pass. Start the "

@@ -215,8 +215,7 @@ def _describe(proposal: Proposal) -> None:
     if starts := {note.unfinished for note in proposal.table.notes.values() if note.unfinished}:
         proposal.warnings.append(
             f"Values from {min(starts)} on date from before their period ended. Surveys aside, "
-            "they are not modelled until they are sent again, or with "
-            + remedy("complete_through.", on_screen="“Complete through”.")
+            "they are not modelled until they are sent again, or said to be complete."
         )
 
 
@@ -241,8 +240,7 @@ def propose(session: Session, upload: Upload) -> Proposal:
                 f"Rows published before {later} cannot be appended to it. "
                 + remedy("Leave published_at out.", on_screen="Leave “Published on” empty.")
             )
-        reads = remedy("as_of reads", on_screen="“As published by”")
-        proposal.warnings.append(f"This serves backtests and {reads} only: {later} is newer.")
+        proposal.warnings.append(f"This serves only backtests and past views: {later} is newer.")
     if old:
         (_append if options.mode == "append" else _replace)(proposal, old)
     outdated = (proposal.outdated_units & stated.keys()) | _overturned(upload, old, stated)
@@ -260,7 +258,9 @@ def propose(session: Session, upload: Upload) -> Proposal:
     _compare(proposal, old)
     _describe(proposal)
     if options.confirm:
-        proposal.warnings += [f"Confirmed, although {doubt}." for doubt in proposal.doubts[:3]]
+        # What follows a semicolon is a fix, worded for whoever sent the file.
+        overruled = (doubt.partition("; ")[0] for doubt in proposal.doubts[:3])
+        proposal.warnings += [f"Confirmed, although {doubt}." for doubt in overruled]
     if not proposal.is_new:
         proposal.vintage = previous or current
     elif not options.dry_run and not proposal.objection:

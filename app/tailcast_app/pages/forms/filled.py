@@ -1,5 +1,6 @@
 """A form as it was filled in, and the two replies that forms.js understands."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -40,6 +41,12 @@ class Filled:
     def whole_error(self) -> str:
         """The one that is about no control."""
         return self.errors.get(WHOLE_FORM, "")
+
+    @property
+    def row_names(self) -> list[str]:
+        """What its rows have been called, for the controls that refer to one."""
+        names = (self.text(name) for name in self.entries if re.search(r"\d\.name$", name))
+        return list(dict.fromkeys(filter(None, names)))
 
     def has_error_in(self, name: str) -> bool:
         """Whether the control, or any within it, has one."""

@@ -9,15 +9,12 @@ from tailcast.data.dataset import Dataset
 from tailcast_app.api.dependencies import PathName, Service
 from tailcast_app.pages.forms.filled import WHOLE_FORM, Entries, redrawn
 from tailcast_app.pages.forms.offer import ALL, Offer, Units, free_name, series_name
-from tailcast_app.pages.forms.typed import require_number
+from tailcast_app.pages.forms.typed import MAY_BE_A_SHARE, require_number
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import datasets
 from tailcast_store.database import database
 
 router = page_router()
-
-# Weights that come to no more than this were surely typed as shares of 1.
-_SURELY_SHARES = 3
 
 
 def _typed_weights(offer: Offer) -> tuple[dict[str, Decimal], bool]:
@@ -35,7 +32,7 @@ def _fixed_weights(offer: Offer) -> dict[str, Decimal]:
     weights, has_sign = _typed_weights(offer)
     if not weights and not offer.form.errors:
         offer.form.refuse(WHOLE_FORM, "Give at least one holding a weight.")
-    if weights and not has_sign and (gross := sum(map(abs, weights.values()))) <= _SURELY_SHARES:
+    if weights and not has_sign and (gross := sum(map(abs, weights.values()))) <= MAY_BE_A_SHARE:
         advice = "Write 40 or 40% for a share of 0.4."
         offer.form.refuse(WHOLE_FORM, f"The weights come to only {gross}%. {advice}")
     return weights

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from tailcast.core.specs import explain_invalid
 from tailcast.data.expressions import columns_used
 from tailcast.data.names import suggestion
+from tailcast_app.pages.forms import percentages
 from tailcast_app.pages.forms.controls import BLANK, Group, Reader
 from tailcast_app.pages.forms.filled import WHOLE_FORM, Filled
 from tailcast_app.pages.forms.words import with_labels
@@ -22,7 +23,11 @@ class Section:
     def __init__(self, form: Filled, controls: Group, name: str) -> None:
         self._form, self._reader = form, Reader(form)
         given = controls.read(self._reader, name, "")
-        self.given: dict[str, Any] = {} if given is BLANK else given
+        self.given, faults = percentages.in_spec({} if given is BLANK else given)
+        had_errors = bool(form.errors)
+        for path, fault in faults.items():
+            if path != "holdings" or not had_errors:
+                self.refuse(fault, path.split(".", 3))
 
     def _place(self, path: list[str]) -> str:
         """The nearest control to a path, which may run on past the last one."""

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from tailcast.data.calendars import PERIOD_PATTERN
-from tailcast_app.pages.forms import words
+from tailcast_app.pages.forms import percentages, words
 from tailcast_app.pages.forms.controls import (
     BLANK,
     Choice,
@@ -41,15 +41,17 @@ def _is_expression(schema: Schema) -> bool:
 
 def _text(key: str, forms: Sequence[Schema]) -> Text:
     """`forms` are those of one value."""
+    if key in percentages.FIELDS:
+        return Text()
     free = [form for form in forms if not _options(form)]
     numbers = [form for form in free if form["type"] == "number"]
-    picker = {"job": "jobs", "model": "models"}.get(key, "")
+    picker = {"job": "jobs", "model": "models", "of": "names"}.get(key, "")
     is_share = any(form.get("maximum", form.get("exclusiveMaximum", 2)) <= 1 for form in numbers)
     return Text(
         types=frozenset(form["type"] for form in free),
         words=[option for form in forms for option in _options(form)],
-        takes_percent=is_share or key == "weights",
-        shows_percent=key in ("level", "levels", "weights"),
+        takes_percent=is_share,
+        shows_percent=key in ("level", "levels"),
         picker="columns" if any(map(_is_expression, free)) and not numbers else picker,
         is_prose=key in ("description", "reason"),
         example="YYYY-MM" if any(form.get("pattern") == PERIOD_PATTERN for form in free) else "",
@@ -90,8 +92,10 @@ class _Maker:
     def _rows(self, key: str, schema: Schema, item: Schema) -> Rows:
         value = self._control(key, item)
         is_column = isinstance(value, Text) and value.picker == "columns"
+        label = words.KEYS.get(key, "Name")
+        name = Text(label=label, picker="names" if label.startswith("Holding") else "")
         return Rows(
-            key=Text(label=words.KEYS.get(key, "Name")) if schema["type"] == "object" else None,
+            key=name if schema["type"] == "object" else None,
             value=replace(value, label="Column" if is_column else words.VALUES.get(key, "")),
             fewest=schema.get("minItems", schema.get("minProperties", 0)),
             noun=words.ROWS.get(key, key.removesuffix("s")),

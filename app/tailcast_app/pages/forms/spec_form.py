@@ -15,6 +15,7 @@ from tailcast.engine.analysis import Analysis, Forecasting
 from tailcast.errors import InputError
 from tailcast.presentation.reports.rendering import pretty_json
 from tailcast_app.api.dependencies import Service
+from tailcast_app.pages.forms import percentages
 from tailcast_app.pages.forms.filled import WHOLE_FORM, Entries, Filled, go_to, redrawn
 from tailcast_app.pages.forms.reading import Section
 from tailcast_app.pages.forms.schema import controls_for, usual_and_other
@@ -40,6 +41,10 @@ class _NamedModel(ModelDefinition):
 _MODEL = controls_for(_NamedModel, "analysis", "spec")
 
 
+def _written(analysis: Analysis, spec: Mapping[str, Any]) -> Entries:
+    return dict(controls_for(analysis.spec).write(percentages.on_screen(spec), "spec"))
+
+
 def entries_for(
     analysis: Analysis, spec: Mapping[str, Any], model: Mapping[str, Any] | None = None
 ) -> Entries:
@@ -47,7 +52,7 @@ def entries_for(
     return {
         "analysis": analysis.name,
         "saving": "" if model is None else "first",
-        **dict(controls_for(analysis.spec).write(spec, "spec")),
+        **_written(analysis, spec),
         **dict(_MODEL.write(model, "model")),
     }
 
@@ -92,7 +97,7 @@ def _show_controls(form: Filled, analysis: Analysis) -> None:
     except ValidationError as invalid:
         if unshowable := [e for e in invalid.errors() if e["type"] != "missing" and e["loc"]]:
             raise InputError(explain_invalid(unshowable)) from None
-    form.entries.update(controls_for(analysis.spec).write(given, "spec"))
+    form.entries.update(_written(analysis, given))
     del form.entries[_JSON]
     form.focus = "spec."
 

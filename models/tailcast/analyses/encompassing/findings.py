@@ -157,7 +157,9 @@ def warnings(
 ) -> Iterator[str]:
     """Where a test could not be made, or is not to be trusted."""
     if thin := [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]:
-        yield few_breaches_text(Output("quantile", row.level, spec.horizon) for row in thin)
+        few = {Output("quantile", row.level, spec.horizon) for row in thin}
+        every = {Output("quantile", row.level, spec.horizon) for row in tests}
+        yield few_breaches_text(few, every - few)
     members = {(row.method, row.level) for rows in sets for row in rows}
     if absent := {row.candidate for row in tests if (row.candidate, row.level) not in members}:
         yield (

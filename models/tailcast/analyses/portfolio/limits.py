@@ -1,6 +1,6 @@
 """Each limit beside the number that it bounds."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,12 @@ from tailcast.core.tables import from_rows
 from tailcast.data.names import suggestion
 from tailcast.errors import InputError
 from tailcast.forecasting.measures import Output
-from tailcast.forecasting.tracks import Track
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.wording import output_name
 
 _REMOTE = 5
 """In volatilities that the holdings would have if they moved as one."""
+Forecast = Callable[[Output], float]
 
 
 class LimitRow(NamedTuple):
@@ -54,12 +54,14 @@ def require_testable(spec: PortfolioSpec, stresses: Collection[str], model: Mode
             )
 
 
-def _value(spec: PortfolioSpec, limit: Limit, track: Track, tables: Tables) -> tuple[float, str]:
+def _value(
+    spec: PortfolioSpec, limit: Limit, forecast: Forecast, tables: Tables
+) -> tuple[float, str]:
     """With what it is, in words."""
     if limit.measure == "stress":
         rows = tables["stresses"]
         own = rows[(rows["stress"] == limit.of) & (rows["holding"] == PORTFOLIO)]
-        return own["return"].item(), f"return in the stress {limit.of}"
+        return own["return"].sum(min_count=1), f"return in the stress {limit.of}"
     span = f" over {limit.horizon} periods" if limit.horizon > 1 else ""
     if limit.measure == "contribution":
         rows = tables["contributions"]
@@ -68,17 +70,17 @@ def _value(spec: PortfolioSpec, limit: Limit, track: Track, tables: Tables) -> t
         own = rows[rows["holding" if is_holding else "group"] == limit.of]
         whole = output_name("expected_shortfall", limit.level)
         return own["contribution"].sum(), f"contribution of {limit.of} to the {whole}{span}"
-    value = track.newest(Output(limit.measure, limit.level, limit.horizon))
+    value = forecast(Output(limit.measure, limit.level, limit.horizon))
     return value, output_name(limit.measure, limit.level) + span
 
 
 def limits_table(
-    spec: PortfolioSpec, track: Track, origin: pd.Period, tables: Tables, units: Units
+    spec: PortfolioSpec, forecast: Forecast, origin: pd.Period, tables: Tables, units: Units
 ) -> pd.DataFrame:
-    """`track` is the portfolio's current forecast."""
+    """`tables` has the contributions and the stresses."""
     rows = []
     for limit in spec.limits:
-        value, what = _value(spec, limit, track, tables)
+        value, what = _value(spec, limit, forecast, tables)
         show, verdict = units.for_measure(limit.measure).show, "within its limit"
         is_low = limit.floor is not None and value < limit.floor
         is_high = limit.ceiling is not None and value > limit.ceiling

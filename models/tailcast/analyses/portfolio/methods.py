@@ -162,13 +162,14 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
         seed=spec.seed,
     )
     _require_history(spec, inputs, model)
-    require_testable(spec, planned_stresses(spec, inputs, model), model)
+    weights = model.weights_at(model.latest)
+    require_testable(spec, planned_stresses(spec, inputs, model, weights), model)
 
     series, plain = replace(series, idle=_idle(spec, model)), outlook_outputs(spec)
     falls = [Output(DRAWDOWN, a, h) for h in spec.horizons if h > 1 for a in spec.loss_levels]
     outputs = tuple(sorted([*plain, *falls], key=lambda output: output.horizon))
     begins = int(np.searchsorted(ordinals(holdings.periods), series.calendar[0].ordinal))
-    layout = model.layout(model.weights_at(model.latest), model.latest)
+    layout = model.layout(weights, model.latest)
     first = min(begins, layout.first)
     design = _design(series, model, first)
     riskmetrics = RiskMetrics(model=model, offset=first, design=design, outputs=plain)

@@ -38,15 +38,16 @@ def build_report(
     model, moments = method.model, method.moments(walk.plan.steps[method])
     if (track := walk.current.get((PORTFOLIO, method.method))) is None:
         raise FitError(walk.troubles[method][len(moments) - 1].detail)
-    units = Units.of({"units": {PORTFOLIO: model.unit}}, pd.Series())
-    stresses = planned_stresses(spec, inputs, model)
-    contributions = tables.contributions_table(spec, model, method.walked[moments[-1]])
+    units = Units.named(model.unit)
+    weights = model.weights_at(model.latest)
+    stresses = planned_stresses(spec, inputs, model, weights)
+    contributions = tables.contributions_table(spec, model, weights, method.walked[moments[-1]])
     own = {
         "contributions": contributions,
         "group_contributions": tables.group_table(contributions),
-        "stresses": stresses_table(stresses, inputs, model),
+        "stresses": stresses_table(stresses, inputs, model, weights),
     }
-    own["limits"] = limits_table(spec, track, walk.plan.origins[PORTFOLIO], own, units)
+    own["limits"] = limits_table(spec, track.newest, walk.plan.origins[PORTFOLIO], own, units)
     own["holdings"] = tables.holdings_table(spec, model)
     own["risk_history"] = tables.risk_history_table(spec, method, moments)
     return Report(
@@ -55,9 +56,7 @@ def build_report(
             "levels": list(spec.levels),
             "horizons": list(spec.horizons),
             "holdings": int((own["holdings"]["weight"] != 0).sum()),
-            "n": model.latest
-            + 1
-            - model.layout(model.weights_at(model.latest), model.latest).first,
+            "n": model.latest + 1 - model.layout(weights, model.latest).first,
             "limits_breached": int(own["limits"]["breached"].sum()),
         },
         findings=[

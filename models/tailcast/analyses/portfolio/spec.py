@@ -26,7 +26,7 @@ from tailcast.core.specs import (
 from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcard
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used
-from tailcast.errors import InputError
+from tailcast.errors import InputError, remedy
 
 PORTFOLIO: Final = "portfolio"
 UNGROUPED: Final = "other"
@@ -103,12 +103,16 @@ class Limit(Fields):
         if self.measure == "p_loss" and not all(0 <= bound <= 1 for bound in bounds):
             raise ValueError("p_loss is a probability, from 0 to 1")
         if self.measure in ("expected_shortfall", "drawdown") and (self.floor or 0) > 0:
-            raise ValueError(f'losses are negative, so write the "floor" as -{self.floor:g}')
+            fix = remedy(f"as -{self.floor:g}", on_screen="with a minus sign")
+            raise ValueError(f'losses are negative, so write the "floor" {fix}')
         is_loss = self.is_of_losses or self.measure == "stress" or (self.level or 1) < 0.5
         if is_loss and self.floor is None and (self.ceiling or 0) > 0:
+            fix = remedy(
+                f"in the unit of the returns, such as -{self.ceiling:g}",
+                on_screen="with a minus sign",
+            )
             raise ValueError(
-                f'losses are negative, so none would breach this "ceiling". Give a "floor" in the '
-                f"unit of the returns, such as -{self.ceiling:g}"
+                f'losses are negative, so none would breach this "ceiling". Give a "floor" {fix}'
             )
         return self
 

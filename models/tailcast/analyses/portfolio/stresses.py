@@ -188,9 +188,11 @@ class Stressed:
         return is_young
 
 
-def planned_stresses(spec: PortfolioSpec, inputs: Inputs, model: Model) -> dict[str, Stress]:
+def planned_stresses(
+    spec: PortfolioSpec, inputs: Inputs, model: Model, weights: Floats
+) -> dict[str, Stress]:
     """The spec's, then the crises that the data reach. A replay out of their reach is left out."""
-    stressed = Stressed(model, inputs, model.weights_at(model.latest), model.latest)
+    stressed = Stressed(model, inputs, weights, model.latest)
     for name, stress in spec.stresses.items():
         try:
             stressed.require_shockable(stress.shocks) if stress.shocks else stressed.span(stress)
@@ -202,9 +204,10 @@ def planned_stresses(spec: PortfolioSpec, inputs: Inputs, model: Model) -> dict[
     return {name: each for name, each in wanted.items() if each.shocks or stressed.span(each)}
 
 
-def stresses_table(stresses: Mapping[str, Stress], inputs: Inputs, model: Model) -> pd.DataFrame:
-    """Positions are bought at the current weights and held through the stress."""
-    weights = model.weights_at(model.latest)
+def stresses_table(
+    stresses: Mapping[str, Stress], inputs: Inputs, model: Model, weights: Floats
+) -> pd.DataFrame:
+    """Positions are bought at those weights and held through the stress."""
     stressed, rows = Stressed(model, inputs, weights, model.latest), []
     names, weights = (
         [model.holdings.names[at] for at in stressed.columns],

@@ -11,6 +11,7 @@ from tailcast.analyses.portfolio.spec import UNGROUPED, PortfolioSpec
 from tailcast.analyses.portfolio.totals import Risk
 from tailcast.core.tables import from_columns, from_rows, texts
 from tailcast.data.calendars import from_ordinals, ordinals
+from tailcast.numerics.arrays import Floats
 
 _HEADLINE_LEVEL = 0.025
 
@@ -51,7 +52,7 @@ class HoldingRow(NamedTuple):
     """Its proxy's expression, or `holdings`."""
     proxy: str | None
     smoothing: float | None
-    """The share of each return that was taken to echo the one before."""
+    """The share of each return that was taken to echo the one before. Cash has none."""
 
 
 def groups_of(spec: PortfolioSpec) -> list[str]:
@@ -66,9 +67,10 @@ def headline(spec: PortfolioSpec) -> tuple[int, float] | None:
     return None if level is None else (spec.horizons[0], level)
 
 
-def contributions_table(spec: PortfolioSpec, model: Model, risk: Risk) -> pd.DataFrame:
+def contributions_table(
+    spec: PortfolioSpec, model: Model, weights: Floats, risk: Risk
+) -> pd.DataFrame:
     """For the current origin, by horizon and level."""
-    weights = model.weights_at(model.latest)
     columns = model.histories.held(weights, model.latest)
     cells = np.ix_(
         [model.horizons.index(horizon) for horizon in spec.horizons],
@@ -130,7 +132,9 @@ def holdings_table(spec: PortfolioSpec, model: Model) -> pd.DataFrame:
     holdings, origin, rows = model.holdings, model.latest, []
     layout = model.layout(weights := model.weights_at(origin), origin)
     joint = model.joint(layout, model.history(layout, origin), weights, origin)
-    echoes = dict(zip(layout.columns, joint.echoes, strict=True))
+    # Interest changes slowly because rates do, not because a price is stale.
+    is_cash = model.histories.cash(weights, np.array(layout.columns), origin)
+    echoes = dict(zip(layout.columns, joint.echoes * ~is_cash, strict=True))
     for at, (name, group) in enumerate(zip(holdings.names, groups_of(spec), strict=True)):
         own = np.flatnonzero(~np.isnan(holdings.own[:, at]))
         missing = np.isnan(holdings.own[layout.first : origin + 1, at]) & (at in echoes)

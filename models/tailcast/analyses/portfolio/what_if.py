@@ -3,19 +3,24 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from tailcast.analyses.portfolio.distributions import Shock
 from tailcast.analyses.portfolio.forecasters import SHOCK, WEIGHT, Portfolio
+from tailcast.analyses.portfolio.limits import limits_table
 from tailcast.analyses.portfolio.methods import require_shares
-from tailcast.analyses.portfolio.model import Model
-from tailcast.analyses.portfolio.spec import PORTFOLIO
-from tailcast.analyses.portfolio.stresses import Stressed
+from tailcast.analyses.portfolio.model import Model, Moment
+from tailcast.analyses.portfolio.spec import PORTFOLIO, PortfolioSpec
+from tailcast.analyses.portfolio.stresses import Stressed, planned_stresses, stresses_table
+from tailcast.analyses.portfolio.tables import contributions_table
 from tailcast.core.inputs import Inputs
 from tailcast.core.results import StoredFit
 from tailcast.data.names import suggestion
 from tailcast.errors import FitError, InputError, remedy
+from tailcast.forecasting.measures import Output
 from tailcast.forecasting.methods import Roster
 from tailcast.numerics.arrays import Floats
+from tailcast.presentation.charts.units import Units
 
 _MOST_GROWTH = 3
 """A weight beyond the capital, and so many times any that was held, is taken for percent."""
@@ -95,3 +100,37 @@ def suppose(
             state[SHOCK] = np.array(shocks[fit.series])
         supposed.append(fit._replace(state=state))
     return supposed
+
+
+def supposed_limits(
+    spec: PortfolioSpec,
+    inputs: Inputs,
+    roster: Roster,
+    fits: Sequence[StoredFit],
+    values: Mapping[str, float],
+    scenario: pd.DataFrame,
+) -> pd.DataFrame:
+    """The `limits` table for a scenario's rows. Contributions and stresses follow only its weights.
+
+    A limit on a replay that the data do not reach with those weights has no value.
+    """
+    [portfolio] = roster.of_kind(Portfolio)
+    model, key = portfolio.model, (PORTFOLIO, portfolio.method)
+    weights, tables = _weights(model, _under(WEIGHT, values)), {}
+    measures = {limit.measure for limit in spec.limits}
+    if "contribution" in measures:
+        [fit] = (fit for fit in fits if (fit.series, fit.method) == key)
+        moment = Moment(int(model.holdings.periods.searchsorted(fit.last)), model.latest)
+        [(_, risk)] = model.risks([moment], [weights])
+        assert not isinstance(risk, FitError)
+        tables["contributions"] = contributions_table(spec, model, weights, risk)
+    if "stress" in measures:
+        stresses = planned_stresses(spec, inputs, model, weights)
+        tables["stresses"] = stresses_table(stresses, inputs, model, weights)
+    own = scenario[(scenario["series"] == PORTFOLIO) & (scenario["method"] == portfolio.method)]
+    forecasts = {
+        Output(measure, None if pd.isna(level) else level, horizon): value
+        for measure, level, horizon, value in own[[*Output._fields, "value"]].to_numpy()
+    }
+    origin = model.holdings.periods[model.latest]
+    return limits_table(spec, forecasts.__getitem__, origin, tables, Units.named(model.unit))

@@ -24,7 +24,7 @@ from tailcast.data.reading.periods import (
 from tailcast.data.reading.unit_marks import belies_percent, marked_unit, titled_percent
 from tailcast.data.reading.values import Numbers
 from tailcast.data.units import ColumnUnit
-from tailcast.errors import InputError, remedy
+from tailcast.errors import InputError
 from tailcast.numerics.arrays import Floats, Ints
 
 
@@ -162,8 +162,7 @@ class _Reader:
                 unit = None
                 self.warnings.append(
                     f"{quoted(heading)} is marked as percent but is as small as decimals are, so "
-                    "its unit is left unknown. State it "
-                    + remedy("with unit=percent or unit=decimal.", on_screen="under “Unit”.")
+                    "its unit is left unknown. State the unit as percent or decimal."
                 )
             units.append(unit)
         return units
