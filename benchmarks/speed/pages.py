@@ -12,8 +12,8 @@ from testbed.service import Client, Deployment
 TITLE = "A book's page"
 METHOD = """
 The dashboard's page of a saved `outlook` model with every default, through HTTP on SQLite. The
-first view after a month-end reads every series' forecast from the record, and is the median of five
-month-ends. Later views, here in another order, sort what was read.
+first view after a month-end reads every series' leading figure, and the rest for the 40 that it
+lists. It is the median of five month-ends. Later views, here in another order, sort what was read.
 """
 
 MONTH_ENDS = 5

@@ -57,11 +57,10 @@ def served(
     """By series, the current forecast's first issue and its restatements."""
     version = saved_models.version_at(session, model, as_of)
     query = valid(model.id, as_of).filter_by(served=True, version=version)
-    ends = query.with_only_columns(Issue.series, func.max(Issue.origin_date).label("day"))
-    newest = ends.group_by(Issue.series).subquery()
-    query = query.join(
-        newest, (Issue.series == newest.c.series) & (Issue.origin_date == newest.c.day)
-    )
+    # By the bare column, SQLite would go through an index that also holds all the backfill.
+    rank = func.rank().over(partition_by=Issue.series + "", order_by=Issue.origin_date.desc())
+    ranked = query.with_only_columns(Issue.id, rank.label("rank")).subquery()
+    query = select(Issue).where(Issue.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
     found = defaultdict(list)
     for issue in session.scalars(query.order_by(Issue.id)):
         found[issue.series].append(issue)
@@ -87,7 +86,9 @@ def before(
     by_day.pop(None, None)
     for last, names in by_day.items():
         there = query.where(Issue.series.in_(names), Issue.origin_date == last)
-        for issue in session.scalars(there.order_by(*_PRECEDENCE, Issue.id.desc())):
+        # Ordered at once, SQLite would go through all of the model's issues.
+        few = select(Issue).where(Issue.id.in_(there.with_only_columns(Issue.id).correlate(None)))
+        for issue in session.scalars(few.order_by(*_PRECEDENCE, Issue.id.desc())):
             top = (found[issue.series] or [issue])[0]
             if (issue.served, issue.version) == (top.served, top.version):
                 found[issue.series].append(issue)

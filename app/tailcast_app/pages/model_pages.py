@@ -86,7 +86,8 @@ def home(
         for model in found[span.items]:
             watch = watched[model.name]
             book = _book(request, session, watch) if _is_book(session, model) else None
-            rows.append((model, watch, book, book.worst if book else _standing(session, model)))
+            now = book.worst(session) if book else _standing(session, model)
+            rows.append((model, watch, book, now))
         return page(
             request,
             "home.html",
@@ -165,11 +166,12 @@ def model_page(
         watch = attention(session, [model])[name]
         about = _about(session, watch, series)
         if not series and _is_book(session, model) and (book := _book(request, session, watch)):
-            listed = book.listed(sort, reverse, search)
+            listed = book.listed(session, sort, reverse, search)
             span = Span.of(number, _PAGE_SIZE, len(listed))
             view = {"sort": sort, "reverse": reverse, "search": search}
-            about |= {"book": book, "entries": listed[span.items], "span": span, "view": view}
-            return page(request, "book.html", now=book.newest, **about)
+            entries = book.completed(session, listed[span.items])
+            about |= {"entries": entries, "worst": book.worst(session), "span": span, "view": view}
+            return page(request, "book.html", now=book.newest, book=book, **about)
         if (now := _standing(session, model, series)) is None:
             return page(request, "model.html", now=None, **about)
         own = _of_series(request, session, watch, now, Focus(now.issue.series, horizon, method))

@@ -34,6 +34,11 @@ class Figure(NamedTuple):
     units: Units
 
     @property
+    def key(self) -> Key:
+        """Which output it is."""
+        return self.measure, self.level
+
+    @property
     def name(self) -> str:
         """As a heading."""
         return sentence(output_name(self.measure, self.level))
@@ -166,3 +171,24 @@ def standings(
             now, then = record.rows_of(session, own), record.rows_of(session, stood.get(name, []))
         found.append(_standing(own[-1], run, now, then))
     return found
+
+
+def figures_like(
+    session: Session, like: Standing, served: Mapping[str, Sequence[Issue]]
+) -> dict[str, Figure]:
+    """By series, the value of one standing's leading figure: enough to rank a book by."""
+    key, run = like.lead.key, like.run
+    among: dict[str, Collection[Any]] = {
+        "method": [run.method],
+        "horizon": [like.horizon],
+        "measure": [key[0]],
+        "level": [key[1] or 0.0],
+    }
+    found = {}
+    for row in record.rows_of(session, chain(*served.values()), among):
+        name = row.series
+        if (own := finished_run(session, served[name][-1].job_id)).method == run.method:
+            found[name] = Figure(*key, row.value, None, None, own.units[name].for_measure(key[0]))
+    # Another method speaks for the rest.
+    rest = standings(session, [own for name, own in served.items() if name not in found], None)
+    return found | {now.issue.series: now.outputs[key] for now in rest if key in now.outputs}
