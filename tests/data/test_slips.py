@@ -105,6 +105,9 @@ def test_plain_percent_below_percent_cells_is_held_back(client, name):
     client.upload(name, typed, mode="append", unit="percent")
     stored = values(client, f"{name}.a")
     assert [stored["2021-11"], stored["2021-12"]] == pytest.approx([0.012, 0.0015])
+    client.upload(name, "date,a\n2021-12,0.0035", mode="append", unit="decimal")
+    client.upload(name, "date,a\n2021-12,0.35", mode="append", unit="percent")
+    assert values(client, f"{name}.a")["2021-12"] == 0.0035
 
 
 def test_ordinary_arrivals_are_not_held_back():

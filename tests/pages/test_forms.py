@@ -245,6 +245,14 @@ def test_one_step_makes_months_of_daily_percent_and_follows_dated_weights(client
     client.settle(f"{name}_portfolio")
 
 
+def test_long_names_of_two_share_classes_stay_two_holdings(client, name):
+    a, b = (f"{'long_' * 14}class_{letter}" for letter in "ab")
+    client.upload(name, funds(9, a, b))
+    weights = {f"weight.{a}": "60", f"weight.{b}": "40"}
+    draft = post(client, f"/data/{name}/portfolio", "more", **weights)["draft"]
+    assert [draft[f"spec.weights.several.{row}.value"] for row in (0, 1)] == ["60%", "40%"]
+
+
 def test_a_draft_becomes_a_job_then_a_model_which_is_changed(visitor, client, name):
     page = visitor.page
     client.upload(name, simulated_market(80))

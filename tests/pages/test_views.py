@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import re
 from pprint import pformat
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ import pytest
 from playwright.sync_api import expect
 
 import tailcast_app.pages
-from tailcast_store import keys
+from tailcast_app.pages import books
+from tailcast_store import keys, saved_models
+from tailcast_workers.operations.attention import attention
 from testbed.reading import as_percent, visible
 from testbed.service import Deployment, ok
 from tests.pages.access import serious_findings, unreached_by_tab
@@ -171,6 +174,37 @@ def test_a_portfolio_shows_limits_contributions_and_stresses_and_answers_what_if
     visitor.open("/models/house_mix?hold.alder=4000")
     assert "0.4" not in read(visitor, "[data-scenario] .error")
     assert "-0.2% or -20%" in client.get("/models/house_mix?move.alder=-0.2").text
+
+
+def test_a_what_if_tests_limits_as_a_run_would_and_a_pack_names_a_loosened_one(house, name):
+    client, spec = house.client, MODELS["house_mix"][1] | {"backtest": None, "horizons": [1]}
+    part = {"measure": "contribution", "of": "growth", "level": 0.025, "floor": -0.02}
+    client.save_model(name, spec | {"limits": [*spec["limits"], part]}, "portfolio", schedule=None)
+    supposed = visible(client.get(f"/models/{name}?hold.alder=10%25")).partition("Show scenario")[2]
+    weights, limits = spec["weights"] | {"alder": 0.1}, [*spec["limits"], part | {"floor": -0.03}]
+    spec |= {"weights": weights, "limits": limits}
+    client.save_model(name, spec, "portfolio", schedule=None)
+    for row in client.read(f"/v1/models/{name}/tables/limits"):
+        assert f"{as_percent(row['value'])} -" in supposed.replace("\N{MINUS SIGN}", "-")
+    printed = visible(client.get(f"/v1/pack?model={name}&sections=0")).replace(
+        "\N{MINUS SIGN}", "-"
+    )
+    assert "growth to the 2.5% expected shortfall from -2.00% to -3.00%" in printed
+
+
+def test_a_large_book_is_listed_as_a_small_one(house, monkeypatch):
+    def listed(read_at_once):
+        monkeypatch.setattr(books, "_READ_AT_ONCE", read_at_once)
+        model = saved_models.get(session, "house_book")
+        book = books.book_of(session, model, attention(session, [model])[model.name])
+        pages = (book.listed(session, order, False) for order in get_args(books.Order))
+        shown = [[(e.series, e.figure) for e in book.completed(session, page)] for page in pages]
+        return shown, book.median, book.worst(session).title
+
+    database = house.database()
+    with database.read() as session:
+        assert listed(1) == listed(40)
+    database.engine.dispose()
 
 
 def test_nothing_hides_sideways_on_a_desktop_or_runs_off_a4(visitor, house):

@@ -56,7 +56,11 @@ def in_stored_units(old: Dataset, rows: Dataset, *, is_stated: bool) -> tuple[Da
         is_news = is_stated or not _says_nothing_new(old, rows, column)
         if said in RATE_SCALES and held in RATE_SCALES:
             if is_news and said != held:
-                converted[column] = rows.frame[column] * RATE_SCALES[held] / RATE_SCALES[said]
+                scaled = rows.frame[column] * RATE_SCALES[held] / RATE_SCALES[said]
+                stored = old.frame[column].reindex(scaled.index)
+                # 0.35 / 100 is not quite 0.0035, and that is no revision.
+                is_same = (scaled - stored).abs() <= 1e-14 * stored.abs()
+                converted[column] = scaled.mask(is_same, stored)
             elif _may_mean_its_heading(old, rows, column):
                 doubts.append(
                     f"the new {column} is headed as percent and is larger than any of the stored "

@@ -122,6 +122,17 @@ class Attention:
         )
         return Counter(f for flags in own for f in flags if f.urgency and f != NO_FORECAST)
 
+    @property
+    def badges(self) -> list[Flag]:
+        """`of_model`, counted where only some series have one. A lone one's age is shown apart."""
+        total, limit = len(self.model.series), _OF_ALERTS["limit.breached"]
+        # A portfolio is one series, however many of its limits are breached.
+        return [
+            flag._replace(text=f"{flag.text}: {n:,}") if n < total and flag != limit else flag
+            for flag, n in self.of_model.items()
+            if total > 1 or flag != STALE
+        ]
+
 
 def attention(
     session: Session,

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
+from tailcast.analyses.portfolio.spec import PORTFOLIO, PortfolioSpec
 from tailcast.data.names import listing
+from tailcast.presentation.charts.units import Units
 from tailcast_store import events, saved_models
 from tailcast_store.database import Session
-from tailcast_store.schema import AuditEntry, ModelVersion, SavedModel, Vintage
+from tailcast_store.schema import AuditEntry, Issue, ModelVersion, SavedModel, Vintage
 from tailcast_workers.operations.stored_specs import model_spec
 
 Since = Mapping[str, dt.datetime | None]
@@ -41,10 +43,28 @@ def _fields(spec: Mapping[str, Any], within: str = "") -> Iterator[tuple[str, st
             yield within + name, json.dumps(value, ensure_ascii=False)
 
 
-def _what_changed(before: ModelVersion, after: ModelVersion) -> str:
+def _units(session: Session, version: ModelVersion) -> Units:
+    """Of its portfolio. Until it has been forecast, numbers stay as they were given."""
+    own = {"model_id": version.model_id, "version": version.version, "series": PORTFOLIO}
+    return Units.named(session.scalar(select(Issue.unit).filter_by(**own).limit(1)) or "")
+
+
+def _settings(version: ModelVersion, units: Units) -> dict[str, str]:
+    """Each limit stands alone and in words, so that a loosened one cannot be overlooked."""
+    spec = model_spec(version)[1]
+    found = dict(_fields(spec.model_dump(mode="json", exclude={"limits"})))
+    for limit in spec.limits if isinstance(spec, PortfolioSpec) else ():
+        for side, bound in (("floor", limit.floor), ("ceiling", limit.ceiling)):
+            if bound is not None:
+                name, own = f"the {side} on the {limit.subject}", units.for_measure(limit.measure)
+                found[name] = " and ".join(filter(None, [found.get(name), own.show(bound)]))
+    return found
+
+
+def _what_changed(session: Session, before: ModelVersion, after: ModelVersion) -> str:
     if before.analysis != after.analysis:
         return f"The analysis was {before.analysis} and is {after.analysis}."
-    old, new = (dict(_fields(model_spec(v)[1].model_dump(mode="json"))) for v in (before, after))
+    old, new = (_settings(version, _units(session, version)) for version in (before, after))
     moved = [
         f"{name} from {old.get(name, 'nothing')} to {new.get(name, 'nothing')}"
         for name in old | new
@@ -53,9 +73,15 @@ def _what_changed(before: ModelVersion, after: ModelVersion) -> str:
     return f"It changes {listing(moved, 40)}." if moved else ""
 
 
-def _versions(model: SavedModel, versions: Sequence[ModelVersion]) -> Iterator[ChangeRow]:
+def _versions(
+    session: Session, model: SavedModel, versions: Sequence[ModelVersion]
+) -> Iterator[ChangeRow]:
     for before, version in zip([None, *versions], versions, strict=False):
-        what = _what_changed(before, version) if before else f"A new {version.analysis} model."
+        what = (
+            _what_changed(session, before, version)
+            if before
+            else f"A new {version.analysis} model."
+        )
         why = (
             f"Reason: {version.reason}" if version.reason else "No reason was given." * bool(before)
         )
@@ -63,17 +89,24 @@ def _versions(model: SavedModel, versions: Sequence[ModelVersion]) -> Iterator[C
         yield ChangeRow(version.created_at, "version", model.name, version.author, description)
 
 
+def _named(session: Session, vintage_id: str) -> str:
+    """By the number that its dataset's page shows, too."""
+    vintage = session.get(Vintage, vintage_id)
+    return f"{vintage.number} ({vintage_id})" if vintage else vintage_id
+
+
 def _of_dataset(session: Session, entry: AuditEntry) -> tuple[str, str] | None:
     details = entry.details
     if entry.action == "dataset.restore":
-        return "restore", f"Vintage {details['restored']} was restored as {details['vintage']}."
+        old, new = (_named(session, details[key]) for key in ("restored", "vintage"))
+        return "restore", f"Vintage {old} was restored as vintage {new}."
     if entry.action == "dataset.define":
         settings = {name: details[name] for name in ("release_lags", "units") if name in details}
         described = "; ".join(f"{name} set to {json.dumps(v)}" for name, v in settings.items())
         return ("setting", f"{described}.") if settings else None
     if details.get("confirmed") and (vintage := session.get(Vintage, details["vintage"])):
         doubts = " ".join(text for text in vintage.warnings if text.startswith("Confirmed"))
-        return "confirmation", f"Vintage {vintage.id} was held back. {doubts}"
+        return "confirmation", f"Vintage {_named(session, vintage.id)} was held back. {doubts}"
     return None
 
 
@@ -88,7 +121,7 @@ def changes_since(session: Session, since: Since, at: dt.datetime) -> list[Chang
     for name, start in since.items():
         model = saved_models.get(session, name)
         versions = saved_models.versions(session, model)[::-1]
-        rows = list(_versions(model, versions))
+        rows = list(_versions(session, model, versions))
         for event in events.between(session, name, _OF_THE_RECORD, start, at):
             kind = _OF_THE_RECORD[event.type]
             rows.append(ChangeRow(event.created_at, kind, name, None, event.message))

@@ -55,8 +55,10 @@ def require_name(name: str) -> None:
 
 
 def series_name(column: str) -> str:
-    """The column's own, unless a spec cannot take that."""
-    return f"{column}_" if column in RESERVED_NAMES | {"portfolio"} else column[:_LONGEST_NAME]
+    """The column's own, unless a spec cannot take that. Share classes differ at the end."""
+    if len(column) > _LONGEST_NAME:
+        return f"{column[:32]}_{column[-30:]}"
+    return f"{column}_" if column in RESERVED_NAMES | {"portfolio"} else column
 
 
 @dataclass
@@ -127,6 +129,9 @@ class Offer:
 
     def named(self, units: Units, *, monthly: bool, in_one_unit: bool = False) -> dict[str, str]:
         """Each column's returns."""
+        times = Counter(map(series_name, units))
+        if alike := [column for column in units if times[series_name(column)] > 1]:
+            raise InputError(f"{listing(alike, 2)} are too long and alike. Shorten their headings.")
         to_divide = _IN_PERCENT if in_one_unit and set(units.values()) - _IN_PERCENT else ()
         return {
             series_name(column): returns_of(f"{self.name}.{column}", unit, monthly=monthly)

@@ -109,7 +109,7 @@ def answer(name: PathName, entries: Entries, service: Service, action: str = "")
         form.entries |= {f"weight.{c}": f"{100 / len(offer.held):.6g}" for c in offer.held}
     elif action:
         model = offer.model_name(_usual_name(offer))
-        if spec := _spec(offer):
-            with form.blaming():
+        with form.blaming():
+            if spec := _spec(offer):
                 return offer.finish(action, "portfolio", spec, model, service)
     return redrawn("quick_portfolio.html", form, **_context(offer))

@@ -14,7 +14,6 @@ from tailcast.data.names import suggestion
 from tailcast.errors import InputError
 from tailcast.forecasting.measures import Output
 from tailcast.presentation.charts.units import Units
-from tailcast.presentation.wording import output_name
 
 _REMOTE = 5
 """In volatilities that the holdings would have if they moved as one."""
@@ -54,24 +53,18 @@ def require_testable(spec: PortfolioSpec, stresses: Collection[str], model: Mode
             )
 
 
-def _value(
-    spec: PortfolioSpec, limit: Limit, forecast: Forecast, tables: Tables
-) -> tuple[float, str]:
-    """With what it is, in words."""
+def _value(spec: PortfolioSpec, limit: Limit, forecast: Forecast, tables: Tables) -> float:
     if limit.measure == "stress":
         rows = tables["stresses"]
         own = rows[(rows["stress"] == limit.of) & (rows["holding"] == PORTFOLIO)]
-        return own["return"].sum(min_count=1), f"return in the stress {limit.of}"
-    span = f" over {limit.horizon} periods" if limit.horizon > 1 else ""
+        return float(own["return"].sum(min_count=1))
     if limit.measure == "contribution":
         rows = tables["contributions"]
         rows = rows[(rows["horizon"] == limit.horizon) & (rows["level"] == limit.level)]
         is_holding = limit.of in spec.mix.names and limit.of not in spec.groups
         own = rows[rows["holding" if is_holding else "group"] == limit.of]
-        whole = output_name("expected_shortfall", limit.level)
-        return own["contribution"].sum(), f"contribution of {limit.of} to the {whole}{span}"
-    value = forecast(Output(limit.measure, limit.level, limit.horizon))
-    return value, output_name(limit.measure, limit.level) + span
+        return float(own["contribution"].sum())
+    return forecast(Output(limit.measure, limit.level, limit.horizon))
 
 
 def limits_table(
@@ -80,7 +73,7 @@ def limits_table(
     """`tables` has the contributions and the stresses."""
     rows = []
     for limit in spec.limits:
-        value, what = _value(spec, limit, forecast, tables)
+        value = _value(spec, limit, forecast, tables)
         show, verdict = units.for_measure(limit.measure).show, "within its limit"
         is_low = limit.floor is not None and value < limit.floor
         is_high = limit.ceiling is not None and value > limit.ceiling
@@ -90,7 +83,7 @@ def limits_table(
             verdict = f"above its ceiling of {show(limit.ceiling)}"
         horizon = None if limit.measure == "stress" else limit.horizon
         key = PORTFOLIO, origin, limit.measure, limit.level, horizon, limit.of
-        detail = f"The {what} is {show(value)}, {verdict}."
+        detail = f"The {limit.subject} is {show(value)}, {verdict}."
         rows.append(LimitRow(*key, limit.floor, limit.ceiling, value, is_low or is_high, detail))
     return from_rows(LimitRow, rows)
 

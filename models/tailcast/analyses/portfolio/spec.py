@@ -27,6 +27,7 @@ from tailcast.core.wildcards import MOST_SERIES, expand, for_column, has_wildcar
 from tailcast.data.dataset import Dataset
 from tailcast.data.expressions import columns_used
 from tailcast.errors import InputError, remedy
+from tailcast.presentation.wording import output_name
 
 PORTFOLIO: Final = "portfolio"
 UNGROUPED: Final = "other"
@@ -115,6 +116,17 @@ class Limit(Fields):
                 f'losses are negative, so none would breach this "ceiling". Give a "floor" {fix}'
             )
         return self
+
+    @property
+    def subject(self) -> str:
+        """What it bounds, in words."""
+        if self.measure == "stress":
+            return f"return in the stress {self.of}"
+        span = f" over {self.horizon} periods" if self.horizon > 1 else ""
+        if self.measure == "contribution":
+            whole = output_name("expected_shortfall", self.level)
+            return f"contribution of {self.of} to the {whole}{span}"
+        return output_name(self.measure, self.level) + span
 
     @property
     def is_of_losses(self) -> bool:
