@@ -70,6 +70,13 @@ def test_each_series_gets_what_it_would_alone(analysis):
     assert tailcast.plot(book) and "Left out: launched" in tailcast.report(book)
 
 
+def test_one_short_backtest_does_not_speak_for_the_book():
+    targets = {"old": "funds.old", "closed": "funds.closed"}
+    found = " ".join(tailcast.run("outlook", spec_of("outlook", targets=targets), DATA).findings)
+    assert "expected at 5%; 5%, 50% over 3 periods." in found
+    assert "The backtest of closed is too short" in found
+
+
 def test_a_fund_with_no_daily_data_goes_without_them():
     days = pd.period_range("2015-01-01", "2019-12-31", freq="D")
     daily = pd.DataFrame({"old": np.random.default_rng(0).normal(0, 0.01, len(days))}, days)

@@ -185,10 +185,8 @@ def test_a_what_if_tests_limits_as_a_run_would_and_a_pack_names_a_loosened_one(h
     spec |= {"weights": weights, "limits": limits}
     client.save_model(name, spec, "portfolio", schedule=None)
     for row in client.read(f"/v1/models/{name}/tables/limits"):
-        assert f"{as_percent(row['value'])} -" in supposed.replace("\N{MINUS SIGN}", "-")
-    printed = visible(client.get(f"/v1/pack?model={name}&sections=0")).replace(
-        "\N{MINUS SIGN}", "-"
-    )
+        assert f"{as_percent(row['value'])} -" in supposed
+    printed = visible(client.get(f"/v1/pack?model={name}&sections=0"))
     assert "growth to the 2.5% expected shortfall from -2.00% to -3.00%" in printed
 
 

@@ -228,6 +228,7 @@ def test_cash_at_a_fixed_rate_adds_its_interest_and_no_risk(weights, unit, first
 def test_bills_take_the_unit_of_the_other_holdings_and_a_yearly_rate_does_not():
     weights, funds = {"a": 0.6, "bills": 0.4}, FUNDS.assign(bills=BILLS)
     decimal, percent = run(weights, funds), run(weights, 100 * funds)
+    assert decimal["holdings"]["smoothing"].isna().all()
     for series in ("portfolio", "bills"):
         assert shortfall(percent, 12, series) == pytest.approx(100 * shortfall(decimal, 12, series))
     for slip in (12, 100):
