@@ -148,6 +148,23 @@ def test_first_releases_are_taken_within_a_vintage_whatever_its_base_year():
     assert latest["2009-06"] == pytest.approx(own[DAYS[-1]].loc["2009-07", "a"])
 
 
+def test_first_releases_and_true_vintages_are_claimed_only_where_there_are_some():
+    result = run(tailcast.read(vintages()), outcomes="first_release")
+    assert not any("first published" in finding for finding in result.findings)
+    assert any("outcomes in funds are the latest" in warning for warning in result.warnings)
+    result = run(MACRO, tailcast.read({"2012-01-01": FUNDS}), outcomes="first_release")
+    assert any("outcomes in funds are the values that" in finding for finding in result.findings)
+    assert any(finding.startswith("No origin of the backtest") for finding in result.findings)
+
+
+def test_data_that_come_after_the_period_forecast_are_named():
+    slow = tailcast.read({day: own.iloc[:-1] for day, own in vintages().items()})
+    [warning] = (each for each in run(slow).warnings if "too late" in each)
+    assert "8 origins" in warning and "2009-03, 2009-04" in warning
+    for timely in (lagged(slow, x=2), tailcast.read(vintages())):
+        assert not any("too late" in warning for warning in run(timely).warnings)
+
+
 def test_a_vintage_in_another_unit_is_scored_in_the_latest():
     own = vintages(FUNDS)
     mixed = {day: frame * (100 if day < "2009-09" else 1) for day, frame in own.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tailcast.core.inputs import Inputs, datasets_used
+from tailcast.core.inputs import Inputs
 from tailcast.core.needs import LAGGED, UNNAMED, Role
 from tailcast.core.specs import DataSpec, ForecastSpec, Spec
 from tailcast.data.calendars import frequency_of, ordinals
@@ -21,10 +21,6 @@ def data_warnings(spec: Spec, inputs: Inputs, datasets: Mapping[str, Dataset]) -
     for series in inputs.series.values():
         yield from series.attrs.get("left_out", ())
     backtest = spec.backtest if isinstance(spec, ForecastSpec) else None
-    if backtest and backtest.outcomes == "first_release":
-        used = (datasets[name] for name in datasets_used(spec) & datasets.keys())
-        if not any(data.history for data in used):
-            yield "No input has a publication history, so the outcomes are the latest values."
     for need in spec.needs():
         if need.role is Role.COMPANION or need.field in inputs.faults:
             continue

@@ -32,6 +32,7 @@ from tailcast.engine.hindsight import (
     data_findings,
     hindsight_findings,
     origin_warnings,
+    outcome_warnings,
 )
 from tailcast.engine.publication import Publication, timeline_of
 from tailcast.engine.scoring import (
@@ -203,7 +204,8 @@ def _forecast(
     series = list(series_rows(spec, inputs, walk))
     warnings = [row.detail for row in series if row.detail]
     warnings += walk.warnings()
-    warnings += origin_warnings(origins) if prepared.publication else ()
+    warnings += origin_warnings(origins, walk.courses) if prepared.publication else ()
+    warnings += outcome_warnings(spec, prepared.datasets)
 
     scores, past, findings = {}, {}, []
     if spec.backtest and walk.backtest:
@@ -221,7 +223,7 @@ def _forecast(
     if spec.backtest and scores:
         findings += data_findings(spec, prepared.datasets, origins)
     if "hindsight" in scores:
-        findings += hindsight_findings(spec, scores["hindsight"], summary.get("method", ""))
+        findings += hindsight_findings(scores["hindsight"], summary.get("method", ""))
     warnings = [*prepared.warnings, *own.warnings, *warnings]
     forecast = forecast_rows(list(walk.current.values()))
     if is_book(spec):

@@ -1,6 +1,6 @@
 """Outcomes as they were first published."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -31,6 +31,12 @@ def first_released(
     return latest.where(latest.isna(), values)
 
 
+def outcome_needs(spec: ForecastSpec, names: Iterable[str]) -> list[Need]:
+    """Those that the named series' outcomes are read from."""
+    wanted = {field for name in names for field in spec.target_of(name).fields}
+    return [need for need in spec.needs() if need.field in wanted]
+
+
 def first_released_series(
     spec: ForecastSpec,
     inputs: Inputs,
@@ -38,11 +44,10 @@ def first_released_series(
     latest: Mapping[str, Series],
 ) -> dict[str, Series]:
     """The series, each read again from the first releases of its own fields."""
-    wanted = {field for name in latest for field in spec.target_of(name).fields}
     fields = {
         need.field: first_released(spec, need, datasets, inputs.series[need.field])
-        for need in spec.needs()
-        if need.field in wanted and need.field in inputs.series
+        for need in outcome_needs(spec, latest)
+        if need.field in inputs.series
     }
     return {
         name: replace(read_series(spec, name, fields, inputs.faults), unit=series.unit)
