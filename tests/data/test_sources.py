@@ -11,10 +11,10 @@ import pytest
 from tailcast.data.limits import limits
 from tailcast_store import clock
 from tailcast_workers.sources import fred_api
-from tailcast_workers.sources.downloads import FetchError
+from tailcast_workers.sources.downloads import FetchError, new_client
 from tailcast_workers.sources.publishers import fetch
 from tailcast_workers.sources.settings import Source, source_settings
-from testbed.cases.vintages import fred_md_zip, revised_vintages
+from testbed.cases.vintages import fred_md_zip, real_time_periods, revised_vintages
 from testbed.service import Deployment, ok, refusal
 from tests.support.publishers import FRED_API, FRED_KEY, Publishers, Reply
 
@@ -241,6 +241,9 @@ def test_alfreds_pages_and_spans_read_as_no_revisions(publishers, configure, mon
     publishers.page_size, publishers.most_vintages = 7, 4
     assert history(source) == {day: own.tolist() for day, own in VINTAGES.items()}
     assert history(source, dt.date(2021, 11, 5)) == {d: VINTAGES[d].tolist() for d in DAYS[-2:]}
+    with new_client() as client:
+        _, content = fred_api.vintages(client, "X", FRED_KEY, None)
+    assert len(content.splitlines()) == 1 + len(real_time_periods(VINTAGES))
 
 
 def test_fred_mds_history_comes_from_its_zips_and_then_from_monthly_files(publishers, monkeypatch):

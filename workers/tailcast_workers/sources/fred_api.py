@@ -2,7 +2,7 @@
 
 import datetime as dt
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
@@ -98,25 +98,36 @@ def observations(client: httpx.Client, series: str, key: str) -> tuple[bytes, by
     return asking.as_files(f"observation_date,{series}", (each.cells for each in found))
 
 
+def _rejoined(revisions: Iterable[_Revision], resumed_on: Mapping[str, str]) -> list[str]:
+    """One row for a value that the requests' bounds cut, or each would repeat the whole series."""
+    began: dict[tuple[str, str], str] = {}
+    ended: dict[tuple[str, str], str] = {}
+    for each in revisions:
+        start = began.pop((each.cells, each.realtime_start), each.realtime_start)
+        ended[each.cells, start] = each.realtime_end
+        if following := resumed_on.get(each.realtime_end):
+            began[each.cells, following] = start
+    return [f"{cells},{start},{end}" for (cells, start), end in ended.items()]
+
+
 def vintages(
     client: httpx.Client, series: str, key: str, since: dt.date | None
 ) -> tuple[bytes, bytes]:
-    """Like `observations`, in ALFRED's long layout, for the vintages from that of `since` on.
-
-    The requests' spans leave no day out, so a value that is cut at their bounds goes on unchanged.
-    """
+    """Like `observations`, in ALFRED's long layout, for the vintages from that of `since` on."""
     asking = _Series(client, series, key)
     days = asking.listed("vintagedates", _Page[dt.date])
     first = max((day for day in days if since and day <= since), default=_ALL_TIME[0])
     starts = sorted(day for day in days if day >= first)[::_VINTAGES_A_REQUEST]
     ends = [*(start - dt.timedelta(days=1) for start in starts[1:]), _ALL_TIME[1]]
-    rows = [
-        f"{each.cells},{each.realtime_start},{each.realtime_end}"
+    found = (
+        each
         for start, end in zip(starts, ends, strict=True)
         for each in asking.listed(
             "observations", _Page[_Revision], realtime_start=start, realtime_end=end
         )
-    ]
+    )
+    resumed_on = {str(end): str(start) for end, start in zip(ends, starts[1:], strict=False)}
+    rows = _rejoined(found, resumed_on)
     return asking.as_files(
         f"period_start_date,{series},realtime_start_date,realtime_end_date", rows
     )
