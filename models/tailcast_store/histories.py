@@ -124,6 +124,11 @@ def load(session: Session, through: str) -> tuple[Release, ...]:
     return tuple(sorted(history, key=lambda release: release.at))
 
 
+def start(session: Session, through: str) -> dt.date:
+    """The day of the first vintage in that history."""
+    return load(session, through)[0].at.date()
+
+
 def newest_release(session: Session, name: str, source: dict[str, object]) -> dt.date | None:
     """The day of the last vintage in the histories that were fetched from that source."""
     query = select(Vintage.upload, Vintage.releases).filter_by(dataset=name, is_dated=True)

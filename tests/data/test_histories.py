@@ -153,6 +153,17 @@ def test_a_bad_member_is_named():
         dataset(zipped(files))
 
 
+def test_a_zips_files_that_are_not_read_are_named_and_so_is_a_column_that_came_later():
+    frame = panel()["2020-02-28"].iloc[:-2]
+    names = ("2020-02.csv", "qd/2020-02.csv", "2020-03 (1).csv", "__MACOSX/._2020-02.csv")
+    files = {"2020-01.csv": fred_md_csv(frame.iloc[:, 1:], [1] * 2)}
+    files |= dict.fromkeys(names, fred_md_csv(frame, [1] * 3))
+    reading = read_file(zipped(files), ReadOptions())
+    assert "not read: '2020-02.csv', '2020-03 (1).csv'. " in reading.warnings[-1]
+    with pytest.raises(InputError, match="current on 2020-02-01 has no column 'a'"):
+        on(reading.dataset, "d.a", "2020-02-01")
+
+
 def test_revisions_list_each_value_that_a_period_has_had():
     data = {"d": dataset(alfred_wide("GDP", GDP))}
     table = tailcast.revisions("d.gdp", data).set_index("period")
@@ -184,7 +195,7 @@ def test_alfreds_payrolls():
 
 def test_alfreds_annual_gnp_is_refused_and_is_read_once_its_years_are_quarters():
     lines = reference_file("alfred_GNPCA_by_real_time_period.csv").read_text().splitlines()
-    with pytest.raises(InputError, match="about 365 days apart"):
+    with pytest.raises(InputError, match="365 days apart, so they are annual"):
         dataset("\n".join(lines).encode())
     rows = (f"{pd.Period('1990Q1') + n}{line[10:]}" for n, line in enumerate(lines[1:]))
     data = dataset("\n".join([lines[0], *rows]).encode())

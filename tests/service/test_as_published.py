@@ -98,6 +98,29 @@ def test_a_history_replaces_undated_data_only_if_it_reaches_as_far(client, name)
     assert read(client, name) == read(client, name, DAYS[6]) == VINTAGES[DAYS[6]].tolist()
 
 
+def test_a_newer_file_that_lacks_stored_rows_is_held_back(client, name):
+    client.upload(name, history(DAYS[:-1]))
+    recent = alfred_wide("R", {DAYS[-1]: VINTAGES[DAYS[-1]]["2018-01":]})
+    reply = client.post(f"/v1/datasets/{name}/vintages", content=recent)
+    assert "would remove 96 of the 119 stored rows" in refusal(reply, 409)
+
+
+@pytest.mark.parametrize("reaches", [DAYS, DAYS[:-1]], ids=["current", "backdated"])
+def test_a_history_that_comes_after_a_model_makes_its_backtest_again(client, name, reaches):
+    client.upload(name, VINTAGES[DAYS[-1]].to_frame())
+    spec = {"target": f"{name}.r", "backtest": {"start": "2019-06"}}
+    client.save_model(name, spec, "outlook")
+    client.upload(name, history([reaches[0], *reaches[2:]]))
+    client.settle(name)
+    model = client.read(f"/v1/models/{name}")
+    assert (model["version"], model["reason"]) == (2, f"Earlier vintages of {name} arrived.")
+    fresh = client.read(f"/v1/jobs/{client.run('outlook', spec)}/tables/backtest")
+    assert values(client.read(f"/v1/models/{name}/tables/backtest")).equals(values(fresh))
+    client.upload(name, history())
+    client.settle(name)
+    assert client.read(f"/v1/models/{name}")["version"] == 2
+
+
 def test_a_second_zip_may_drop_a_column_and_its_newest_file_is_the_original(client, name):
     frames = {day: own.to_frame("R") for day, own in VINTAGES.items()}
     client.upload(
@@ -106,8 +129,9 @@ def test_a_second_zip_may_drop_a_column_and_its_newest_file_is_the_original(clie
             (d, frames.pop(d).assign(GONE=1 + np.arange(len(VINTAGES[d])))) for d in DAYS[:2]
         ),
     )
-    vintage = client.upload(name, fred_md_zip(frames.items(), code=1))["vintage"]
-    original = client.get(f"/v1/datasets/{name}/vintages/{vintage}/original")
+    reply = client.upload(name, fred_md_zip(frames.items(), code=1))
+    assert any("only '2020-01.csv'" in warning for warning in reply["warnings"])
+    original = client.get(f"/v1/datasets/{name}/vintages/{reply['vintage']}/original")
     assert (
         original.text.startswith("sasdate")
         and "2020-01.csv" in original.headers["content-disposition"]

@@ -124,20 +124,30 @@ def doubts(old: Dataset | None, new: Dataset) -> list[str]:
     return found
 
 
+def _final(data: Dataset) -> Bools:
+    unfinished = [data.unfinished_from(str(column)) for column in data.frame]
+    is_finished: Bools = ordinals(data.frame.index)[:, None] < unfinished
+    return is_finished & ~np.isnan(data.frame.to_numpy(np.float64))
+
+
+def _staying(old: Dataset, new: Dataset) -> Bools:
+    return old.frame.index.isin(new.frame.index[new.frame.notna().any(axis=1)])
+
+
+def removed_rows(old: Dataset, new: Dataset) -> Iterator[str]:
+    """Those with final values that a replacement would take away, if there are any."""
+    if len(rows := old.frame.index[_final(old).any(axis=1) & ~_staying(old, new)]):
+        span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
+        yield f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span})"
+
+
 def removals(old: Dataset, new: Dataset) -> Iterator[str]:
     """Rows and columns with final values that a replacement would take away."""
     appending = remedy("mode=append", on_screen="“Keep and update them”")
-    unfinished = [old.unfinished_from(str(column)) for column in old.frame]
-    held = old.frame.notna().to_numpy() & (ordinals(old.frame.index)[:, None] < unfinished)
+    for rows in removed_rows(old, new):
+        yield f"{rows}; {appending} would keep them"
+    held = _final(old) & _staying(old, new)[:, None]
     kept = new.frame.reindex(old.frame.index, columns=old.frame.columns).notna().to_numpy()
-    stays = old.frame.index.isin(new.frame.index[new.frame.notna().any(axis=1)])
-    if len(rows := old.frame.index[held.any(axis=1) & ~stays]):
-        span = " to ".join(dict.fromkeys(map(label, rows[[0, -1]])))
-        yield (
-            f"the file would remove {len(rows):,} of the {len(old.frame):,} stored rows ({span}); "
-            f"{appending} would keep them"
-        )
-    held &= stays[:, None]
     is_gone = 2 * (held & ~kept).sum(axis=0) > held.sum(axis=0)
     if len(columns := old.frame.columns[is_gone]):
         yield (

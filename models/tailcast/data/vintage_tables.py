@@ -31,7 +31,14 @@ def published_by(
                 f"{history[0].at:%Y-%m-%d}. An upload can be dated with "
                 + remedy("published_at.", on_screen="“Published on”.")
             )
-    return Timeline(datasets, [expression]).at(moment)
+    then = Timeline(datasets, [expression]).at(moment)
+    for name, column in sorted(columns_used(expression)):
+        if name in then and column in datasets[name].frame and column not in then[name].frame:
+            raise InputError(
+                f"The vintage of {name} that was current on {moment:%Y-%m-%d} has no column "
+                f"{column!r}, though today's has."
+            )
+    return then
 
 
 def revisions_table(expression: str, datasets: Mapping[str, Dataset]) -> pd.DataFrame:

@@ -2,18 +2,19 @@
 
 import datetime as dt
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import select
 from sqlalchemy.orm import aliased
 
 from tailcast.core.needs import LAGGED
+from tailcast.data.calendars import parse_period
 from tailcast.data.expressions import columns_used
 from tailcast.data.names import listing
-from tailcast_store import audit, clock, jobs, saved_models
+from tailcast_store import audit, clock, histories, jobs, saved_models
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
-from tailcast_store.schema import Job, SavedModel, Trigger
+from tailcast_store.schema import Job, SavedModel, Trigger, Vintage
 from tailcast_workers.operations.stored_specs import model_spec
 
 
@@ -26,6 +27,36 @@ def _moved_lags(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterato
     for name, column in sorted({used for need in lagged for used in columns_used(need.expression)}):
         if (old := was[name].release_lag(column)) != (new := now[name].release_lag(column)):
             yield f"{name}.{column} from {old} to {new}"
+
+
+def _day(period: str, edge: Literal["start", "end"]) -> dt.date:
+    return parse_period(period, "daily", edge).start_time.date()
+
+
+def _longer_histories(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterator[str]:
+    """The datasets that now have vintages for origins which were forecast from a later one."""
+    for name in sorted(pins.keys() & last.pins.keys()):
+        was, now = last.pins[name], pins[name].get("history")
+        if now is None or now == was.get("history"):
+            continue
+        backtest = model_spec(last)[1].backtest
+        if not backtest or backtest.data == "latest":
+            return
+        # Release 0.1.0 pinned no history, and an upgrade is no reason for a new version.
+        stored = histories.last_stored(session, name, dated_only=False, stored_by=last.created_at)
+        began = histories.start(session, was.get("history") or stored or was["vintage"])
+        ended = _day(session.get_one(Vintage, was["vintage"]).last_period, "end")
+        is_earlier = histories.start(session, now) < min(began, ended)
+        if is_earlier and _day(backtest.start, "start") <= began:
+            yield name
+
+
+def _why_backtest_again(session: Session, last: Job, pins: Mapping[str, Pin]) -> Iterator[str]:
+    """The one on record used values sooner or later than they now count as public."""
+    if moved := listing(_moved_lags(session, last, pins)):
+        yield f"A release lag changed: {moved}."
+    if longer := listing(_longer_histories(session, last, pins)):
+        yield f"Earlier vintages of {longer} arrived."
 
 
 def _last_runs(session: Session, models: Sequence[SavedModel]) -> dict[int | None, Job]:
@@ -55,10 +86,8 @@ def _queue(
         if (
             last
             and last.model_version == model.version
-            and (moved := listing(_moved_lags(session, last, pins)))
+            and (reason := " ".join(_why_backtest_again(session, last, pins)))
         ):
-            # The backtest on record used values sooner or later than they now count as public.
-            reason = f"A release lag changed: {moved}."
             saved_models.add_version(
                 session, model, version.analysis, version.spec, version.datasets, reason
             )

@@ -13,6 +13,7 @@ from tailcast.data.dataset import Dataset, Release
 from tailcast.data.gaps import gaps
 from tailcast.data.names import listing
 from tailcast.data.reading.files import Reading, read_file
+from tailcast.data.reading.grid import quoted
 from tailcast.data.reading.options import DecimalMark, Habits, ReadOptions
 from tailcast.data.scale_checks import rescaled_columns
 from tailcast.data.units import ColumnUnit
@@ -165,9 +166,10 @@ def _replace(proposal: Proposal, old: Dataset) -> None:
     if old.frequency != new.frequency or proposal.is_backdated:
         return
     if new.history:
-        # Rows and columns come and go between vintages, and those stored stay in the history.
+        # Columns come and go between vintages, and those stored stay in the history.
         if new.frame.columns.intersection(old.frame.columns).empty:
             proposal.doubts.append("the file has none of the stored columns")
+        proposal.doubts += slips.removed_rows(old, new)
     elif upload.source:
         _continue_fetched(proposal, old)
     else:
@@ -212,6 +214,11 @@ def _describe(proposal: Proposal) -> None:
     proposal.gaps = gaps(proposal.table)
     if holed := [f"{column} ({listing(spans, 3)})" for column, spans in proposal.gaps.items()]:
         proposal.warnings.append(f"There are gaps in {listing(holed, 5)}.")
+    if (kept := proposal.upload.reading.newest_file) and not proposal.upload.source:
+        proposal.warnings.append(
+            f"Every vintage's numbers are kept, but of the zip's files only {quoted(kept[0])}. "
+            "Keep the zip if you need the others as they came."
+        )
     if starts := {note.unfinished for note in proposal.table.notes.values() if note.unfinished}:
         proposal.warnings.append(
             f"Values from {min(starts)} on date from before their period ended. Surveys aside, "
@@ -325,7 +332,7 @@ def store(session: Session, proposal: Proposal) -> bool:
         vintage=proposal.vintage.id,
         confirmed=bool(proposal.doubts),
     )
-    return not proposal.is_backdated
+    return not proposal.is_backdated or bool(proposal.releases)
 
 
 def store_upload(name: str, content: bytes, options: UploadOptions) -> Proposal:

@@ -18,7 +18,7 @@ from tailcast.data.reading.workbooks import read_workbook
 from tailcast.errors import InputError, LimitError
 
 ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
 _MAX_MEMBERS = 50
 _FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
@@ -81,7 +81,7 @@ def _open_zip(content: bytes, packed: bool) -> list[Grid]:
     members = [
         (member, path.stem)
         for member in archive.infolist()
-        if (path := PurePosixPath(member.filename)).suffix.lower() in _TABLE_SUFFIXES
+        if (path := PurePosixPath(member.filename)).suffix.lower() in TABLE_SUFFIXES
         and not path.name.startswith(".")
     ]
     if packed or not members:

@@ -21,7 +21,12 @@ from tailcast.data.reading.options import Habits, ReadOptions
 from tailcast.data.reading.real_time import RealTimePeriods, from_vintage_columns, vintage_columns
 from tailcast.data.reading.records import frame_grid
 from tailcast.data.reading.tables import Table, read_block
-from tailcast.data.reading.vintage_zips import Files, from_vintage_files, vintage_files
+from tailcast.data.reading.vintage_zips import (
+    Files,
+    from_vintage_files,
+    unread_warnings,
+    vintage_files,
+)
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError, LimitError, remedy
 
@@ -51,7 +56,8 @@ def read_file(content: bytes, options: ReadOptions) -> Reading:
             "(TAILCAST_MAX_UPLOAD_BYTES)."
         )
     if not options.table and len(files := vintage_files(content)) > 1:
-        return read_vintage_files(files, options)
+        reading = read_vintage_files(files, options)
+        return replace(reading, warnings=[*reading.warnings, *unread_warnings(content, files)])
     return _read(open_grids(content), options)
 
 

@@ -64,9 +64,10 @@ def _spaced_as(dates: Dates, series: Ints | None, expected: Frequency | None) ->
         is_occasional = spacing >= _SPACINGS["quarterly"].stop and len(set(months.tolist())) > 2
         if is_occasional or (dates.resolution == "month" and spacing < 360):
             return "monthly"
+        annual = ", so they are annual" if 360 <= spacing <= 371 else ""
         raise InputError(
-            f"The rows are about {spacing} days apart. A dataset is daily, weekly, monthly or "
-            "quarterly. If these are months or quarters, write them as 2024-01 or 2024Q1."
+            f"The rows are about {spacing} days apart{annual}. A dataset is daily, weekly, monthly "
+            "or quarterly. If these are months or quarters, write them as 2024-01 or 2024Q1."
         )
     return found
 

@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,8 @@ import pandas as pd
 from tailcast.data.archives import Archive, with_history
 from tailcast.data.dataset import Dataset, start_of
 from tailcast.data.limits import limits
-from tailcast.data.reading.containers import ZIP, damage_explained, member_content
+from tailcast.data.names import listing
+from tailcast.data.reading.containers import TABLE_SUFFIXES, ZIP, damage_explained, member_content
 from tailcast.data.reading.grid import quoted, require_unpacked_size
 from tailcast.errors import InputError, LimitError
 
@@ -54,6 +56,17 @@ def vintage_files(content: bytes) -> Files:
         month: (PurePosixPath(member.filename).name, partial(member_content, archive, member))
         for month, member in members.items()
     }
+
+
+def unread_warnings(content: bytes, files: Files) -> Iterator[str]:
+    """Name the zip's tables that are not among its `files`."""
+    paths = map(PurePosixPath, zipfile.ZipFile(io.BytesIO(content)).namelist())
+    tables = (p.name for p in paths if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] != ".")
+    if unread := Counter(tables) - Counter(name for name, _ in files.values()):
+        yield (
+            f"These files were not read: {listing(map(quoted, unread), 5)}. Each month's vintage "
+            "is one file, named like 2019-01.csv."
+        )
 
 
 def from_vintage_files(files: Files, read: Callable[[bytes], Dataset]) -> Dataset:
