@@ -27,13 +27,9 @@ from tailcast.engine.books import (
     methods_of,
 )
 from tailcast.engine.cautions import data_warnings, persistence_warnings, unit_warnings
+from tailcast.engine.data_basis import data_findings, origin_warnings, outcome_warnings
 from tailcast.engine.digest import book_findings, condensed
-from tailcast.engine.hindsight import (
-    data_findings,
-    hindsight_findings,
-    origin_warnings,
-    outcome_warnings,
-)
+from tailcast.engine.hindsight import hindsight_findings
 from tailcast.engine.publication import Publication, timeline_of
 from tailcast.engine.scoring import (
     score_tables,
