@@ -3,6 +3,7 @@
 import datetime as dt
 import itertools
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -142,6 +143,28 @@ def test_a_zip_past_a_limit_is_refused_by_its_name(monkeypatch, request, setting
     limits.cache_clear()
     with pytest.raises(LimitError, match=f"TAILCAST_{setting}"):
         dataset(fred_md_zip(panel().items()))
+
+
+def test_a_member_that_runs_past_the_month_in_its_name_is_refused():
+    frame = panel()["2020-02-28"]
+    with pytest.raises(InputError, match="cannot be the vintage of 2019-06"):
+        dataset(fred_md_zip([("2019-06", frame), ("2020-02", frame)]))
+
+
+@pytest.mark.parametrize("saved", ["titled", "without_ends", "day_first"])
+def test_the_long_layout_as_people_save_it(saved):
+    months = pd.period_range("2018-01", "2020-02", freq="M")
+    frame = pd.DataFrame({"x": np.arange(26.0)}, months)
+    own = revised_vintages(frame, ["2020-01-03", "2020-02-07", "2020-03-06"])
+    content = alfred_long("X", {day: each["x"] for day, each in own.items()}).decode()
+    content = {
+        "titled": f"Payrolls,,,\n\n{content}",
+        "without_ends": re.sub(r",[^,\n]*\n", "\n", content),
+        "day_first": re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", content),
+    }[saved]
+    history = dataset(content.encode()).history
+    found = {str(each.at.date()): each.read(None).frame["x"].tolist() for each in history}
+    assert found == {day: each["x"].tolist() for day, each in own.items()}
 
 
 def test_a_bad_member_is_named():

@@ -249,7 +249,10 @@ def test_alfreds_pages_and_spans_read_as_no_revisions(publishers, configure, mon
 def test_fred_mds_history_comes_from_its_zips_and_then_from_monthly_files(publishers, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: dt.datetime(2022, 3, 9, tzinfo=dt.UTC))
     months = ["2014-11", "2014-12", "2020-11", "2020-12", "2021-01", "2022-02"]
-    frames = {month: (YIELD + number).to_frame("X") for number, month in enumerate(months)}
+    frames = {
+        month: (YIELD + n).to_frame("X").set_axis(pd.period_range(end=month, periods=24, freq="M"))
+        for n, month in enumerate(months)
+    }
     old, newer = (fred_md_zip(list(frames.items())[at : at + 2]) for at in (0, 2))
     publishers.files["/fred-md/historical_fred-md.zip"] = old
     publishers.files["/fred-md/historical-vintages-of-fred-md-2015-01-to-2020-12.zip"] = newer

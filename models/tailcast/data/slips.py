@@ -126,8 +126,8 @@ def doubts(old: Dataset | None, new: Dataset) -> list[str]:
 
 def _final(data: Dataset) -> Bools:
     unfinished = [data.unfinished_from(str(column)) for column in data.frame]
-    is_finished: Bools = ordinals(data.frame.index)[:, None] < unfinished
-    return is_finished & ~np.isnan(data.frame.to_numpy(np.float64))
+    is_finished = ordinals(data.frame.index)[:, None] < unfinished
+    return np.asarray(data.frame.notna().to_numpy() & is_finished)
 
 
 def _staying(old: Dataset, new: Dataset) -> Bools:

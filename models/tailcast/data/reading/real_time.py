@@ -17,7 +17,7 @@ from tailcast.data.limits import limits
 from tailcast.data.names import column_names, identifier
 from tailcast.data.publishers import fred
 from tailcast.data.reading.dates import Dates, read_dates
-from tailcast.data.reading.grid import Grid, matches, quoted
+from tailcast.data.reading.grid import Grid, matches
 from tailcast.data.reading.options import ReadOptions
 from tailcast.data.reading.periods import infer_frequency, periods_holding
 from tailcast.data.reading.tables import Table
@@ -30,6 +30,7 @@ _PHILADELPHIA = re.compile(r"([A-Z]\w*?)(\d\d)(?:Q([1-4])|M(1[0-2]|0?[1-9]))", r
 _DATE_HEADINGS = ("period_start_date", "observation_date", "date")
 _FIRST_VINTAGE_YEAR = 1960
 _NO_END = 2**40
+_MOST_TITLE_ROWS = 5
 _COPIES_OF_A_TABLE = 50
 
 
@@ -143,29 +144,40 @@ class RealTimePeriods:
     """ALFRED's long layout: each row is a value, with the days on which it was the current one."""
 
     def __init__(self, grid: Grid, options: ReadOptions) -> None:
-        self.grid, self.options, self.headings = grid, options, grid.row(0)
-        self.rows = np.flatnonzero(grid.row_sizes[1:] > 0) + 1
+        header = _header_row(grid)
+        assert header is not None
+        self.grid, self.options, self.headings = grid, options, grid.row(header)
+        self.rows = np.flatnonzero(grid.row_sizes[header + 1 :] > 0) + header + 1
         names = [identifier(heading) for heading in self.headings]
         self.start, self.end = (_position(names, f"realtime_{edge}") for edge in ("start", "end"))
         self.period = _position(names, *_DATE_HEADINGS)
 
     @classmethod
     def fits(cls, grid: Grid) -> bool:
-        """Whether its first row has this layout's headings."""
-        names = [identifier(heading) for heading in grid.row(0)] if grid.height > 1 else []
-        wanted = (("realtime_start",), ("realtime_end",), _DATE_HEADINGS)
-        return all(_position(names, *choices) >= 0 for choices in wanted)
+        """Whether it has this layout's headings."""
+        return _header_row(grid) is not None
 
     def _dates(self, column: int, rows: Ints) -> Dates:
-        return read_dates(
+        """A column that settles the order of day and month does so for those read after it."""
+        dates = read_dates(
             self.grid.column(column, rows),
             lambda position: self.grid.place(rows[position]),
             self.options.date_format,
             self.options.habits,
         )
+        habits = self.options.habits.updated(date_order=dates.order)
+        self.options = replace(self.options, habits=habits)
+        return dates
 
-    def _ends(self) -> Ints:
+    def _ends(self, periods: Ints, starts: Ints) -> Ints:
+        """Without a column for them, a value holds until its period's next."""
         ends = np.full(len(self.rows), _NO_END)
+        if self.end < 0:
+            order = np.lexsort([starts, periods])
+            is_followed = np.diff(periods[order]) == 0
+            own, following = order[:-1][is_followed], order[1:][is_followed]
+            ends[own] = np.maximum(starts[following] - 1, starts[own])
+            return ends
         is_open = matches(self.grid.column(self.end, self.rows), r"|\.|#?N/?A|.*9999.*")
         if not is_open.all():
             ends[~is_open] = self._dates(self.end, self.rows[~is_open]).days
@@ -189,7 +201,7 @@ class RealTimePeriods:
             first, second = (self.grid.place(row) for row in self.rows[order[at : at + 2]])
             raise InputError(
                 f"{label(periods[order[at]])} has two values at once, in {first} and {second}. "
-                f"Correct {quoted(self.headings[self.end])} in the first, or keep one of the rows."
+                "Correct their real-time periods, or keep one of the rows."
             )
 
     def read(self) -> Dataset:
@@ -199,7 +211,8 @@ class RealTimePeriods:
         everywhere = np.ones(len(distinct.days), np.bool_)
         frequency = infer_frequency(distinct, everywhere, None, self.options.frequency)
         held = periods_holding(dates.days, frequency)
-        starts, ends = self._dates(self.start, self.rows).days, self._ends()
+        starts = self._dates(self.start, self.rows).days
+        ends = self._ends(held, starts)
         self._refuse_overlaps(from_ordinals(held, frequency), starts, ends)
         names = column_names(list(values))
         notes = {name: _note(h, frequency) for name, h in zip(names, values, strict=True)}
@@ -213,6 +226,17 @@ class RealTimePeriods:
             _current, _Layout(frequency, np.unique(held), notes), (held, starts, ends, cells)
         )
         return with_history([Release(start_of(day), partial(read, day)) for day in days])
+
+
+def _header_row(grid: Grid) -> int | None:
+    """That of the long layout, perhaps under a title."""
+    for row in range(min(grid.height - 1, _MOST_TITLE_ROWS + 1)):
+        cells = grid.row(row)
+        if "realtime" in "".join(cells).lower():
+            names = list(map(identifier, cells))
+            if min(_position(names, "realtime_start"), _position(names, *_DATE_HEADINGS)) >= 0:
+                return row
+    return None
 
 
 def _position(names: Sequence[str], *choices: str) -> int:

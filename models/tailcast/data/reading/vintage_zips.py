@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from tailcast.data.archives import Archive, with_history
+from tailcast.data.calendars import label
 from tailcast.data.dataset import Dataset, start_of
 from tailcast.data.limits import limits
 from tailcast.data.names import listing
@@ -81,7 +82,13 @@ def from_vintage_files(files: Files, read: Callable[[bytes], Dataset]) -> Datase
         for month in sorted(files, reverse=True):
             (name, content), day = files[month], month.end_time.date()
             try:
-                yield start_of(day), replace(read(content()), as_of=day)
+                table = read(content())
+                if (last := table.frame.index[-1]).start_time.date() > day:
+                    raise InputError(
+                        f"It runs to {label(last)}, so it cannot be the vintage of {month}. "
+                        "Correct its name."
+                    )
+                yield start_of(day), replace(table, as_of=day)
             except InputError as error:
                 raise type(error)(f"In {quoted(name)}: {error}") from None
 
