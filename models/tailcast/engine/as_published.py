@@ -58,10 +58,11 @@ def _dated(course: Course, issued: Issued) -> Course:
 
 def _in_the_form_of(latest: Forecaster, then: Forecaster, course: Course) -> Course:
     """With the latest method's outputs, in its unit."""
-    values = course.values[:, [then.outputs.index(output) for output in latest.outputs]]
-    if (factor := unit_factor(then.series.returns, latest.series.returns)) != 1:
-        values /= [1 if output.measure.startswith("p_") else factor for output in latest.outputs]
-    return replace(course, values=values)
+    columns = [then.outputs.index(output) for output in latest.outputs]
+    factor = unit_factor(then.series.returns, latest.series.returns)
+    factors = [1 if output.measure.startswith("p_") else factor for output in latest.outputs]
+    values, served = (each[:, columns] / factors for each in (course.values, course.served))
+    return replace(course, values=values, served=served)
 
 
 def _legs(publication: Publication, issues: Iterable[Issued]) -> Iterator[tuple[Forecaster, _Leg]]:
