@@ -88,6 +88,10 @@ def _findings(results: Mapping[tuple[str, EconomyName], Priced], lead: Priced) -
     if lead.case.name == "news" and ("no_news", lead.economy) in results:
         yield from _news_findings(lead, results["no_news", lead.economy])
     if lead.economy == "learning":
+        yield (
+            "With learning, the premium rests on how likely investors' prior makes very long "
+            "recessions, which the data say little about. Try other values of prior_quarters."
+        )
         accuracy = lead.accuracy()
         effect = ""
         if accuracy.cut_sensitivity is not None:

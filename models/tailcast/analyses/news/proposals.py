@@ -16,7 +16,7 @@ POINTS_FITTED = 2000
 FITTING_STEPS = 8
 
 
-def covariance_root(centred: Floats, weights: Floats, floor: Floats) -> Floats:
+def _covariance_root(centred: Floats, weights: Floats, floor: Floats) -> Floats:
     """The Cholesky factor of a weighted covariance, with `floor` on its diagonal."""
     covariance = (centred * weights) @ centred.T / weights.sum() + np.diag(floor)
     return np.asarray(np.linalg.cholesky(covariance), dtype=np.float64)
@@ -46,7 +46,7 @@ class StudentMixture:
             totals = memberships.sum(axis=1)
             centres = memberships @ points.T / totals[:, None]
             roots = [
-                covariance_root(points - centre[:, None], weights, floor)
+                _covariance_root(points - centre[:, None], weights, floor)
                 for centre, weights in zip(centres, memberships, strict=True)
             ]
             mixture = cls(totals / totals.sum(), centres, np.array(roots))
