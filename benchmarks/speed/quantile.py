@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import tailcast
+from benchmarks.tools.released import RELEASED, released_seconds
 from benchmarks.tools.timing import Comparison, best_time
 from tailcast.analyses.quantile.model import QuantileModel
 from tailcast.data.samples import sample_datasets
@@ -72,9 +73,11 @@ def _dynamic() -> Iterator[Comparison]:
     for case, planned in {
         "Dynamic backtest, 60 months": _backtest(MONTHLY, 60, "2000-01", "symmetric"),
         "Asymmetric backtest, 515 months": _backtest(MONTHLY, 515, "2010-01", "asymmetric"),
-        "Dynamic backtest, 4,950 days": _backtest(DAILY, 4950, "2018-10", "symmetric"),
     }.items():
         yield Comparison(case, MULTISTART, _walk_seconds(planned), _multistart_seconds(planned, 5))
+    daily = _backtest(DAILY, 4950, "2018-10", "symmetric")
+    ours, theirs = _walk_seconds(daily), _multistart_seconds(daily, 5)
+    yield Comparison("Dynamic backtest, 4,950 days", MULTISTART, ours, theirs, 500)
 
 
 def _static() -> Iterator[Comparison]:
@@ -90,21 +93,23 @@ def _static() -> Iterator[Comparison]:
         yield Comparison(case, "R rq.fit.br", _walk_seconds([(model, steps)]), theirs, target)
 
 
-def _threads() -> Comparison:
+def _study() -> Iterator[Comparison]:
     """The paper's study in size, with sixteen lags standing in for its predictors."""
     lags = {f"x{n}": f"lag({list(MONTHLY['predictors'].values())[n % 3]}, {n})" for n in range(16)}
     spec, data = study_spec(target=MONTHLY["target"], predictors=lags), sample_datasets()
     tailcast.run("quantile", spec | {"backtest": None}, data)
     one, two = (
-        best_time(lambda n=threads: tailcast.run("quantile", spec, data, threads=n), 1)
+        best_time(lambda n=threads: tailcast.run("quantile", spec, data, threads=n), 2)
         for threads in (1, 2)
     )
     note = "16 predictors, 11 levels, 432 origins, with GARCH and every table"
-    return Comparison("Whole study, two threads", "one thread", two, one, 1.5, note)
+    released = released_seconds("quantile", spec, data, {"backtest": {"start": "2005-01"}}, 2)
+    yield Comparison("Whole study", RELEASED, one, released, 3, note)
+    yield Comparison("Whole study, two threads", "one thread", two, one, 1.5)
 
 
 def measure() -> Iterator[Comparison]:
     yield from _dynamic()
     if has_quantreg():
         yield from _static()
-    yield _threads()
+    yield from _study()

@@ -104,7 +104,7 @@ def _excess_loss(losses: Floats, level: float, density: float) -> Floats:
 
 def gradient(fit: LevelFit) -> Floats:
     """The fitted quantile's derivatives, rows by coefficients; a free persistence comes last."""
-    from tailcast.analyses.quantile.kernels import filter_columns
+    from tailcast.analyses.quantile.path_kernels import filter_columns
 
     drivers = fit.columns
     if fit.persistence is not None and not fit.at_bound:
@@ -186,7 +186,7 @@ def column_p_value(fit: LevelFit, column: int, density: float) -> float:
 
 def persistence_p_value(fit: LevelFit) -> float:
     """Test for no persistence: would any regressor's smoothed past improve the static model?"""
-    from tailcast.analyses.quantile.kernels import filter_columns
+    from tailcast.analyses.quantile.path_kernels import filter_columns
 
     regressors = fit.columns[1:] - fit.columns[1:].mean(axis=1, keepdims=True)
     p_values = [

@@ -78,8 +78,8 @@ class QuantileModel(Forecaster):
 
     def fit_seconds(self, rows: float) -> float:
         terms = 1 + len(self.design.names)
-        solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.015
-        return len(self.outputs) * solves * (1e-5 + 1.2e-8 * rows * terms**2)
+        solves = (1 + RESTARTS * (self.initial == "iterated")) if self.dynamic else 0.03
+        return len(self.outputs) * solves * (1e-5 + 6e-9 * rows * terms**2)
 
     def _fit_all(self, starts: Ints, stops: Ints) -> tuple[_Fits, Ints]:
         """Every window's fit, and the solver's statuses."""
@@ -118,7 +118,7 @@ class QuantileModel(Forecaster):
 
     def path(self, state: State, start: int, rows: Ints) -> Floats:
         """Ascending `rows` by levels, unsorted, with the recursion run from row `start`."""
-        from tailcast.analyses.quantile.kernels import quantiles_at
+        from tailcast.analyses.quantile.path_kernels import quantiles_at
 
         fits = _Fits(*(np.array([state[name]]) for name in _Fits._fields))
         return quantiles_at(self.columns(), *fits, np.array([start]), np.zeros_like(rows), rows)
@@ -134,7 +134,7 @@ class QuantileModel(Forecaster):
         return coherent_quantiles(raw_values, steps.held(own), levels)
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
-        from tailcast.analyses.quantile.kernels import quantiles_at
+        from tailcast.analyses.quantile.path_kernels import quantiles_at
 
         refits = steps.refits()
         starts, windows = steps.starts[refits], np.searchsorted(steps.stops[refits], steps.stops)

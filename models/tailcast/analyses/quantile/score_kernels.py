@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailcast.analyses.quantile.kernels import filter_columns
+from tailcast.analyses.quantile.path_kernels import filter_columns
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.quantiles.kernels import standard_window, standardise
 from tailcast.numerics.quantiles.vertex_kernels import add_multiple, dot, inner_kernel, outer_kernel

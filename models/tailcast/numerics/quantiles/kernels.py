@@ -9,7 +9,6 @@ from tailcast.numerics.quantiles.vertex_kernels import (
     descent_rate,
     dot,
     inner_kernel,
-    invert_basis,
     minimise,
     outer_kernel,
     pose,
@@ -64,6 +63,35 @@ def _sort_rows(basis: Ints) -> None:
 
 
 @inner_kernel
+def minimise_from_guess(
+    columns: Floats, guess: Ints, start: int, basis: Ints, work: Workspace
+) -> bool:
+    """As `minimise`, but it first tries `guess`, another window's basis, and then updates that.
+
+    A guess numbers its rows from 0 where the window numbers them from `start`. Its outcome is kept
+    only where `basis` must lead there too, and the vertex is computed afresh with its rows in
+    order, so no bit depends on the guess.
+    """
+    p, n, trial = len(basis), len(work.residuals), work.trial
+    found = is_fresh = False
+    if guess[0] >= 0:
+        for k in range(p):
+            row = guess[k] - start
+            trial[k] = FREE if guess[k] < 0 else row if 0 <= row < n else row % n
+        found = is_fresh = minimise(columns, trial, work) and _clearly_unique(trial, work)
+    if found:
+        for k in range(p):
+            basis[k] = trial[k]
+            is_fresh &= trial[k] + start == guess[k]
+    elif not minimise(columns, basis, work):
+        return False
+    _sort_rows(basis)
+    for k in range(p):
+        guess[k] = basis[k] + start if basis[k] >= 0 else FREE
+    return is_fresh or minimise(columns, basis, work)
+
+
+@inner_kernel
 def restore_units(
     target: Floats, scale: float, units: Floats, basis: Ints, inverse: Floats, out: Floats
 ) -> int:
@@ -100,32 +128,22 @@ def fit_windows(
     """Coefficients (windows, levels, columns) and statuses (windows, levels).
 
     With `intercept`, the first column is all ones. A status is `UNFINISHED` or as `restore_units`
-    returns it. Each window starts from the last one's basis, but keeps the outcome only where a
-    cold start must reach it too, so no bit depends on which windows came before.
+    returns it. No bit depends on which windows came before.
     """
     p = len(source)
     coefficients = np.empty((len(starts), len(levels), p))
     statuses = np.empty((len(starts), len(levels)), np.int64)
-    bases = np.empty((len(levels), p), np.int64)
+    guesses, basis = np.full((len(levels), p), FREE), np.empty(p, np.int64)
     for w in range(len(starts)):
         n = stops[w] - starts[w]
         columns, units = standard_window(source, intercept, starts[w], stops[w])
         scaled, work = np.empty(n), workspace(p, n)
         _, scale = standardise(target[starts[w] : stops[w]], np.bool_(False), scaled)
         for a in range(len(levels)):
-            basis = bases[a]
             pose(scaled, levels[a], work)
-            done = False
-            if w > 0:
-                for k in range(p):
-                    row = basis[k] + starts[w - 1] - starts[w]
-                    basis[k] = row % n if basis[k] >= 0 else FREE
-                done = minimise(columns, basis, work) and _clearly_unique(basis, work)
-            if not done:
-                basis[:] = FREE
-                done = minimise(columns, basis, work)
-            _sort_rows(basis)
-            done &= invert_basis(columns, basis, work.matrix, work.inverse)
+            for k in range(p):
+                basis[k] = FREE
+            done = minimise_from_guess(columns, guesses[a], starts[w], basis, work)
             left_out = restore_units(scaled, scale, units, basis, work.inverse, coefficients[w, a])
             statuses[w, a] = left_out if done else UNFINISHED
     return coefficients, statuses

@@ -48,19 +48,26 @@ class Workspace(NamedTuple):
     flag_words: NDArray[np.uint64]
     """The same memory as `flags`, to skip eight at a time."""
     weights: Floats
+    gradient: Floats
+    """Each column's product with the duals of the rows outside the basis."""
+    loss: Floats
+    """One number: the targets' product with the duals, which at the best vertex is its loss."""
     matrix: Floats
     inverse: Floats
     prices: Floats
+    trial: Ints
+    """A spare basis."""
 
 
 @outer_kernel
 def workspace(width: int | np.int64, rows: int) -> Workspace:
     """Scratch arrays for solves with `width` columns and up to `rows` rows."""
-    long, short = np.empty((6, rows)), np.empty((2, width))
+    long, short = np.empty((6, rows)), np.empty((3, width))
     square, words = np.empty((2, width, width)), np.zeros(rows // 8 + 1, np.uint64)
     return Workspace(
         long[0], long[1], long[2], long[3], long[4], long[5], np.empty(rows + 8, np.int64),
-        words.view(np.uint8), words, short[0], square[0], square[1], short[1],
+        words.view(np.uint8), words, short[0], short[1], np.empty(1), square[0], square[1],
+        short[2], np.empty(width, np.int64),
     )  # fmt: skip
 
 
@@ -81,28 +88,25 @@ def add_multiple(total: Floats, weight: float, values: Floats) -> None:
 
 
 @inlined_kernel
-def _combine(columns: Floats, weights: Floats, total: Floats) -> None:
-    """Write the weighted sum of the columns. The usual three take a single pass."""
+def _first_three(columns: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, float, float]:
+    """The usual three columns take a single pass. Any that is missing has a weight of 0."""
     p = len(weights)
-    first, second, third = columns[0], columns[min(1, p - 1)], columns[min(2, p - 1)]
-    a, b, c = weights[0], weights[1] if p > 1 else 0.0, weights[2] if p > 2 else 0.0
-    for i in range(len(total)):
-        total[i] = a * first[i] + b * second[i] + c * third[i]
-    for j in range(3, p):
-        add_multiple(total, weights[j], columns[j])
+    second, third = weights[1] if p > 1 else 0.0, weights[2] if p > 2 else 0.0
+    return columns[0], columns[min(1, p - 1)], columns[min(2, p - 1)], second, third
 
 
 @inlined_kernel
-def _project(columns: Floats, values: Floats, products: Floats) -> None:
-    """Write each column's product with `values`. The usual three take a single pass."""
-    p = len(products)
-    first, second, third = columns[0], columns[min(1, p - 1)], columns[min(2, p - 1)]
-    a = b = c = 0.0
-    for i in range(len(values)):
-        a, b, c = a + first[i] * values[i], b + second[i] * values[i], c + third[i] * values[i]
-    products[min(2, p - 1)], products[min(1, p - 1)], products[0] = c, b, a
-    for j in range(3, p):
-        products[j] = dot(columns[j], values)
+def _combine(columns: Floats, weights: Floats, total: Floats) -> float:
+    """Write the weighted sum of the columns, and return its sum of squares."""
+    first, second, third, b, c = _first_three(columns, weights)
+    a, squares = weights[0], 0.0
+    for i in range(len(total)):
+        value = a * first[i] + b * second[i] + c * third[i]
+        total[i] = value
+        squares += value * value
+    for j in range(3, len(weights)):
+        add_multiple(total, weights[j], columns[j])
+    return squares if len(weights) <= 3 else dot(total, total)
 
 
 @inner_kernel
@@ -118,8 +122,8 @@ def pose(target: Floats, level: float, work: Workspace) -> None:
         row_levels[i] = level * (1 - (1 - level) * lowering)
 
 
-@inner_kernel
-def invert_basis(columns: Floats, basis: Ints, matrix: Floats, inverse: Floats) -> bool:
+@inlined_kernel
+def _invert_basis(columns: Floats, basis: Ints, matrix: Floats, inverse: Floats) -> bool:
     """Gauss-Jordan with row swaps. False if the basis is as good as singular."""
     p = len(basis)
     for k in range(p):
@@ -159,22 +163,22 @@ def vertex_coefficient(column: int, target: Floats, basis: Ints, inverse: Floats
 
 
 @inlined_kernel
-def _price(columns: Floats, basis: Ints, work: Workspace) -> None:
-    """Set the duals, and each slot's price: the loss saved on other rows as its fit rises by 1."""
-    residuals, duals, row_levels, prices = work.residuals, work.duals, work.row_levels, work.prices
-    for i in range(len(duals)):
-        duals[i] = row_levels[i] - (1.0 if residuals[i] < 0 else 0.0)
-    for k in range(len(basis)):
-        prices[k] = 0.0
-        if basis[k] >= 0:
-            residuals[basis[k]] = duals[basis[k]] = 0.0
-    _project(columns, duals, work.weights)
-    for j in range(len(basis)):
-        for k in range(len(basis)):
-            prices[k] += work.weights[j] * work.inverse[j, k]
-    for k in range(len(basis)):
-        if basis[k] >= 0:
-            duals[basis[k]] = -prices[k]
+def _set_dual(columns: Floats, row: int | np.uint64, dual: float, work: Workspace) -> None:
+    at = np.uint64(row)
+    change, work.duals[at] = dual - work.duals[at], dual
+    work.loss[0] += change * work.response[at]
+    for j in range(len(columns)):
+        work.gradient[j] += change * columns[j, at]
+
+
+@inlined_kernel
+def _price(p: int, work: Workspace) -> None:
+    """Set each slot's price: the loss saved on other rows as its fit rises by 1."""
+    for k in range(p):
+        price = 0.0
+        for j in range(p):
+            price += work.gradient[j] * work.inverse[j, k]
+        work.prices[k] = price
 
 
 @inlined_kernel
@@ -199,8 +203,8 @@ def _rows_within(reach: float, work: Workspace) -> int:
 
 
 @inlined_kernel
-def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
-    """The row at whose change of sign the loss stops falling, or -1.
+def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> tuple[int, int]:
+    """The row at whose change of sign the loss stops falling, or -1, and the count of candidates.
 
     It is a weighted quantile of the distances to each change of sign. Most rows are far away, so
     a reach is widened until it holds enough weight, and only the rows within it are ordered.
@@ -222,7 +226,7 @@ def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
         high -= 1
         middle = (low + high) // 2
         row, distance = rows[middle], distances[middle]
-        rows[middle], distances[middle] = rows[high], distances[high]
+        rows[middle], distances[middle], rows[high] = rows[high], distances[high], row
         nearer, weight = low, 0.0
         for k in range(low, high):
             other, other_distance = rows[k], distances[k]
@@ -237,7 +241,7 @@ def _lowest_on_edge(descent: float, edge_size: float, work: Workspace) -> int:
             if descent < 0:
                 break
             low = nearer
-    return row
+    return row, count
 
 
 @inlined_kernel
@@ -248,22 +252,28 @@ def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
     descent = descent_rate(slot, basis, work) if basis[slot] >= 0 else abs(work.prices[slot])
     for j in range(p):
         work.weights[j] = sign * inverse[j, slot]
-    _combine(columns, work.weights, edge)
-    size = dot(edge, edge)
+    size = _combine(columns, work.weights, edge)
     if basis[slot] < 0 and size <= 1e-18 * dot(columns[slot], columns[slot]):
         basis[slot] = DEPENDENT
         return True
     for k in range(p):
         if basis[k] >= 0:
             edge[basis[k]] = 0.0
-    row = _lowest_on_edge(descent, size, work)
+    row, candidates = _lowest_on_edge(descent, size, work)
     if row < 0:
         return False
     pivot, distance = sign * edge[row], work.residuals[row] / edge[row]
-    if basis[slot] >= 0:
-        edge[basis[slot]] = sign
-    add_multiple(work.residuals, -distance, edge)
-    basis[slot] = row
+    leaving, residuals = basis[slot], work.residuals
+    add_multiple(residuals, -distance, edge)
+    for k in range(candidates):
+        other = np.uint64(work.candidates[k])
+        if (residuals[other] < 0) != (work.duals[other] < 0):
+            _set_dual(columns, other, work.row_levels[other] - (residuals[other] < 0), work)
+    if leaving >= 0:
+        residuals[leaving] = -distance * sign
+        _set_dual(columns, leaving, work.row_levels[leaving] - (residuals[leaving] < 0), work)
+    basis[slot], residuals[row] = row, 0.0
+    _set_dual(columns, row, 0.0, work)
     for k in range(p):
         if k != slot:
             share = 0.0
@@ -279,17 +289,40 @@ def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
 @inlined_kernel
 def _enter(columns: Floats, basis: Ints, work: Workspace) -> None:
     """Compute the vertex of `basis` afresh, or the origin's if that basis is singular."""
-    while not invert_basis(columns, basis, work.matrix, work.inverse):
+    p, weights, gradient = len(basis), work.weights, work.gradient
+    while not _invert_basis(columns, basis, work.matrix, work.inverse):
         basis[:] = FREE
-    for j in range(len(basis)):
-        work.weights[j] = -vertex_coefficient(j, work.response, basis, work.inverse)
-    _combine(columns, work.weights, work.residuals)
-    add_multiple(work.residuals, 1.0, work.response)
+    for j in range(p):
+        weights[j] = -vertex_coefficient(j, work.response, basis, work.inverse)
+    rest, residuals, duals, row_levels = work.response, work.residuals, work.duals, work.row_levels
+    if p > 3:
+        for i in range(len(rest)):
+            work.edge[i] = rest[i] + weights[3] * columns[3, i]
+        rest = work.edge
+        for j in range(4, p):
+            add_multiple(rest, weights[j], columns[j])
+    first, second, third, b, c = _first_three(columns, weights)
+    a, response = weights[0], work.response
+    on_first = on_second = on_third = on_response = 0.0
+    for i in range(len(residuals)):
+        x, y, z, target = first[i], second[i], third[i], response[i]
+        residual = rest[i] + a * x + b * y + c * z
+        dual = row_levels[i] - (1.0 if residual < 0 else 0.0)
+        residuals[i], duals[i] = residual, dual
+        on_first, on_second = on_first + dual * x, on_second + dual * y
+        on_third, on_response = on_third + dual * z, on_response + dual * target
+    work.loss[0] = on_response
+    gradient[min(2, p - 1)], gradient[min(1, p - 1)], gradient[0] = on_third, on_second, on_first
+    for j in range(3, p):
+        gradient[j] = dot(columns[j], duals)
+    for row in basis:
+        if row >= 0:
+            residuals[row] = 0.0
+            _set_dual(columns, row, 0.0, work)
 
 
-@inner_kernel
-def minimise(columns: Floats, basis: Ints, work: Workspace) -> bool:
-    """Move `basis` to the best vertex and leave that in `work`. False if it was not reached."""
+@inlined_kernel
+def _descend(columns: Floats, basis: Ints, work: Workspace) -> bool:
     p = len(basis)
     for k in range(p):
         basis[k] = max(basis[k], FREE)
@@ -298,7 +331,7 @@ def minimise(columns: Floats, basis: Ints, work: Workspace) -> bool:
         # Rounding can make a level edge look downhill both ways, so patience runs out slowly.
         negligible = 1e-12 * (1 + inversion) ** 2
         for _ in range(_STEPS_PER_INVERSION):
-            _price(columns, basis, work)
+            _price(p, work)
             slot, steepest = -1, negligible
             for k in range(p):
                 if basis[k] == FREE:
@@ -307,7 +340,19 @@ def minimise(columns: Floats, basis: Ints, work: Workspace) -> bool:
                 if basis[k] >= 0 and descent_rate(k, basis, work) > steepest:
                     slot, steepest = k, descent_rate(k, basis, work)
             if slot < 0:
+                for k in range(p):
+                    if basis[k] >= 0:
+                        _set_dual(columns, basis[k], -work.prices[k], work)
                 return True
             if not _exchange(columns, basis, slot, work):
                 return False
     return False
+
+
+@inner_kernel
+def minimise(columns: Floats, basis: Ints, work: Workspace) -> bool:
+    """Move `basis` to the best vertex and leave that in `work`. False if it was not reached."""
+    if len(basis) == 3 and len(columns) == 3:
+        # The same code, but the compiler unrolls its short loops once it knows their length.
+        return _descend(columns, basis, work)
+    return _descend(columns, basis, work)
