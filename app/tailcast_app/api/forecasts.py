@@ -88,9 +88,9 @@ def get_track_record(
     with database().read() as session:
         model = saved_models.get(session, name)
     series, kinds = request.query_params.getlist("series"), {*kind} - {"first"}
-    parts = record_views.track_record_parts(model, view, series, parse_as_of(as_of))
-    pages = (rows[rows["kind"].isin(kinds)] if kinds else rows for rows in parts)
-    return paged_reply(pages, request.query_params, {"as_of", "kind"})
+    rows = record_views.whole_track_record(model, view, series, parse_as_of(as_of))
+    rows = rows[rows["kind"].isin(kinds)] if kinds else rows
+    return table_reply(rows, request.query_params, {"as_of", "kind"})
 
 
 @router.get("/changes", **TABLE_ROUTE)

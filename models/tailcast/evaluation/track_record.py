@@ -15,6 +15,8 @@ from tailcast.evaluation.shortfall import shortfall_test
 from tailcast.evaluation.zones import Zone, quantile_zone
 from tailcast.forecasting.measures import DRAWDOWN
 
+_APART = ["version", "kind", "late", "unit"]
+
 
 class TrackRecordRow(NamedTuple):
     """One output's scores. `n` of its forecasts have an outcome, and the rest are `pending`."""
@@ -68,11 +70,14 @@ def _score(
     return row
 
 
+def in_record_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """The newest version first, and within one the live rows."""
+    return rows.sort_values(_APART, ascending=[False, False, True, True], kind="stable")
+
+
 def track_record_table(record: pd.DataFrame) -> pd.DataFrame:
     """One row per version, kind, lateness, unit, method and output."""
-    apart = ["version", "kind", "late", "unit"]
-    ordered = record.sort_values(apart, ascending=[False, False, True, True], kind="stable")
-    groups: Iterable[tuple[Any, pd.DataFrame]] = ordered.groupby(apart, sort=False)
+    groups: Iterable[tuple[Any, pd.DataFrame]] = in_record_order(record).groupby(_APART, sort=False)
     books = ((key, Scorebook(pair_rows(group), Draws(0))) for key, group in groups)
     rows = (
         _score(version, kind, late, unit, issued, book)

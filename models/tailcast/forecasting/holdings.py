@@ -164,12 +164,22 @@ def is_interest(returns: pd.Series, unit: Unit) -> bool:
     return bool(np.nanquantile(values, 0.95) * year < _MOST_INTEREST * UNIT_SCALES[unit])
 
 
+def unlikely_interest(returns: pd.Series, unit: Unit) -> str | None:
+    """What it would earn, if it is cash whose rate fits the other unit as well as this."""
+    if not is_interest(returns, unit):
+        return None
+    rate = returns.mean() * PERIODS_PER_YEAR[frequency_of(returns.index)] / UNIT_SCALES[unit]
+    is_unlikely = 0 < rate < 0.001 if unit == "percent" else rate > 0.1
+    return f"{rate:.2%} a year" if is_unlikely else None
+
+
 def can_take(returns: pd.Series, unit: Unit) -> bool:
     """Whether it fits that unit and shows none of its own, as with cash and a new fund."""
     sizes = np.abs(returns.to_numpy(np.float64)) / UNIT_SCALES[unit]
     if 0 < len(sizes := sizes[~np.isnan(sizes)]) < _SHOWS_UNIT:
         least, most = _USUAL_SIZES
-        if sizes.max() < most and (len(sizes) < 3 or sizes.max() > least):
+        # Decimals that are taken for percent look like a fund that hardly moves.
+        if sizes.max() < most and (len(sizes) < 3 or np.median(sizes) > least):
             return True
     return is_interest(returns, unit)
 

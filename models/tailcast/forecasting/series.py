@@ -23,7 +23,7 @@ from tailcast.data.names import listing
 from tailcast.data.returns import Verdict, judge
 from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.errors import InputError
-from tailcast.forecasting.holdings import Holdings, can_take, read_holdings
+from tailcast.forecasting.holdings import Holdings, can_take, read_holdings, unlikely_interest
 from tailcast.forecasting.measures import DRAWDOWN, FALL_MEASURES, RETURN_MEASURES
 from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.compounding import trailing_falls, trailing_returns
@@ -125,6 +125,11 @@ def _shared_verdict(spec: ForecastSpec, parts: Mapping[str, pd.Series]) -> Verdi
     for source, returns in sorted(parts.items(), key=lambda part: can_take(part[1], "percent")):
         unit: Unit = next(iter(by_unit)) if by_unit else "amount"
         if unit != "amount" and not returns.attrs.get("unit") and can_take(returns, unit):
+            if not spec.unit and (rate := unlikely_interest(returns, unit)):
+                remark = (
+                    f"holds {source}, which earns {rate} in the other holdings' unit, {unit}. "
+                    "Rescale it if it is in another, or else state the unit."
+                )
             continue
         verdict = _judged(spec, Target(source), returns, {returns.attrs.get("unit")})
         verdict.require(source, relied_on=True)

@@ -146,6 +146,8 @@ def test_a_column_of_the_weights_total_is_left_out_and_a_holding_so_named_is_ref
     for total in ("portfolio", "total"):
         result = run(REBALANCED.assign(**{total: 1.0}), FUNDS.assign(**{total: FUNDS["d"]}))
         np.testing.assert_allclose(values(result), values(run(AFTER)))
+    with_cash = run(dated(m2015_06={"a": 0.6, "b": 0.35, "portfolio": 1.0}))
+    np.testing.assert_allclose(values(with_cash), values(run({"a": 0.6, "b": 0.35})))
     for weight in (0.3, 0.5):
         with pytest.raises(InputError, match="not the total of the others"):
             run(dated(m2015_06={"a": 1 - weight, "portfolio": weight}))
@@ -283,3 +285,17 @@ def test_weights_in_a_file_are_held_from_their_own_months(tmp_path, dates, rows)
 def test_weights_that_are_quarterly_data_are_named_as_such():
     weights = pd.DataFrame([BEFORE, AFTER], pd.PeriodIndex(["2018Q1", "2018Q2"], freq="Q"))
     assert "end of its calendar quarter" in run(weights).warnings[0]
+
+
+def test_a_new_fund_or_cash_in_another_unit_does_not_pass_unremarked():
+    new = pd.Series([0.03, -0.12, 0.02, 0.04, -0.01], FUNDS.index[-5:])
+    with pytest.raises(InputError, match=r"different units.*holdings\.b in decimal"):
+        run(BEFORE, (100 * FUNDS).assign(b=new))
+    assert "earns 0.04% a year" in " ".join(run(BEFORE, (100 * FUNDS).assign(b=0.003)).warnings)
+    assert "earns 12.00% a year" in " ".join(run(BEFORE, FUNDS.assign(b=0.01)).warnings)
+
+
+def test_quarterly_data_that_happen_to_add_up_to_under_one_stay_quarterly():
+    ends = pd.date_range("2015-03-31", periods=12, freq="QE")
+    ratios = pd.DataFrame({"ret": 0.02, "book_to_market": np.linspace(0.65, 0.8, 12)}, ends)
+    assert tailcast.read(ratios).frequency == "quarterly"

@@ -15,7 +15,7 @@ from tailcast.engine.scoring import scorers
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.scorebook import Scorebook
-from tailcast.evaluation.track_record import track_record_table
+from tailcast.evaluation.track_record import in_record_order, track_record_table
 from tailcast_store import clock, issues, record, results, saved_models
 from tailcast_store.database import Session, database
 from tailcast_store.errors import NotFoundError
@@ -138,18 +138,19 @@ def _to_score(pages: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat((page.drop(columns=_UNSCORED) for page in pages), ignore_index=True)
 
 
-def track_record_parts(
+def whole_track_record(
     model: SavedModel, view: issues.View, series: Collection[str], as_of: dt.datetime | None
-) -> Iterator[pd.DataFrame]:
-    """`track_record` of those series, or else of all, a few at a time so that a book's fits."""
+) -> pd.DataFrame:
+    """Of those series, or else of all. A few are read at a time, which bounds the memory."""
     if not series:
         with database().read() as session:
             issued = record.issues_wanted(session, model, Wanted(view=view), as_of)
         series = issued["series"].unique().to_pylist()
-    names = list(dict.fromkeys(series))
+    names, parts = list(dict.fromkeys(series)), []
     for first in range(0, max(len(names), 1), _SERIES_AT_A_TIME):
         wanted = Wanted(view=view, among={"series": names[first : first + _SERIES_AT_A_TIME]})
-        yield track_record(_to_score(issued_pages(model, wanted, as_of)))
+        parts.append(track_record(_to_score(issued_pages(model, wanted, as_of))))
+    return in_record_order(pd.concat(parts, ignore_index=True))
 
 
 def _of_its_version(run: Job, wanted: Wanted) -> Wanted:

@@ -285,4 +285,8 @@ def _is_total(weights: pd.DataFrame, column: str) -> bool:
     others = others.loc[own.index]
     adds_up = (own - others.sum(axis=1)).abs() <= 0.02 * others.abs().sum(axis=1)
     # A holding that is half of the capital equals the rest too.
-    return bool(adds_up.all() and not own.isin([0.5, 50]).all())
+    is_sum = adds_up.all() and not own.isin([0.5, 50]).all()
+    # Beside weights that leave out cash, it is the capital.
+    return bool(
+        is_sum or (own.isin([1, 100]).all() and others.sum(axis=1).between(own / 2, own).all())
+    )

@@ -87,6 +87,9 @@ def are_rebalances(dates: Dates, values: Floats) -> bool:
     # Much that is quarterly comes to between 50 and 100.
     capitals = (1,) if spacing in _SPACINGS["quarterly"] else (1, 100)
     leaves_cash = any(((net >= 0.5 * one) & (net <= 1.01 * one)).all() for one in capitals)
+    # That is a weak sign, and on quarter ends weights are held rightly as quarterly data too.
+    months = days.astype("M8[D]").astype("M8[M]").astype(np.int64)
+    leaves_cash &= not (spacing in _SPACINGS["quarterly"] and (months % 3 == 2).all())
     return bool(np.isfinite(values).sum() > len(days) and gross.all() and (is_whole or leaves_cash))
 
 
