@@ -14,16 +14,43 @@ Singles = NDArray[np.float32]
 AUTOMATIC, NO_CORRECTION = -1, -2
 """Values of `lags` that ask for the lag rule, and for plain OLS standard errors."""
 
-vectorised = kernel_with(fastmath={"reassoc", "contract"})
+vectorised = kernel_with(fastmath={"reassoc", "contract"}, forceinline=True)
+
+_RULE_LAGS = 12
 
 
 @vectorised
-def _dot(left: Singles, right: Singles, lag: int) -> np.float32:
+def _dot(left: Singles, right: Singles) -> np.float32:
     total = np.float32(0)
-    for t in range(len(left) - lag):
-        # An unsigned index has no wraparound check, so the loop uses vector instructions.
-        total += left[t] * right[np.uint64(t + lag)]
+    for t in range(len(left)):
+        total += left[t] * right[t]
     return total
+
+
+@vectorised
+def _add_scaled(values: Singles, factor: float, others: Singles, out: Singles) -> None:
+    single = np.float32(factor)
+    for t in range(len(values)):
+        out[t] = values[t] + single * others[t]
+
+
+@vectorised
+def _accumulate(paths: Singles, persistences: Floats) -> Singles:
+    """Adds to each value its path's persistence times the result before it, in place.
+
+    Four paths advance together, since one alone would wait on each of its steps.
+    """
+    decays, last = persistences.astype(np.float32), len(paths) - 1
+    for i in range(0, len(paths), 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = paths[i], paths[j], paths[k], paths[m]
+        rates = decays[i], decays[j], decays[k], decays[m]
+        w = x = y = z = np.float32(0)
+        for t in range(len(a)):
+            w, x = rates[0] * w + a[t], rates[1] * x + b[t]
+            y, z = rates[2] * y + c[t], rates[3] * z + d[t]
+            a[t], b[t], c[t], d[t] = w, x, y, z
+    return paths
 
 
 @vectorised
@@ -34,32 +61,33 @@ def noisy_autoregressions(shocks: Singles, persistence: float, signal_share: flo
     """
     length = shocks.shape[1]
     scales, gains = np.empty(length, np.float32), np.empty(length, np.float32)
-    unknown = signal_share
+    unknown, settled, scale, gain = signal_share, False, 0.0, 0.0
     for t in range(length):
-        scale = np.sqrt(unknown + 1 - signal_share)
-        gain = persistence * unknown / scale
+        if not settled:
+            scale = np.sqrt(unknown + 1 - signal_share)
+            gain = persistence * unknown / scale
+            following = persistence**2 * (unknown - signal_share) + signal_share - gain**2
+            unknown, settled = following, abs(following - unknown) <= 1e-12 * unknown
         scales[t], gains[t] = scale, gain
-        unknown = persistence**2 * (unknown - signal_share) + signal_share - gain**2
-    paths, decay = np.empty_like(shocks), np.float32(persistence)
+    paths = np.empty_like(shocks)
     for path in range(len(shocks)):
-        expected = np.float32(0)
+        paths[path, 0] = 0
+        for t in range(length - 1):
+            paths[path, t + 1] = gains[t] * shocks[path, t]
+    _accumulate(paths, np.full(len(paths), persistence))
+    for path in range(len(shocks)):
         for t in range(length):
-            paths[path, t] = expected + scales[t] * shocks[path, t]
-            push = gains[t] * shocks[path, t]
-            expected = decay * expected + push
+            paths[path, t] += scales[t] * shocks[path, t]
     return paths
 
 
 @vectorised
 def autoregressions(shocks: Singles, persistences: Floats) -> Singles:
     """Stationary AR(1) paths, each with its own persistence."""
-    paths = np.empty_like(shocks)
-    for path in range(len(shocks)):
-        decay = np.float32(persistences[path])
-        level = paths[path, 0] = np.float32(shocks[path, 0] / np.sqrt(1 - persistences[path] ** 2))
-        for t in range(1, shocks.shape[1]):
-            level = paths[path, t] = decay * level + shocks[path, t]
-    return paths
+    paths = shocks.copy()
+    for path in range(len(paths)):
+        paths[path, 0] /= np.sqrt(1 - persistences[path] ** 2)
+    return _accumulate(paths, persistences)
 
 
 @kernel
@@ -86,26 +114,42 @@ def standardise(paths: Singles) -> Singles:
         mean = total / np.float32(len(path))
         for t in range(len(path)):
             path[t] -= mean
-        scale = np.float32(1) / np.sqrt(_dot(path, path, 0))
+        scale = np.float32(1) / np.sqrt(_dot(path, path))
         for t in range(len(path)):
             path[t] *= scale
     return paths
 
 
 @vectorised
-def _score_variance(residuals: Singles, regressor: Singles, lags: int) -> float:
-    """The Bartlett sum for regressor x residual. It overwrites the residuals."""
-    rows = len(residuals)
-    if lags == AUTOMATIC:
-        cutoff = 2 / np.sqrt(rows) * _dot(residuals, residuals, 0)
-        lags = 12
-        while lags > 0 and abs(_dot(residuals, residuals, lags)) <= cutoff:
-            lags -= 1
-    for t in range(rows):
-        residuals[t] *= regressor[t]
-    total = float(_dot(residuals, residuals, 0))
-    for lag in range(1, lags + 1):
-        total += 2 * (1 - lag / (lags + 1)) * float(_dot(residuals, residuals, lag))
+def _lagged_products(padded: Singles, span: int, lag: int) -> tuple[np.float32, ...]:
+    """The sums of x(t) x(t + k) for the four k from `lag`, which share their reads."""
+    first = second = third = fourth = np.float32(0)
+    later = padded[lag:]
+    for t in range(span):
+        first += padded[t] * later[t]
+        second += padded[t] * later[t + 1]
+        third += padded[t] * later[t + 2]
+        fourth += padded[t] * later[t + 3]
+    return first, second, third, fourth
+
+
+@vectorised
+def _rule_lags(residuals: Singles, span: int, cutoff: float) -> int:
+    for lag in range(_RULE_LAGS - 3, 0, -4):
+        products = _lagged_products(residuals, span, lag)
+        for k in range(3, -1, -1):
+            if abs(products[k]) > cutoff:
+                return lag + k
+    return 0
+
+
+@vectorised
+def _bartlett_sum(scores: Singles, span: int, lags: int) -> float:
+    total = float(_dot(scores[:span], scores))
+    for lag in range(1, lags + 1, 4):
+        products = _lagged_products(scores, span, lag)
+        for k in range(4):
+            total += 2 * max(1 - (lag + k) / (lags + 1), 0.0) * float(products[k])
     return total
 
 
@@ -136,17 +180,21 @@ def search_bank(
     """
     rows, controlled = returns.shape[1], len(controls) > 0
     freedom = rows - 2 - controlled
-    residuals, regressor = np.empty(rows, np.float32), np.empty(rows, np.float32)
+    # Zeros after the rows let every lag's loop run over whole vectors, with no remainder.
+    span = -(-rows // 64) * 64
+    room = np.zeros(span + max(lags, _RULE_LAGS) + 20, np.float32)
+    scores = room[16 - np.int64(room.ctypes.data % 64) // 4 :]
+    cleared = np.empty(rows, np.float32)
     for trial in range(len(returns)):
         path = returns[trial]
         control = controls[trial] if controlled else path
-        total = float(_dot(path, path, 0))
+        total = float(_dot(path, path))
         for search in range(len(first_hits)):
             drawn = (trial + search) % len(bank)
             candidate = bank[drawn]
-            overlap = _dot(candidate, control, 0) if controlled else np.float32(0)
+            overlap = _dot(candidate, control) if controlled else np.float32(0)
             spread = 1 - float(overlap) ** 2
-            slope = float(_dot(candidate, path, 0)) / spread
+            slope = float(_dot(candidate, path)) / spread
             unexplained = max(total - slope**2 * spread, 1e-12)
             best[1, trial] = max(best[1, trial], 1 - unexplained)
             plain_variance = unexplained / freedom / spread
@@ -154,11 +202,17 @@ def search_bank(
             if lags != NO_CORRECTION:
                 if t_ratio * largest_ratio * margin < max(best[0, trial], floor):
                     continue
-                single_slope = np.float32(slope)
+                regressor = candidate
+                if controlled:
+                    regressor = cleared
+                    _add_scaled(candidate, -float(overlap), control, cleared)
+                _add_scaled(path, -slope, regressor, scores)
+                used = lags
+                if lags == AUTOMATIC:
+                    used = _rule_lags(scores, span, 2 / np.sqrt(rows) * unexplained)
                 for t in range(rows):
-                    regressor[t] = candidate[t] - overlap * control[t]
-                    residuals[t] = path[t] - single_slope * regressor[t]
-                variance = _score_variance(residuals, regressor, lags) / spread**2
+                    scores[t] *= regressor[t]
+                variance = _bartlett_sum(scores, span, used) / spread**2
                 ratio = np.sqrt(plain_variance / max(variance, 1e-30))
                 largest_ratio = max(largest_ratio, ratio)
                 t_ratio *= ratio
