@@ -1,6 +1,7 @@
 """Save, list, refit and archive models."""
 
 import datetime as dt
+from functools import cache
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -75,6 +76,8 @@ class SavedModelReply(ModelReply):
 
 def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
     """As it stands now, for the API and the pages alike."""
+    now = clock.now()
+    is_stale = cache(lambda through: saved_models.is_stale(through, now))
     return ModelReply.model_construct(
         name=model.name,
         description=model.description,
@@ -91,16 +94,16 @@ def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
             SeriesReply(
                 series=name,
                 origin=state["origin"],
-                stale=saved_models.is_stale(state["current_through"], clock.now()),
+                stale=is_stale(state["current_through"]),
                 status=state["status"],
                 detail=state["detail"],
             )
             for name, state in model.series.items()
         ],
-        stale=saved_models.is_stale(model.current_through, clock.now()),
+        stale=is_stale(model.current_through),
         waiting_for=[
             WaitingInput(**each._asdict(), expression=each.column)
-            for each in waiting_for(model, clock.now())
+            for each in waiting_for(model, now)
         ],
         waiting_since=model.waiting_since,
         checked_at=model.checked_at,

@@ -61,8 +61,9 @@ class Series:
         return ordinals(self.calendar)
 
     @cached_property
-    def _values(self) -> Floats:
-        return self.returns.to_numpy(np.float64)
+    def _runs(self) -> dict[object, Floats]:
+        """Returns over each horizon that has been asked for, which several methods share."""
+        return {}
 
     @cached_property
     def frequency(self) -> Frequency:
@@ -95,7 +96,9 @@ class Series:
         if self.holdings:
             found = self.holdings.outcomes(origins, periods, horizon, trailing)
         else:
-            found = values_at(rows, trailing(self._values), periods)
+            if (runs := self._runs.get((of_runs, horizon))) is None:
+                runs = self._runs[of_runs, horizon] = trailing(self.returns.to_numpy(np.float64))
+            found = values_at(rows, runs, periods)
         # Rows cannot be counted from a day before the data begin.
         returns = np.where(origins + 1 < rows[0], np.nan, found)
         return np.heaviside(-returns, 0.0) if measure in FALL_MEASURES else returns

@@ -72,6 +72,8 @@ class Attention:
     states: list[Flag] = field(default_factory=list)
     alerts: dict[str | None, list[Flag]] = field(default_factory=lambda: defaultdict(list))
     """By series, and under None those of all."""
+    _ages: dict[tuple[str, bool, int | None], Flag] = field(default_factory=dict)
+    """Most series of a book share one."""
 
     @cached_property
     def _grace(self) -> dict[str | None, int]:
@@ -95,10 +97,15 @@ class Attention:
         """Whether its period has ended and, if so, whether the next data are overdue."""
         return self._freshness(issue.series, current_through(issue))
 
+    def _age(self, series: str, through: str) -> Flag:
+        alike = through, self._has_ended(series), self._grace.get(series)
+        if alike not in self._ages:
+            age = self._freshness(series, through)
+            self._ages[alike] = age if age == ENDED else STALE if age.urgency else Flag("", "")
+        return self._ages[alike]
+
     def _flags(self, series: str | None, through: str | None) -> list[Flag]:
-        age = self._freshness(series, through) if series and through else NO_FORECAST
-        if age not in (ENDED, NO_FORECAST):
-            age = STALE if age.urgency else Flag("", "")
+        age = self._age(series, through) if series and through else NO_FORECAST
         alerts = *self.alerts.get(None, ()), *self.alerts.get(series, ())
         return [flag for flag in dict.fromkeys([*self.states, age, *alerts]) if flag.text]
 

@@ -87,10 +87,12 @@ def _holding_back(
     wanted, short = last_day(origin + 1), {}
     for name, column in sorted(columns_used(need.expression)):
         data = datasets[name]
-        known = periods_of(data.frame[column].dropna())
-        finished = known[ordinals(known) < data.unfinished_from(column)]
-        if len(finished) and (reach := last_day(finished[-1] + data.release_lag(column))) < wanted:
-            short[name, column] = reach
+        periods, is_known = data.frame.index, ~np.isnan(data.frame[column].to_numpy())
+        finished = np.flatnonzero(is_known & (ordinals(periods) < data.unfinished_from(column)))
+        if len(finished):
+            reach = last_day(periods[finished[-1]] + data.release_lag(column))
+            if reach < wanted:
+                short[name, column] = reach
     # One that ended long before the rest, as the first part of a splice does, is not awaited.
     recent = min(last_day(origin), max(short.values(), default=wanted))
     for (name, column), reach in short.items():
@@ -139,17 +141,22 @@ def coverage(
     return entries
 
 
+@lru_cache(maxsize=1024)
+def _days_after(origin: str, expected: str, frequency: Frequency) -> int:
+    ended = saved_models.current_through(origin, frequency)
+    days = (dt.date.fromisoformat(expected) - dt.date.fromisoformat(ended)).days
+    # Years of old data uploaded at once are no habit of the publisher's.
+    return min(max(days, 0), _MOST_PATIENCE * _DAYS_WITHOUT_HISTORY[frequency])
+
+
 def grace_days(model: SavedModel) -> dict[str | None, int]:
     """How long after a period's end its data usually come: by series, and under None for any."""
     frequency, found = model.health.get("frequency", "monthly"), dict[str | None, int]()
     unknown = _DAYS_WITHOUT_HISTORY[frequency]
     for entry in model.health.get("inputs", []):
         if entry["expected_by"]:
-            ended = saved_models.current_through(entry["through"], frequency)
-            expected = max(entry["expected_by"].values())
-            days = (dt.date.fromisoformat(expected) - dt.date.fromisoformat(ended)).days
-            # Years of old data uploaded at once are no habit of the publisher's.
-            owner, days = series_of(entry["field"]), min(max(days, 0), _MOST_PATIENCE * unknown)
+            days = _days_after(entry["through"], max(entry["expected_by"].values()), frequency)
+            owner = series_of(entry["field"])
             found[owner] = max(days, found.get(owner, 0))
     shared = found.get(None, 0)
     own = {name: max(days, shared) for name, days in found.items()}
