@@ -12,17 +12,10 @@ import tailcast
 from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
 from testbed.service import Deployment, ok
-from tests.pages.browser import Visitor, chromium
 from tests.pages.keys import change_keys
 
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)><b>bold</b>"
 MARKET = simulated_market()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -39,14 +32,6 @@ def tracked(site):
     site.client.save_model("tracked", spec, description=f"=1+1 {SCRIPT}")
     site.client.upload("tracked", MARKET)
     return site.client.settle("tracked")
-
-
-@pytest.fixture
-def visitor(browser, site):
-    visitor = Visitor(browser, site.url)
-    yield visitor
-    visitor.context.close()
-    assert visitor.faults == []
 
 
 def choose_file(visitor, name, text):

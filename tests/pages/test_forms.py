@@ -13,7 +13,7 @@ from tailcast_store import keys
 from testbed.markets import simulated_market, small_spec
 from testbed.service import Deployment, ok, refusal
 from tests.pages.access import serious_findings
-from tests.pages.browser import PHONE, Visitor, chromium
+from tests.pages.browser import PHONE, Visitor
 from tests.pages.keys import change_keys
 from tests.support.publishers import Publishers
 
@@ -33,12 +33,6 @@ def prices(returns):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def site(shared_deployment):
     return shared_deployment(None)
 
@@ -46,14 +40,6 @@ def site(shared_deployment):
 @pytest.fixture
 def client(site):
     return site.client
-
-
-@pytest.fixture
-def visitor(browser, site):
-    visitor = Visitor(browser, site.url)
-    yield visitor
-    visitor.context.close()
-    assert visitor.faults == []
 
 
 def choose(visitor, filename, table):

@@ -18,7 +18,7 @@ from tailcast_workers.operations.attention import attention
 from testbed.reading import as_percent, visible
 from testbed.service import Deployment, ok
 from tests.pages.access import serious_findings, unreached_by_tab
-from tests.pages.browser import PHONE, Visitor, chromium
+from tests.pages.browser import PHONE, Visitor
 from tests.pages.keys import change_keys
 
 LONG = "birch_credit_opportunities_offshore_feeder_fund_class_b_usd"
@@ -70,12 +70,6 @@ MODELS = {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def house(browser, shared_deployment):
     """A book, a portfolio and a model of a quarter, after a month in which `cedar` breached."""
     site = shared_deployment(None)
@@ -89,12 +83,9 @@ def house(browser, shared_deployment):
     return site
 
 
-@pytest.fixture
-def visitor(browser, house):
-    visitor = Visitor(browser, house.url)
-    yield visitor
-    visitor.context.close()
-    assert visitor.faults == []
+@pytest.fixture(scope="module")
+def site(house):
+    return house
 
 
 def read(visitor, selector="main"):
