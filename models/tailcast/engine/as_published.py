@@ -31,7 +31,7 @@ class _Leg(NamedTuple):
     issued: Issued
 
 
-def _starts(latest: Design, then: Design, rows: int) -> bool:
+def _begins_with(latest: Design, then: Design, rows: int) -> bool:
     """Whether all that is read for forecasts up to that row is the same."""
     pairs = (
         (latest.target[:rows], then.target[:rows]),
@@ -48,7 +48,7 @@ def _is_unrevised(spec: ForecastSpec, latest: Forecaster, leg: _Leg) -> bool:
     is_own_revised = not spec.target_of(then.series.name).fields.isdisjoint(revised)
     if is_own_revised or (revised and not latest.reads_only_its_design):
         return False
-    return _starts(latest.design, then.design, int(leg.steps.rows[-1]))
+    return _begins_with(latest.design, then.design, int(leg.steps.rows[-1]))
 
 
 def _dated(course: Course, issued: Issued) -> Course:
@@ -125,9 +125,8 @@ def walk_as_published(publication: Publication, walk: Walk, execution: Execution
                 )
             else:
                 legs[latest] += [leg._replace(steps=s) for s in pieces_of(*leg[:2])]
-        for latest, courses in zip(
-            legs, _walk_legs(legs, execution.part(done, share)), strict=True
-        ):
+        walked = _walk_legs(legs, execution.part(done, share))
+        for latest, courses in zip(legs, walked, strict=True):
             parts[latest] += courses
         execution.progress(done := share)
     joined = {}

@@ -57,7 +57,7 @@ def _last_origin(forecaster: Forecaster) -> int:
     return int(ordinals(forecaster.design.origins)[forecaster.design.last_row])
 
 
-def _starts(latest: pd.Series, then: pd.Series) -> bool:
+def _begins_with(latest: pd.Series, then: pd.Series) -> bool:
     if then is latest:
         return True
     rows = slice(len(then))
@@ -167,7 +167,7 @@ class Publication:
             field
             for field in fields
             if (field in then) != (field in now)
-            or (field in now and not _starts(now[field], then[field]))
+            or (field in now and not _begins_with(now[field], then[field]))
         }
 
     def _dated(self, name: str, first: int, reach: int, spell: Spell) -> tuple[Ints, Ints, Ints]:

@@ -73,6 +73,11 @@ def scorers(
     return made
 
 
+def is_of_first_run(table: str) -> bool:
+    """Whether only a whole backtest makes it, so that a saved model's later runs cannot."""
+    return table == "hindsight" or table.startswith("latest_")
+
+
 def score_tables(
     wanted: Mapping[str, Scorer], book: Scorebook, latest: Scorebook | None, execution: Execution
 ) -> dict[str, pd.DataFrame]:

@@ -45,6 +45,8 @@ class Design:
     series: Series
     cut_by: str = field(default="", kw_only=True)
     """The spans of the regressors that cost it the most rows, if any did."""
+    fresh_start: tuple[int, int] = field(default=(0, 0), kw_only=True)
+    """A window that reaches the second row keeps as few as it can from before the first."""
 
     def __len__(self) -> int:
         return len(self.target)

@@ -12,7 +12,6 @@ from tailcast.core.specs import Sample
 from tailcast.data.alignment import aligned, no_common_row, require_one_frequency, values_at
 from tailcast.data.calendars import (
     PANDAS_CODES,
-    PERIODS_PER_YEAR,
     Frequency,
     frequency_of,
     from_ordinals,
@@ -20,14 +19,11 @@ from tailcast.data.calendars import (
     periods_of,
 )
 from tailcast.data.names import listing, suggestion
-from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.errors import InputError
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 ALWAYS = -(2**40)
 """The origin from which fixed weights are held."""
-_MOST_LOSSES, _MOST_INTEREST = 0.03, 0.25
-_SHOWS_UNIT, _USUAL_SIZES = 12, (0.001, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,41 +143,6 @@ def side_by_side(columns: list[pd.Series | None], rows: Ints, frequency: Frequen
             if frequency in ("daily", "weekly"):
                 table[(rows > own[0]) & (rows < own[-1]) & ~np.isin(rows, own), at] = 0
     return table
-
-
-def hardly_loses(returns: Floats) -> Bools:
-    """By each row, whether losses are next to nothing among all the moves so far."""
-    losses, moves = (np.nancumsum(each, axis=0) for each in (np.maximum(-returns, 0), abs(returns)))
-    hardly: Bools = losses <= _MOST_LOSSES * moves
-    return hardly
-
-
-def is_interest(returns: pd.Series, unit: Unit) -> bool:
-    """Whether it hardly ever loses, and earns what cash can in that unit."""
-    values, year = returns.to_numpy(np.float64), PERIODS_PER_YEAR[frequency_of(returns.index)]
-    if np.isnan(values).all() or not hardly_loses(values)[-1]:
-        return False
-    return bool(np.nanquantile(values, 0.95) * year < _MOST_INTEREST * UNIT_SCALES[unit])
-
-
-def unlikely_interest(returns: pd.Series, unit: Unit) -> str | None:
-    """What it would earn, if it is cash whose rate fits the other unit as well as this."""
-    if not is_interest(returns, unit):
-        return None
-    rate = returns.mean() * PERIODS_PER_YEAR[frequency_of(returns.index)] / UNIT_SCALES[unit]
-    is_unlikely = 0 < rate < 0.001 if unit == "percent" else rate > 0.1
-    return f"{rate:.2%} a year" if is_unlikely else None
-
-
-def can_take(returns: pd.Series, unit: Unit) -> bool:
-    """Whether it fits that unit and shows none of its own, as with cash and a new fund."""
-    sizes = np.abs(returns.to_numpy(np.float64)) / UNIT_SCALES[unit]
-    if 0 < len(sizes := sizes[~np.isnan(sizes)]) < _SHOWS_UNIT:
-        least, most = _USUAL_SIZES
-        # Decimals that are taken for percent look like a fund that hardly moves.
-        if sizes.max() < most and (len(sizes) < 3 or np.median(sizes) > least):
-            return True
-    return is_interest(returns, unit)
 
 
 def lacks_returns(mix: Mix, name: str, faults: Mapping[str, InputError]) -> InputError:

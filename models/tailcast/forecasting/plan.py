@@ -88,6 +88,10 @@ def steps_for(forecaster: Forecaster, estimation: Estimation, rows: Ints) -> Ste
     refits = _refit_rows(forecaster.design, estimation.refit_every, forecaster.minimum_rows)
     stops = refits[np.searchsorted(refits, rows, side="right") - 1]
     starts = np.maximum(stops - estimation.size, 0) if estimation.size else np.zeros_like(stops)
+    first, reached = forecaster.design.fresh_start
+    if first > 0:
+        fresh = np.clip(stops - forecaster.minimum_rows, starts, np.maximum(starts, first))
+        starts = np.where(stops >= reached, fresh, starts)
     return Steps(starts, stops, rows)
 
 

@@ -19,11 +19,11 @@ from tailcast.data.calendars import (
     periods_of,
     step_ahead,
 )
-from tailcast.data.names import listing
 from tailcast.data.returns import Verdict, judge
 from tailcast.data.units import UNIT_SCALES, Unit
 from tailcast.errors import InputError
-from tailcast.forecasting.holdings import Holdings, can_take, read_holdings, unlikely_interest
+from tailcast.forecasting.holding_units import shared_verdict
+from tailcast.forecasting.holdings import Holdings, read_holdings
 from tailcast.forecasting.measures import DRAWDOWN, FALL_MEASURES, RETURN_MEASURES
 from tailcast.numerics.arrays import Bools, Floats, Ints
 from tailcast.numerics.compounding import trailing_falls, trailing_returns
@@ -117,34 +117,7 @@ def _judged(spec: ForecastSpec, target: Target, returns: pd.Series, units: set[A
     if not target.is_return:
         return Verdict(known if known in UNIT_SCALES else spec.unit or "decimal")
     used = spec.sample.holds(ordinals(returns.index), frequency_of(returns.index))
-    return judge(returns[used], known, spec.unit)
-
-
-def _shared_verdict(spec: ForecastSpec, parts: Mapping[str, pd.Series]) -> Verdict:
-    """Returns can be added only in one unit, so a wrong guess at any one's must not pass."""
-    by_unit: dict[Unit, list[str]] = {}
-    remark = None
-    # Those that show no unit come last, and take the others'. Cash would pass for a level.
-    for source, returns in sorted(parts.items(), key=lambda part: can_take(part[1], "percent")):
-        unit: Unit = next(iter(by_unit)) if by_unit else "amount"
-        if unit != "amount" and not returns.attrs.get("unit") and can_take(returns, unit):
-            if not spec.unit and (rate := unlikely_interest(returns, unit)):
-                remark = (
-                    f"holds {source}, which earns {rate} in the other holdings' unit, {unit}. "
-                    "Rescale it if it is in another, or else state the unit."
-                )
-            continue
-        verdict = _judged(spec, Target(source), returns, {returns.attrs.get("unit")})
-        verdict.require(source, relied_on=True)
-        by_unit.setdefault(verdict.unit, []).append(source)
-        remark = remark or (verdict.remark and f"holds {source}, which {verdict.remark}")
-    if len(by_unit) > 1:
-        each = "; ".join(f"{listing(sources, 3)} in {unit}" for unit, sources in by_unit.items())
-        raise InputError(
-            f"The holdings seem to be in different units: {each}. If they share one, state the "
-            'spec\'s "unit". Otherwise rescale some in their expressions.'
-        )
-    return Verdict(next(iter(by_unit)), remark=remark)
+    return judge(returns if used.all() else returns[used], known, spec.unit)
 
 
 def _read_mix(
@@ -157,7 +130,7 @@ def _read_mix(
 ) -> Series:
     sample = Sample(start=spec.sample.start) if past_sample else spec.sample
     holdings, parts = read_holdings(mix, inputs, sample, faults)
-    verdict = _shared_verdict(spec, parts)
+    verdict = shared_verdict(spec, parts)
     if (returns := holdings.returns()).empty:
         raise no_common_row(dict(list(parts.items())[:3]))
     return Series(returns, name, verdict.unit, {}, name, verdict, holdings, title=name)

@@ -26,8 +26,6 @@ class Walk:
     tracks: tuple[Track, ...]
     fits: Mapping[Forecaster, StoredFit]
     """Those behind the current forecasts."""
-    troubles: Mapping[Forecaster, Mapping[int, Trouble]]
-    """By step."""
     courses: Mapping[Forecaster, Course]
 
     @cached_property
@@ -52,9 +50,9 @@ class Walk:
         """By series that only benchmarks forecast at its origin, the last cause."""
         forecast = {name for (name, _), track in self.current.items() if not track.is_benchmark}
         return {
-            forecaster.series.name: troubles[max(troubles)].detail
-            for forecaster, troubles in self.troubles.items()
-            if troubles and not forecaster.is_benchmark and forecaster.series.name not in forecast
+            each.series.name: course.troubles[max(course.troubles)].detail
+            for each, course in self.courses.items()
+            if course.troubles and not each.is_benchmark and each.series.name not in forecast
         }
 
     @cached_property
@@ -68,7 +66,6 @@ class Walk:
                 plan,
                 tuple(tracks[name]),
                 {each: self.fits[each] for each in plan.steps if each in self.fits},
-                {each: self.troubles[each] for each in plan.steps},
                 {each: self.courses[each] for each in plan.steps},
             )
             for name, plan in self.plan.by_series.items()
@@ -96,7 +93,7 @@ class Walk:
                     yield _last_fit(forecaster, steps, *fit)
 
     def along(self, courses: Mapping[Forecaster, Course]) -> "Walk":
-        """With other forecasts from the past origins. The fits and `troubles` stay the plan's."""
+        """With other forecasts from the past origins. The fits stay the plan's."""
         return replace(self, tracks=_tracks(self.plan, courses), courses=courses)
 
     def warnings(self) -> Iterator[str]:
@@ -168,10 +165,7 @@ def _walk_all(plan: Plan, execution: Execution) -> dict[Forecaster, Walked]:
 
 def _last_fit(forecaster: Forecaster, steps: Steps, state: State, caveat: str | None) -> StoredFit:
     design = forecaster.design
-    first, last = (
-        label(design.periods[steps.starts[-1]]),
-        label(design.periods[steps.stops[-1] - 1]),
-    )
+    first, last = (label(design.periods[row]) for row in (steps.starts[-1], steps.stops[-1] - 1))
     origin = label(design.origins[steps.rows[-1]])
     return StoredFit(design.series.name, forecaster.method, origin, first, last, state, caveat)
 
@@ -186,9 +180,8 @@ def _tracks(plan: Plan, courses: Mapping[Forecaster, Course]) -> tuple[Track, ..
 
 def walk_forward(plan: Plan, execution: Execution) -> Walk:
     """Make every planned forecast. A bad window is recorded; only all of them failing is fatal."""
-    walks = _walk_all(plan, execution)
     courses, fits, failures = {}, {}, []
-    for forecaster, walked in walks.items():
+    for forecaster, walked in _walk_all(plan, execution).items():
         steps = plan.steps[forecaster]
         course = courses[forecaster] = Course.of(forecaster, steps, walked)
         failed = [step for step, trouble in walked.troubles.items() if trouble.status == "failed"]
@@ -201,5 +194,4 @@ def walk_forward(plan: Plan, execution: Execution) -> Walk:
     tracks = _tracks(plan, courses)
     if not any(len(track.origins) for track in tracks if not track.is_benchmark):
         raise FitError(" ".join(["No window could be fitted.", *failures[:3]]))
-    troubles = {forecaster: walked.troubles for forecaster, walked in walks.items()}
-    return Walk(plan, tracks, fits, troubles, courses)
+    return Walk(plan, tracks, fits, courses)

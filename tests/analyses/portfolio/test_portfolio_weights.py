@@ -260,7 +260,15 @@ def test_a_spec_that_contradicts_itself_is_refused(fields, message):
         run(BEFORE, **fields)
 
 
-@pytest.mark.parametrize("rows", [("0.5,0.5", "0.9,", "0.7,0.3"), ("1,-1", "2,-2", "0.7,-0.7")])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("0.5,0.5", "0.9,", "0.7,0.3"),
+        ("1,-1", "2,-2", "0.7,-0.7"),
+        ("0.8,0.5", "0.9,0.6", "0.7,0.5"),
+        ("0.8,-0.5", "0.6,-0.7", "0.7,-0.3"),
+    ],
+)
 @pytest.mark.parametrize(
     "dates",
     [
@@ -295,7 +303,39 @@ def test_a_new_fund_or_cash_in_another_unit_does_not_pass_unremarked():
     assert "earns 12.00% a year" in " ".join(run(BEFORE, FUNDS.assign(b=0.01)).warnings)
 
 
+def test_a_calm_new_fund_in_percent_is_refused_beside_decimals_unless_all_crashed():
+    new = pd.Series([0.21, -0.14, 0.25, 0.18], FUNDS.index[-4:])
+    with pytest.raises(InputError, match=r"holdings\.b may be in percent.*move is 20%"):
+        run(BEFORE, FUNDS.assign(b=new))
+    assert shortfall(run(BEFORE, FUNDS.assign(b=new), unit="decimal")) < -0.1
+    crashed = FUNDS.assign(b=np.nan)
+    crashed.loc["2019-12", ["a", "b"]] = -0.15, -0.25
+    assert shortfall(run(BEFORE, crashed)) < 0
+
+
+@pytest.mark.parametrize(("old", "weight"), [(BILLS, 0.1), (BILLS, 0.7), (FUNDS["b"], 0.1)])
+def test_the_benchmark_leaves_out_the_years_before_most_of_the_portfolio_began(old, weight):
+    funds = FUNDS.assign(a=FUNDS["a"]["2012":], b=old)
+    result = run({"a": 1 - weight, "b": weight}, funds, horizons=[1])
+    returns = (funds[["a", "b"]] @ [1 - weight, weight]).dropna()
+    benchmark = values(result, method="prevailing")
+    assert benchmark[1, "mean", 0] == pytest.approx(returns.mean())
+    assert benchmark[1, "quantile", 0.05] == pytest.approx(np.sort(returns)[4])
+
+
+def test_the_benchmark_of_a_young_portfolio_keeps_the_rows_that_it_needs_and_sees_no_later_one():
+    funds, weights = FUNDS.assign(a=FUNDS["a"]["2019":]), {"a": 0.6, "b": 0.4}
+    result = run(weights, funds, backtest={"start": "2019-05"})
+    rows = result["origins"].query("series == 'portfolio' and method == 'prevailing'")
+    assert rows["n"].tolist() == [232, 233, *[24] * 7]
+    for origin in ("2019-05", "2019-06"):
+        live = values(run(weights, funds, sample={"end": origin}), method="prevailing")
+        assert live.equals(values(result, table="backtest", method="prevailing")[origin])
+
+
 def test_quarterly_data_that_happen_to_add_up_to_under_one_stay_quarterly():
     ends = pd.date_range("2015-03-31", periods=12, freq="QE")
     ratios = pd.DataFrame({"ret": 0.02, "book_to_market": np.linspace(0.65, 0.8, 12)}, ends)
     assert tailcast.read(ratios).frequency == "quarterly"
+    starts = pd.date_range("2015-01-01", periods=12, freq="QS")
+    assert tailcast.read(2 * ratios.set_axis(starts)).frequency == "quarterly"

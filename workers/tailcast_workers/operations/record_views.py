@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tailcast.data.calendars import parse_labels, parse_period
-from tailcast.engine.scoring import scorers
+from tailcast.engine.scoring import is_of_first_run, scorers
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import pair_rows
 from tailcast.evaluation.scorebook import Scorebook
@@ -209,7 +209,7 @@ def model_table(
         return _backtest_pages(model, run, wanted, as_of)
     if name == "forecast":
         return [current_forecast(session, model, as_of)]
-    if name == "hindsight" or name.startswith("latest_"):
+    if is_of_first_run(name):
         run = saved_models.first_success(session, model, run.model_version)
     stored = results.get(session, run.id)
     names = [*stored.table_names, *stored.pruned_tables, *scored, *["backtest"] * bool(scored)]

@@ -66,11 +66,8 @@ def realized_features(
     firsts, stops = (
         np.searchsorted(owners, ordinals(design.origins), s) for s in ("left", "right")
     )
-    days, last, covered = (
-        _read_days(daily.to_numpy(np.float64), recipe),
-        stops - 1,
-        np.isfinite(totals),
-    )
+    days = _read_days(daily.to_numpy(np.float64), recipe)
+    last, covered = stops - 1, np.isfinite(totals)
     begun = np.where(np.isnan(after_warm_up(totals, FEWEST_PERIODS)), np.nan, 1)
 
     recent = [each[last] for each in (*days.recent_sizes, *days.recent_returns)]
@@ -78,10 +75,8 @@ def realized_features(
     running = np.append(0, np.cumsum(days.sizes))
     mean_sizes = (running[stops] - running[firsts]) / (stops - firsts)
     came = log_relative(mean_sizes[1:], days.usual[last[:-1]])
-    precision, memory = (
-        recipe.days_precision / clock.rows_per_month**0.5,
-        clock.long(recipe.learning_half_life),
-    )
+    precision = recipe.days_precision / clock.rows_per_month**0.5
+    memory = clock.long(recipe.learning_half_life)
     next_size = combined(terms, shrunk_regression(terms, came, precision, recipe.next_days, memory))
 
     # The target's size beside that of the summed days converts units, and a proxy's risk.

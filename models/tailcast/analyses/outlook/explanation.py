@@ -66,10 +66,8 @@ def _drivers(outlook: Outlook, last: Steps, centre: float, spread: float) -> Ite
     signals, parameters = outlook.signals, outlook.parameters(last.stops)
     with np.errstate(divide="ignore"):
         volatility = volatility_at(signals, parameters, last.rows, outlook.recipe)
-    mean, level = (
-        mean_at(signals, parameters, last.rows, volatility.total),
-        signals.level[last.rows],
-    )
+    mean = mean_at(signals, parameters, last.rows, volatility.total)
+    level = signals.level[last.rows]
 
     def predictors(measure: str, effects: Floats) -> Iterator[DriverRow]:
         chances = parameters[f"{measure}_chances"][0]

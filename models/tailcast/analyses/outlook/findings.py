@@ -79,9 +79,8 @@ def backtest_findings(spec: AsksOutlook, tables: Mapping[str, pd.DataFrame]) -> 
     compared = tables["comparisons"][tables["comparisons"]["horizon"] == spec.horizons[0]]
     tails = compared["score"] == "tail_tick"
     what = "tick loss at 5, 10, 90 and 95%" if tails.any() else "tick loss"
-    for row in compared[tails if tails.any() else compared["score"] == "mean_tick"].to_dict(
-        "records"
-    ):
+    shown = compared[tails if tails.any() else compared["score"] == "mean_tick"]
+    for row in shown.to_dict("records"):
         yield (
             f"The outlook's {what} is {percent(abs(row['saved']))} "
             f"{'below' if row['saved'] > 0 else 'above'} that of {row['benchmark']} over "

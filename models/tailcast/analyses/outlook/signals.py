@@ -45,8 +45,6 @@ class Signals:
     """Everything that a fit is learned from, and that a forecast reads."""
 
     clock: Clock
-    returns: Floats
-    """The n outcomes."""
     persistence: Persistence
     errors: Floats
     """The n outcomes, less what `persistence` expected of them."""
@@ -138,7 +136,6 @@ def read_signals(
     season_count = per_year if per_year <= 12 else 1
     return Signals(
         clock=clock,
-        returns=returns,
         persistence=persistence,
         errors=errors,
         level=level,

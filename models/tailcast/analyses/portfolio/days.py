@@ -13,7 +13,8 @@ from tailcast.data.alignment import aligned
 from tailcast.data.calendars import frequency_of, from_ordinals, ordinals
 from tailcast.data.returns import require_returns
 from tailcast.errors import InputError
-from tailcast.forecasting.holdings import Holdings, is_interest, side_by_side
+from tailcast.forecasting.holding_units import is_interest
+from tailcast.forecasting.holdings import Holdings, side_by_side
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 # The share of the risk that must have days at all, and of their weight before their mix begins.
@@ -62,9 +63,8 @@ class Days:
         span = slice(0, self.through(origin))
         returns, sizes = self.returns[span, columns], np.abs(weights)
         begun = np.logical_or.accumulate(~np.isnan(returns))
-        kept = (combined(begun, sizes) >= _BEGUN * sizes.sum()) & self.traded[span, columns].any(
-            axis=1
-        )
+        traded = self.traded[span, columns].any(axis=1)
+        kept = traded & (combined(begun, sizes) >= _BEGUN * sizes.sum())
         totals = combined(np.nan_to_num(returns[kept]), weights)
         mixed = pd.Series(totals, from_ordinals(self.calendar[span][kept], "daily"))
         mixed.attrs["known_through"] = int(self.period_ends[origin])

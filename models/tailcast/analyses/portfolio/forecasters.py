@@ -4,7 +4,6 @@ The outlook is a filter with nothing to search for, so a fit is its window and t
 weights therefore get the parameters that their own history would have had.
 """
 
-from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,10 +79,6 @@ class OnModel(Forecaster):
     def fit_for(self, window: Window, row: int) -> Fit:
         return Fit(self.state_at(self.moment(window.stop, row).origin))
 
-    @abstractmethod
-    def predict(self, state: State, window: Window, row: int) -> Floats:
-        """From the weights in the state, and its shock if it has one."""
-
     def _read(self, distributions: dict[int, Distribution], state: State) -> Floats:
         first, shocked_first = distributions[1], None
         if SHOCK in state:
@@ -118,13 +113,10 @@ class Portfolio(OnModel):
             with suppress(FitError):
                 layout = model.layout(weights := model.weights_at(origin), origin)
                 outlooks.add(hash((layout, weights.tobytes())))
-                young = np.array(layout.starts) > max(
-                    origin + 1 - model.histories.mature, layout.first
-                )
-                key = hash(layout)
-                outlooks |= {
-                    c + key * y for c, y in zip(layout.columns, young.tolist(), strict=True)
-                }
+                # A young holding's outlook is made again for each layout.
+                grown, key = max(origin + 1 - model.histories.mature, layout.first), hash(layout)
+                starts = zip(layout.columns, layout.starts, strict=True)
+                outlooks |= {column + key * (start > grown) for column, start in starts}
         each = _OUTLOOK_SECONDS + _ROW_SECONDS * len(self.design) + 3e-7 * len(model.days.calendar)
         cells = len(self.design) * len(model.holdings.names)
         return len(outlooks) * each + len(steps) * (_STEP_SECONDS + 5e-8 * cells)

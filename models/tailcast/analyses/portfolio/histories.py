@@ -12,7 +12,8 @@ from tailcast.analyses.portfolio.recipe import Recipe
 from tailcast.data.calendars import label
 from tailcast.data.names import listing
 from tailcast.errors import FitError
-from tailcast.forecasting.holdings import Holdings, hardly_loses
+from tailcast.forecasting.holding_units import hardly_loses
+from tailcast.forecasting.holdings import Holdings
 from tailcast.numerics.arrays import Bools, Floats, Ints
 
 _LONGEST_PAUSE = 16
@@ -98,6 +99,15 @@ class Histories:
         if not risks.any():
             return sizes
         return np.where(risks < self.recipe.minor * risks[risks > 0].mean(), 0, risks)
+
+    @cached_property
+    def invested_at(self) -> int:
+        """The first origin at which holdings with half of the weight, cash aside, have had the
+        `MINIMUM_ROWS` returns that tell them from cash; 0 if there is none.
+        """
+        sizes = np.abs(self.holdings.earning) * ~self._is_like_cash
+        present = (sizes * (self._counts >= MINIMUM_ROWS)).sum(axis=1)
+        return int(np.argmax((present > 0) & (2 * present >= sizes.sum(axis=1))))
 
     def _reach(self, begins: Ints, stakes: Floats) -> int:
         """The first row. Earlier ones would be mostly made up, and yet pass for evidence."""

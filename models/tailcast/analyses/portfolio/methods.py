@@ -104,6 +104,13 @@ def _design(series: Series, model: Model, first: int) -> Design:
     return design_of(series, periods, aligned(series.returns, periods))
 
 
+def _benchmark_design(series: Series, model: Model, first: int) -> Design:
+    """Until most of it was launched the portfolio earned little, which says nothing of its risk."""
+    design = _design(replace(series, holdings=model.holdings.pro_forma()), model, first)
+    stop = model.histories.invested_at + 1 - first
+    return replace(design, fresh_start=(stop - MINIMUM_ROWS, stop))
+
+
 def _idle(spec: PortfolioSpec, model: Model) -> frozenset[str]:
     """The fields of the holdings that are not held."""
     weights = zip(model.holdings.names, model.weights_at(model.latest), strict=True)
@@ -175,7 +182,7 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
     riskmetrics = RiskMetrics(model=model, offset=first, design=design, outputs=plain)
     return Methods(
         (Portfolio(model=model, offset=first, design=design, outputs=outputs),),
-        _design(replace(series, holdings=holdings.pro_forma()), model, min(begins, model.latest)),
+        _benchmark_design(series, model, min(begins, model.latest)),
         rivals=(riskmetrics,) if riskmetrics.method in spec.benchmarks else (),
         needs_benchmarks=False,
         parts=tuple(_holdings(spec, inputs, model, series.idle)),

@@ -37,7 +37,7 @@ def build_report(
     [method] = walk.plan.roster.of_kind(Portfolio)
     model, moments = method.model, method.moments(walk.plan.steps[method])
     if (track := walk.current.get((PORTFOLIO, method.method))) is None:
-        raise FitError(walk.troubles[method][len(moments) - 1].detail)
+        raise FitError(walk.unfitted[PORTFOLIO])
     units = Units.named(model.unit)
     weights = model.weights_at(model.latest)
     stresses = planned_stresses(spec, inputs, model, weights)

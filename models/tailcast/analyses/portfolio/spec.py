@@ -185,10 +185,8 @@ class PortfolioSpec(ForecastSpec):
         for at, limit in enumerate(self.limits):
             if limit.measure != "stress" and limit.horizon not in self.horizons:
                 raise ValueError(f'limits.{at}: its horizon is not among the "horizons"')
-            if limit.level not in (
-                None,
-                *(self.loss_levels if limit.is_of_losses else self.levels),
-            ):
+            levels = self.loss_levels if limit.is_of_losses else self.levels
+            if limit.level not in (None, *levels):
                 raise ValueError(f"limits.{at}: no {limit.measure} is forecast at that level")
         return self
 

@@ -195,7 +195,10 @@ def planned_stresses(
     stressed = Stressed(model, inputs, weights, model.latest)
     for name, stress in spec.stresses.items():
         try:
-            stressed.require_shockable(stress.shocks) if stress.shocks else stressed.span(stress)
+            if stress.shocks:
+                stressed.require_shockable(stress.shocks)
+            else:
+                stressed.span(stress)
         except InputError as error:
             raise InputError(f"stresses.{name}: {error}") from None
     wanted = spec.stresses | {
@@ -209,10 +212,8 @@ def stresses_table(
 ) -> pd.DataFrame:
     """Positions are bought at those weights and held through the stress."""
     stressed, rows = Stressed(model, inputs, weights, model.latest), []
-    names, weights = (
-        [model.holdings.names[at] for at in stressed.columns],
-        weights[stressed.columns],
-    )
+    names = [model.holdings.names[at] for at in stressed.columns]
+    weights = weights[stressed.columns]
     for name, stress in stresses.items():
         start = end = None
         if stress.shocks:

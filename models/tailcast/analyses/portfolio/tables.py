@@ -140,9 +140,8 @@ def holdings_table(spec: PortfolioSpec, model: Model) -> pd.DataFrame:
         missing = np.isnan(holdings.own[layout.first : origin + 1, at]) & (at in echoes)
         by_proxy = missing & ~np.isnan(holdings.proxies[layout.first : origin + 1, at])
         proxy = spec.proxies.get(name)
-        sources = [proxy or ""] * bool(by_proxy.any()) + ["holdings"] * bool(
-            (missing & ~by_proxy).any()
-        )
+        filled = ((proxy or "", by_proxy), ("holdings", missing & ~by_proxy))
+        sources = [source for source, cells in filled if cells.any()]
         first, last = holdings.periods[own[[0, -1]]] if len(own) else (None, None)
         filling = int(missing.sum()), " and ".join(sources) or None, proxy
         rows.append(

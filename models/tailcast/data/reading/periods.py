@@ -87,10 +87,19 @@ def are_rebalances(dates: Dates, values: Floats) -> bool:
     # Much that is quarterly comes to between 50 and 100.
     capitals = (1,) if spacing in _SPACINGS["quarterly"] else (1, 100)
     leaves_cash = any(((net >= 0.5 * one) & (net <= 1.01 * one)).all() for one in capitals)
-    # That is a weak sign, and on quarter ends weights are held rightly as quarterly data too.
-    months = days.astype("M8[D]").astype("M8[M]").astype(np.int64)
-    leaves_cash &= not (spacing in _SPACINGS["quarterly"] and (months % 3 == 2).all())
-    return bool(np.isfinite(values).sum() > len(days) and gross.all() and (is_whole or leaves_cash))
+    # Geared or hedged, they still keep their signs and about their gross size.
+    is_steady = gross.min() >= 0.3 and gross.max() <= min(2 * gross.min(), 5)
+    is_steady &= not ((values > 0).any(axis=1) & (values < 0).any(axis=1)).any()
+    if spacing in _SPACINGS["quarterly"]:
+        # Those are weak signs. On quarter ends weights are held rightly as quarterly data too,
+        # and publishers date quarters by their first day.
+        months = days.astype("M8[D]").astype("M8[M]")
+        places = set((months.astype(np.int64) % 3).tolist())
+        is_by_first_day = places == {0} and (days == months.astype("M8[D]").astype(np.int64)).all()
+        leaves_cash &= places != {2}
+        is_steady &= places != {2} and not is_by_first_day
+    has_several = np.isfinite(values).sum() > len(days) and gross.all()
+    return bool(has_several and (is_whole or leaves_cash or is_steady))
 
 
 def infer_frequency(
