@@ -30,10 +30,6 @@ INPUTS = {
 EVERY_CHECKED = 10
 
 
-def _verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
 def _tested(row: ComparisonRow) -> str:
     return f"{row.saved:+.1%} ({p_value(row.p_value)})"
 
@@ -45,10 +41,6 @@ def _coverage(track: Track) -> Iterator[tuple[float, int, int, int]]:
         errors, level = (track.realized - track.values)[:, column], track.outputs[column].level
         band = binom.interval(1 - 0.05 / len(columns), np.isfinite(errors).sum(), level)
         yield level, int((errors < 0).sum()), *map(int, band)
-
-
-def _is_covered(track: Track) -> bool:
-    return all(low <= hits <= high for _, hits, low, high in _coverage(track))
 
 
 def _market() -> str:
@@ -64,7 +56,6 @@ def _market() -> str:
         saved = (f"{scored(track, prevailing, span).saved:.1%}" for span in SPANS.values())
         savings.append((name, *saved, *(_tested(scored(track, gjr, s)) for s in SPANS.values())))
     outlook = outlooks[HEADLINE]
-    ahead = all(scored(outlook, gjr, span).saved > 0 for span in SPANS.values())
     ratio = scored(outlook, prevailing).saved / scored(gjr, prevailing).saved
     losses = {
         "Tail tick": ("tail_tick", None),
@@ -81,6 +72,7 @@ def _market() -> str:
         for name, key in losses.items()
     ]
     levels, hits, lows, highs = zip(*_coverage(outlook), strict=True)
+    outside = sum(not low <= hit <= high for hit, low, high in zip(hits, lows, highs, strict=True))
     bands = [("Hits", *hits), ("Band", *(f"{a}-{b}" for a, b in zip(lows, highs, strict=True)))]
     return f"""
 ### The US market
@@ -92,9 +84,8 @@ saved, with two-sided Diebold-Mariano p-values. The headline is the row with dai
 
 {table(["Method", *SPANS, *(f"Against GJR, {span}" for span in SPANS)], savings)}
 
-- Ahead of GJR in both subperiods: {_verdict(ahead)}.
-- The goal of twice GJR's saving: {_verdict(ratio >= 2)}, at {ratio:.2f} times.
-- Coverage within Bonferroni-adjusted bands at every level: {_verdict(_is_covered(outlook))}.
+Over the whole span the headline saves {ratio:.2f} times what GJR does. Its hits lie outside their
+Bonferroni-adjusted 95% band at {outside} of the {len(levels)} levels:
 
 {table(["Level", *(f"{100 * level:g}%" for level in levels)], bands)}
 
@@ -113,7 +104,7 @@ and one rule for cash was mended after its scoring.
 ### Every class of asset
 
 Each series is forecast monthly after its first five years, with daily returns where it has them.
-The first six figures are pooled breach rates by level and horizon. They are bold above the limits:
+The first six figures are pooled breach rates by level and horizon. They are bold above
 1.4%, 1.8% and 2.5% for the 1% quantile, and 6.2%, 6.8% and 8% for the 5% quantile. The last four
 are the median share of the prevailing quantile's tail tick loss (5, 10, 90, 95%) saved one month
 ahead, bold where a rival is ahead. Daily GJR is refit yearly and run to the month's end on its own

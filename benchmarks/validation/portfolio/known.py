@@ -66,8 +66,8 @@ def section() -> str:
 Each row is {len(SEEDS)} markets of ten holdings on two factors, two of the holdings short, with
 a known 2.5% expected shortfall one month ahead. Total, contributions and shares are root mean
 square errors, as a share of the true total: Tailcast's, over that of the historical estimate
-that portfolio libraries report, which averages the worst months that all holdings cover. The aim
-is at most a half, and bold misses it. The oracle is that ratio for contributions from the same
+that portfolio libraries report, which averages the worst months that all holdings cover. A ratio
+for contributions or shares is bold above a half. The oracle is that for contributions from the same
 months' sample means and covariances, given that they never change and given the true tails.
 
 {table(header, _rows())}

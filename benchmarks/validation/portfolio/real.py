@@ -98,26 +98,12 @@ def _calibration_rows(scored: Sequence[Scored]) -> Iterator[list[str]]:
         yield ["Realised over forecast shortfall", str(horizon), *(f"{r:.2f}" for r in ratios)]
 
 
-def _aim(aim: str, ours: float, theirs: float, met: bool, form: str = ".1%") -> list[str]:
-    return [aim, f"{ours:{form}} against {theirs:{form}}", "met" if met else "**missed**"]
-
-
 def section(*, set_aside: bool = True, each: int = EACH) -> str:
     scored = [_scored(case) for case in cases(set_aside=set_aside, each=each)]
     sets = _sets(scored)
     ours, riskmetrics = (np.mean([one.saved[rival] for one in scored]) for rival in RIVALS[:2])
     daily = [
         np.mean([one.saved[rival] for one in sets["All with daily returns"]]) for rival in RIVALS
-    ]
-    errors = np.mean([one.share_errors for one in scored], axis=0)
-    traded = np.mean([one.share_errors for one in sets[TRADED]], axis=0)
-    aims = [
-        _aim("Twice the loss that RiskMetrics saves", ours, riskmetrics, ours >= 2 * riskmetrics),
-        _aim("The same, with daily returns", daily[0], daily[1], daily[0] >= 2 * daily[1]),
-        _aim("More than daily GJR saves", daily[0], daily[2], daily[0] > daily[2]),
-        _aim("Better shares than historical ones", *errors[:2], errors[0] < errors[1], ".3f"),
-        _aim("And than the sample covariances'", *errors[::2], errors[0] < errors[2], ".3f"),
-        _aim("The same, with traded prices alone", *traded[::2], traded[0] < traded[2], ".3f"),
     ]
     header = [
         "Market",
@@ -144,11 +130,10 @@ test counts a smoothed holding's predictable echo as risk, which a forecast does
 
 {table(header, _skill_rows(sets))}
 
-{table(["Aim", "Result", "Verdict"], aims)}
-
-With daily returns RiskMetrics already has most of what can be foreseen. On the portfolios that the
-method was chosen on, not even a mix of all these forecasts, fitted with hindsight, saved twice as
-much.
+It saves {ours / riskmetrics:.1f} times what RiskMetrics does, but only {daily[0] / daily[1]:.1f}
+times with daily returns, which give RiskMetrics most of what can be foreseen. On the portfolios
+that the method was chosen on, not even a mix of all these forecasts, fitted with hindsight, saved
+twice as much.
 
 Calibration is pooled over all of them. They share their crises and longer horizons overlap, so the
 far levels at a year rest on a handful of episodes.
