@@ -184,6 +184,21 @@ def test_in_a_book_a_late_fund_holds_back_no_other_and_unrevised_ones_match_the_
     assert values(result).equals(values(run(MACRO, **book)))
 
 
+@pytest.mark.parametrize("revised", ["predictors", "implied_volatility", "target"])
+def test_the_outlook_of_each_vintage_is_that_of_a_run_on_it_alone(revised):
+    frame = MACRO.assign(vix=np.exp(MACRO["x"].to_numpy()[::-1]), a=FUNDS["a"])
+    fields = {"predictors": "{}.x", "implied_volatility": "{}.vix", "target": "{}.a"}
+    spec = {f: e.format("macro" if f == revised else "funds") for f, e in fields.items()}
+    spec |= {"predictors": {"x": spec["predictors"]}, "benchmarks": ["prevailing"]}
+    own = revised_vintages(frame, DAYS, size=0.01)
+    rows = run(tailcast.read(own), frame, "outlook", spec)["backtest"].query("method == 'outlook'")
+    for day in DAYS[0], DAYS[-2]:
+        live = tailcast.run("outlook", spec, {"funds": frame, "macro": own[day]})["forecast"]
+        live = live.query("method == 'outlook'")
+        then = rows[rows["origin"] == live["origin"].iloc[0]]
+        assert then["value"].tolist() == live["value"].tolist()
+
+
 def test_a_predictor_that_has_ended_holds_back_no_other():
     spec = SPEC | {"predictors": {"x": "macro.x", "ended": "funds.b"}}
     result = run(tailcast.read(vintages()), FUNDS.assign(b=FUNDS["b"][:"2009-05"]), spec=spec)

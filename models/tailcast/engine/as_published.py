@@ -12,7 +12,6 @@ from tailcast.data.alignment import unit_factor
 from tailcast.data.calendars import ordinals
 from tailcast.engine.publication import Issued, Publication
 from tailcast.forecasting.courses import Course
-from tailcast.forecasting.design import Design
 from tailcast.forecasting.forecaster import Forecaster, Steps
 from tailcast.forecasting.plan import steps_for
 from tailcast.forecasting.walk import Walk, join_pieces, pieces_of
@@ -31,16 +30,6 @@ class _Leg(NamedTuple):
     issued: Issued
 
 
-def _begins_with(latest: Design, then: Design, rows: int) -> bool:
-    """Whether all that is read for forecasts up to that row is the same."""
-    pairs = (
-        (latest.target[:rows], then.target[:rows]),
-        (latest.regressors[: rows + 1], then.regressors[: rows + 1]),
-        (ordinals(latest.origins)[: rows + 1], ordinals(then.origins)[: rows + 1]),
-    )
-    return all(np.array_equal(one, other, equal_nan=True) for one, other in pairs)
-
-
 def _is_unrevised(spec: ForecastSpec, latest: Forecaster, leg: _Leg) -> bool:
     then, revised = leg.forecaster, leg.issued.revised
     if then.series.unit != latest.series.unit or then.minimum_rows != latest.minimum_rows:
@@ -48,7 +37,7 @@ def _is_unrevised(spec: ForecastSpec, latest: Forecaster, leg: _Leg) -> bool:
     is_own_revised = not spec.target_of(then.series.name).fields.isdisjoint(revised)
     if is_own_revised or (revised and not latest.reads_only_its_design):
         return False
-    return _begins_with(latest.design, then.design, int(leg.steps.rows[-1]))
+    return latest.design.begins_with(then.design, int(leg.steps.rows[-1]))
 
 
 def _dated(course: Course, issued: Issued) -> Course:
@@ -58,8 +47,10 @@ def _dated(course: Course, issued: Issued) -> Course:
 
 def _in_the_form_of(latest: Forecaster, then: Forecaster, course: Course) -> Course:
     """With the latest method's outputs, in its unit."""
-    columns = [then.outputs.index(output) for output in latest.outputs]
     factor = unit_factor(then.series.returns, latest.series.returns)
+    if factor == 1 and then.outputs == latest.outputs:
+        return course
+    columns = [then.outputs.index(output) for output in latest.outputs]
     factors = [1 if output.measure.startswith("p_") else factor for output in latest.outputs]
     values, served = (each[:, columns] / factors for each in (course.values, course.served))
     return replace(course, values=values, served=served)

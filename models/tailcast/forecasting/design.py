@@ -61,6 +61,17 @@ class Design:
         """The last row that can be forecast."""
         return len(self) - int(np.isnan(self.regressors[-1]).any())
 
+    def begins_with(
+        self, other: "Design", row: int, columns: list[int] | slice = slice(None)
+    ) -> bool:
+        """Whether all that forecasts up to that row read is the same, in those regressors."""
+        pairs = (
+            (self.target[:row], other.target[:row]),
+            (self.regressors[: row + 1, columns], other.regressors[: row + 1, columns]),
+            (ordinals(self.origins)[: row + 1], ordinals(other.origins)[: row + 1]),
+        )
+        return all(np.array_equal(own, theirs, equal_nan=True) for own, theirs in pairs)
+
     def require_rows(self, minimum: int, what: str) -> None:
         """Refuse a design that is too short for `what`."""
         if len(self) < minimum:

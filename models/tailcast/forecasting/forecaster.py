@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -58,13 +59,18 @@ class Steps:
     def __getitem__(self, part: slice) -> "Steps":
         return Steps(self.starts[part], self.stops[part], self.rows[part])
 
+    @cached_property
+    def _is_refit(self) -> Bools:
+        is_refit: Bools = self.stops != np.append(-1, self.stops[:-1])
+        return is_refit
+
     def refits(self) -> Ints:
         """The steps whose window differs from that of the step before."""
-        return np.flatnonzero(np.diff(self.stops, prepend=-1))
+        return np.flatnonzero(self._is_refit)
 
     def held(self, by_window: Floats) -> Floats:
         """One row per window, repeated for each step that uses the window."""
-        return np.repeat(by_window, np.diff(self.refits(), append=len(self)), axis=0)
+        return by_window.take(self._is_refit.cumsum() - 1, axis=0)
 
     def by_window(self) -> Iterator[tuple[Window, range]]:
         """Each distinct window, with the steps that forecast from it."""

@@ -101,11 +101,11 @@ def _require_returns(spec: ForecastSpec, series: Series) -> None:
 
 def _past_early_gaps(series: Series, sample: Sample) -> Series:
     """A book shares one sample, so nobody can move its start for one series' old gap."""
-    returns = series.returns[sample.holds(ordinals(series.calendar), series.frequency)]
-    missing = np.flatnonzero(returns.isna())
-    if not len(missing) or missing[-1] >= len(returns) / 3:
+    used = sample.holds(ordinals(series.calendar), series.frequency)
+    missing = np.flatnonzero(np.isnan(series.returns.to_numpy()[used]))
+    if not len(missing) or missing[-1] >= used.sum() / 3:
         return series
-    gap = returns.index[missing[-1]]
+    gap = series.calendar[used][missing[-1]]
     return replace(series, returns=series.returns.loc[gap + 1 :], resumed_after=gap)
 
 

@@ -14,7 +14,7 @@ from tailcast.analyses.outlook.memory import (
 from tailcast.analyses.outlook.persistence import models_of, outreach
 from tailcast.analyses.outlook.recipe import Prior, Recipe
 from tailcast.analyses.outlook.signals import read_signals
-from tailcast.analyses.outlook.volatility import learn_volatility
+from tailcast.analyses.outlook.volatility import learn_components
 from tailcast.core.specs import Sample
 from tailcast.evaluation.losses import fissler_ziegel_loss
 from tailcast.forecasting.design import build_design
@@ -105,7 +105,7 @@ def test_online_scoring_reaches_the_student_t_maximum_likelihood():
     best = optimize.minimize(cost, np.zeros(5)).x
     # Two passes approximate the optimum; 0.02 is about one standard error of a slope.
     with np.errstate(invalid="ignore"):
-        learned = learn_volatility(signals, recipe)
+        learned, _ = learn_components(signals, recipe)
     assert learned["smoothed"][-1] == pytest.approx(best, abs=0.02)
 
 

@@ -1,36 +1,32 @@
 """The outlook as a forecasting method: return = mean + volatility x a learned shape."""
 
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from tailcast.analyses.outlook import shape
 from tailcast.analyses.outlook.growth import Growth
-from tailcast.analyses.outlook.location import learn_mean, sum_ahead
+from tailcast.analyses.outlook.learning import Groundwork, Learned, lay_groundwork, learn
+from tailcast.analyses.outlook.location import carry_ahead, sum_ahead
 from tailcast.analyses.outlook.prudence import (
     hidden_losses,
     interest_share,
     spared_noise,
     with_doubt,
 )
-from tailcast.analyses.outlook.recipe import (
-    FIRST_LEARNED_ROW,
-    MINIMUM_ROWS,
-    MOST_DEVIATIONS,
-    Recipe,
+from tailcast.analyses.outlook.recipe import MINIMUM_ROWS, MOST_DEVIATIONS, Recipe
+from tailcast.analyses.outlook.signals import (
+    Signals,
+    predictor_names,
+    read_predictors,
+    read_signals,
 )
-from tailcast.analyses.outlook.signals import Signals, predictor_names, read_signals
-from tailcast.analyses.outlook.volatility import (
-    Parameters,
-    Volatility,
-    learn_volatility,
-    volatility_at,
-)
+from tailcast.analyses.outlook.volatility import Parameters, volatility_at
 from tailcast.core.results import State
-from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.measures import outputs_by_horizon
@@ -59,41 +55,41 @@ class Outlook(Forecaster):
     recipe: Recipe = field(default_factory=Recipe)
     minimum_rows: int = MINIMUM_ROWS
     windows_per_task: int | None = None
+    groundwork: Groundwork | None = None
+    """That of a design which differs from this one only in its predictors."""
 
     @cached_property
     def signals(self) -> Signals:
         """What the data say at every origin."""
         with np.errstate(all="ignore"):
-            return read_signals(self.design, self.daily, self.size, self.recipe)
+            if self.groundwork is None:
+                return read_signals(self.design, self.daily, self.size, self.recipe)
+            shared = self.groundwork.signals
+            predictors = read_predictors(self.design, shared.clock, self.recipe)
+            return replace(shared, predictors=predictors)
+
+    def _lay_groundwork(self) -> Groundwork:
+        horizons = outputs_by_horizon(self.outputs)
+        with np.errstate(all="ignore"):
+            return lay_groundwork(self.design, self.signals, horizons, self.recipe)
 
     @cached_property
-    def _history(self) -> tuple[Parameters, Volatility]:
-        """The parameters of the mean and volatility at every row, and the volatility."""
-        signals, rows = self.signals, np.arange(len(self.design) + 1)
+    def _learned(self) -> Learned:
+        groundwork = self.groundwork or self._lay_groundwork()
         with np.errstate(all="ignore"):
-            learned = learn_volatility(signals, self.recipe)
-            volatility = volatility_at(signals, learned, rows, self.recipe)
-            return learned | learn_mean(signals, volatility.total, self.recipe), volatility
+            return learn(groundwork, self.signals, self.series.scale, self.recipe)
 
     def parameters(self, stops: Ints) -> dict[str, Floats]:
         """Those of the mean and volatility, for windows that end before each of `stops`."""
-        return {name: values[stops] for name, values in self._history[0].items()}
-
-    def _errors(self, horizon: int) -> Floats:
-        """Standardised, of the forecast from each row."""
-        (parameters, volatility), rows = self._history, np.arange(len(self.design) + 1)
-        moments = sum_ahead(self.signals, parameters, rows, volatility, horizon, self.recipe)
-        growth = Growth.of(moments, horizon, self.series.scale)
-        outcomes = self.series.outcomes(ordinals(self.design.origins), "mean", horizon)
-        return np.where(rows >= FIRST_LEARNED_ROW, growth.errors(outcomes), np.nan)[:-1]
+        return {name: values[stops] for name, values in self._learned.parameters.items()}
 
     def _fits(self, stops: Ints) -> dict[str, Floats]:
         """Every parameter, for windows that end before each of the ascending `stops`."""
-        recipe, errors = self.recipe, cache(self._errors)
+        recipe, errors = self.recipe, self._learned.errors
         memory = self.signals.clock.long(recipe.shape_half_life)
-        tails = shape.learn_tails(errors(1), stops, memory, recipe)
+        tails = shape.learn_tails(errors[1], stops, memory, recipe)
         shapes = {
-            f"shape_{h}": shape.learn_shape(errors(h), tails, h, stops, memory, recipe)
+            f"shape_{h}": shape.learn_shape(errors[h], tails, h, stops, memory, recipe)
             for h in outputs_by_horizon(self.outputs)
         }
         seen = np.minimum(stops, self.size or np.inf)
@@ -106,7 +102,8 @@ class Outlook(Forecaster):
         interest = interest_share(signals, fits, rows)
         spared, found = spared_noise(signals, interest, rows), {}
         for horizon in outputs_by_horizon(self.outputs):
-            moments = sum_ahead(signals, fits, rows, volatility, horizon, recipe)
+            carried = carry_ahead(signals, fits, rows, horizon, recipe)
+            moments = sum_ahead(signals, fits, rows, volatility, carried)
             chances = fits[f"shape_{horizon}"]
             growth = Growth.of(moments, horizon, self.series.scale)
             errors = with_doubt(shape.centred_edges(chances), fits, recipe)
@@ -168,3 +165,27 @@ class Outlook(Forecaster):
         constant = np.isnan(self.signals.level[steps.stops] + self.signals.level[steps.rows])
         troubles = dict.fromkeys(np.flatnonzero(constant).tolist(), Trouble("failed", _CONSTANT))
         return Walked(values, None if constant[-1] else state, troubles)
+
+    def _revises_only_predictors(self, then: Self) -> bool:
+        now, design = self.design, then.design
+        if design.names != now.names or then.series.unit != self.series.unit:
+            return False
+        others = [at for at, name in enumerate(now.names) if name not in predictor_names(now)]
+        has_same_days = self.daily is None or then.daily is None or self.daily.equals(then.daily)
+        return has_same_days and now.begins_with(design, len(design), others)
+
+    def _revised(self, then: Self) -> Self:
+        """With that vintage's predictors. No forecast reads the rows that follow them."""
+        regressors = np.full(self.design.regressors.shape, np.nan)
+        regressors[: len(then.design) + 1] = then.design.regressors
+        return replace(self, design=replace(self.design, regressors=regressors))
+
+    def walk_revised(
+        self, walks: Sequence[tuple[Self, Steps]], execution: Execution
+    ) -> list[Walked]:
+        alike = {then for then, _ in walks if self._revises_only_predictors(then)}
+        if len(alike) < 2:
+            return super().walk_revised(walks, execution)
+        shared = replace(self, groundwork=self._lay_groundwork())
+        quicker = [(shared._revised(then) if then in alike else then, s) for then, s in walks]
+        return super().walk_revised(quicker, execution)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tailcast.analyses.outlook.memory import averaged_slopes, combined, group_effects
+from tailcast.analyses.outlook.memory import averaged_slopes, combined, group_effects, or_zero
 from tailcast.analyses.outlook.persistence import outreach
 from tailcast.analyses.outlook.recipe import FIRST_LEARNED_ROW, MOST_DEVIATIONS, Recipe
 from tailcast.analyses.outlook.signals import Signals
@@ -25,7 +25,7 @@ class MeanParts(NamedTuple):
 
 def learn_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> dict[str, Floats]:
     """Each term is learned from what the terms before it left unexplained."""
-    memory, persistence = signals.clock.long(recipe.shape_half_life), signals.persistence
+    memory = signals.clock.long(recipe.shape_half_life)
     surprises = np.clip(signals.errors / volatility[:-1], -MOST_DEVIATIONS, MOST_DEVIATIONS)
     surprises[:FIRST_LEARNED_ROW] = np.nan
 
@@ -36,14 +36,7 @@ def learn_mean(signals: Signals, volatility: Floats, recipe: Recipe) -> dict[str
 
     deviation = recipe.predictor_mean_deviation / np.sqrt(signals.clock.rows_per_month)
     slopes, chances = averaged_slopes(signals.predictors, surprises, 1, deviation, memory)
-    return {
-        "usual_mean": persistence.usual,
-        "mean_variance": persistence.usual_variance,
-        "persistence": persistence.chances,
-        "seasons": seasons,
-        "mean_slopes": slopes,
-        "mean_chances": chances,
-    }
+    return {"seasons": seasons, "mean_slopes": slopes, "mean_chances": chances}
 
 
 def _season(signals: Signals, parameters: Parameters, rows: Ints, ahead: int) -> Floats:
@@ -54,7 +47,7 @@ def _season(signals: Signals, parameters: Parameters, rows: Ints, ahead: int) ->
 
 def mean_at(signals: Signals, parameters: Parameters, rows: Ints, volatility: Floats) -> MeanParts:
     """`parameters` and `volatility` have one row for each of `rows`."""
-    predictors = np.nan_to_num(signals.predictors[rows])
+    predictors = or_zero(signals.predictors[rows])
     persistence, usual = signals.persistence, parameters["usual_mean"]
     weights, chances = outreach(persistence.models, 1).mean, parameters["persistence"]
     return MeanParts(
@@ -75,36 +68,49 @@ class Sum(NamedTuple):
     """The variance that it would have if no shock carried over."""
 
 
+class Carried(NamedTuple):
+    """What the models of persistence, averaged, make of the sum over a horizon."""
+
+    mean: Floats
+    early_shocks: Floats
+    all_shocks: Floats
+    """As in `Outreach`."""
+    disagreement: Floats
+    """The variance of the models' means."""
+    left: Floats
+    """By period ahead, the share of today's excess variance that has not faded."""
+
+
+def carry_ahead(
+    signals: Signals, parameters: Parameters, rows: Ints | slice, horizon: int, recipe: Recipe
+) -> Carried:
+    """`parameters` has one row for each of `rows`."""
+    persistence, chances = signals.persistence, parameters["persistence"]
+    fading = 0.5 ** (1 / signals.clock.short(recipe.reversion_half_life).half_life)
+    reach = outreach(persistence.models, horizon, fading)
+    by_model = persistence.past.expected(reach.mean, parameters["usual_mean"], rows)
+    mean = combined(chances, by_model)
+    shocks = combined(chances, reach.early_shocks), combined(chances, reach.all_shocks)
+    disagreement = combined(chances, (by_model - mean[:, None]) ** 2)
+    return Carried(mean, *shocks, disagreement, fading ** np.arange(horizon))
+
+
 def sum_ahead(
-    signals: Signals,
-    parameters: Parameters,
-    rows: Ints,
-    spread: Volatility,
-    horizon: int,
-    recipe: Recipe,
+    signals: Signals, parameters: Parameters, rows: Ints, spread: Volatility, carried: Carried
 ) -> Sum:
     """Volatility returns to its long-run level, and the predictors' effect fades, at one rate."""
-    persistence, chances, level = (
-        signals.persistence,
-        parameters["persistence"],
-        signals.level[rows],
-    )
+    level, left, horizon = signals.level[rows], carried.left, len(carried.left)
     volatility = spread.total if horizon == 1 else spread.lasting
-    fading = 0.5 ** (1 / signals.clock.short(recipe.reversion_half_life).half_life)
-    reach, left = outreach(persistence.models, horizon, fading), fading ** np.arange(horizon)
-    by_model = persistence.past.expected(reach.mean, parameters["usual_mean"], rows)
-    mean, excess = combined(chances, by_model), volatility**2 - level**2
-    variance = excess * combined(chances, reach.early_shocks)
-    variance += level**2 * combined(chances, reach.all_shocks)
+    excess = volatility**2 - level**2
+    variance = excess * carried.early_shocks + level**2 * carried.all_shocks
     # The usual mean is an estimate, and so is the choice of model.
-    variance *= 1 + horizon * parameters["mean_variance"]
-    variance += combined(chances, (by_model - mean[:, None]) ** 2)
+    variance = variance * (1 + horizon * parameters["mean_variance"]) + carried.disagreement
 
     noise = excess * left.sum() + level**2 * horizon
     # The seasons of a whole year cancel.
     seasons = sum(
         _season(signals, parameters, rows, ahead) for ahead in range(horizon % signals.season_count)
     )
-    predictors = combined(parameters["mean_slopes"], np.nan_to_num(signals.predictors[rows]))
-    mean += np.sqrt(noise / horizon) * seasons + volatility * predictors * left.sum()
-    return Sum(mean, variance, noise)
+    predictors = combined(parameters["mean_slopes"], or_zero(signals.predictors[rows]))
+    effects = np.sqrt(noise / horizon) * seasons + volatility * predictors * left.sum()
+    return Sum(carried.mean + effects, variance, noise)

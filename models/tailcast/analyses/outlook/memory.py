@@ -81,6 +81,11 @@ def after_warm_up(values: Floats, rows: int) -> Floats:
     return np.where(np.cumsum(np.isfinite(values), axis=0) > rows, values, np.nan)
 
 
+def or_zero(values: Floats) -> Floats:
+    """0 where a value is missing, in a fraction of the time that `np.nan_to_num` takes."""
+    return np.where(np.isfinite(values), values, 0)
+
+
 def log_relative(recent: Floats, usual: Floats) -> Floats:
     """The floor keeps a run of stale prices from forecasting no risk at all."""
     return np.log(0.1 + 0.9 * recent / usual)

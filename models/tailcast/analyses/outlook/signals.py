@@ -10,7 +10,6 @@ import pandas as pd
 from tailcast.analyses.outlook.days import realized_features
 from tailcast.analyses.outlook.memory import (
     Clock,
-    Memory,
     after_warm_up,
     combined,
     log_relative,
@@ -58,7 +57,6 @@ class Signals:
     """The lowest return so far."""
     components: dict[str, Component]
     predictors: Floats
-    """Standardised against their own recent past; NaN where unavailable."""
     seasons: Ints
     """The month or quarter of the year of the period forecast; otherwise 0."""
     season_count: int
@@ -95,9 +93,17 @@ def _implied(implied: Floats, smoothed: Component, clock: Clock, recipe: Recipe)
     return Component(own, after_warm_up(gap, FEWEST_PERIODS)[:, None], (recipe.implied,))
 
 
-def _standardised(predictors: Floats, memory: Memory) -> Floats:
+def predictor_names(design: Design) -> list[str]:
+    """The design's columns other than the daily returns and implied volatility."""
+    return [name for name in design.names if name not in (DAILY, IMPLIED)]
+
+
+def read_predictors(design: Design, clock: Clock, recipe: Recipe) -> Floats:
+    """Each standardised against its own recent past; NaN where unavailable."""
+    predictors = design.regressors[:, [design.names.index(n) for n in predictor_names(design)]]
     if not predictors.size:
         return predictors
+    memory = clock.long(recipe.predictor_half_life)
     deviations = predictors - memory.mean(predictors)[1:]
     spread = np.sqrt(np.maximum(memory.mean(deviations**2), 0))[1:]
     varies = spread > 1e-7 * memory.mean(np.abs(predictors))[1:]
@@ -105,11 +111,6 @@ def _standardised(predictors: Floats, memory: Memory) -> Floats:
         deviations / np.where(varies, spread, np.inf), -MOST_DEVIATIONS, MOST_DEVIATIONS
     )
     return after_warm_up(scores, FIRST_LEARNED_ROW)
-
-
-def predictor_names(design: Design) -> list[str]:
-    """The design's columns other than the daily returns and implied volatility."""
-    return [name for name in design.names if name not in (DAILY, IMPLIED)]
 
 
 def read_signals(
@@ -132,7 +133,6 @@ def read_signals(
         implied = design.regressors[:, design.names.index(IMPLIED)]
         components["implied"] = _implied(implied, smoothed, clock, recipe)
 
-    predictors = design.regressors[:, [design.names.index(n) for n in predictor_names(design)]]
     season_count = per_year if per_year <= 12 else 1
     return Signals(
         clock=clock,
@@ -143,7 +143,7 @@ def read_signals(
         worst=np.minimum.accumulate(np.append(0, returns)),
         loss_share=lasting.mean(np.maximum(-returns, 0)) / lasting.mean(np.abs(returns)),
         components={name: one for name, one in components.items() if name in recipe.components},
-        predictors=_standardised(predictors, clock.long(recipe.predictor_half_life)),
+        predictors=read_predictors(design, clock, recipe),
         seasons=(ordinals(design.origins) + 1) % season_count,
         season_count=season_count,
         weekdays=ordinals(design.origins) % 7 if design.frequency == "daily" else None,

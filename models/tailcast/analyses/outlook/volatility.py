@@ -13,6 +13,7 @@ from tailcast.analyses.outlook.memory import (
     averaged_slopes,
     combined,
     group_effects,
+    or_zero,
     shrunk_regression,
     softmax,
     student_log_density,
@@ -26,6 +27,15 @@ Parameters = Mapping[str, Floats]
 
 _INFORMATION = 2 * DEGREES / (DEGREES + 3)
 _INFORMED = ("realized", "implied")
+
+
+class Blend(NamedTuple):
+    """The components' forecasts for some rows, in logs, and what they make together."""
+
+    logs: Floats
+    """Forecasts by components; NaN where one is unavailable."""
+    weights: Floats
+    log: Floats
 
 
 class Volatility(NamedTuple):
@@ -85,20 +95,24 @@ def _component_logs(signals: Signals, parameters: Parameters, rows: Ints | slice
     )
 
 
-def _weights(signals: Signals, logs: Floats, evidence: Floats, recipe: Recipe) -> Floats:
+def _blend(signals: Signals, logs: Floats, evidence: Floats, recipe: Recipe) -> Blend:
     odds = [recipe.informed_odds if name in _INFORMED else 1.0 for name in signals.components]
     starting = np.where(np.isfinite(logs), odds, 0.0)
     starting /= starting.sum(axis=1, keepdims=True)
     learned = softmax(np.log(starting) + evidence)
-    weights: Floats = recipe.weight_shrinkage * starting + (1 - recipe.weight_shrinkage) * learned
-    return weights
+    weights = recipe.weight_shrinkage * starting + (1 - recipe.weight_shrinkage) * learned
+    return Blend(logs, weights, combined(or_zero(logs), weights))
 
 
-def learn_volatility(signals: Signals, recipe: Recipe) -> dict[str, Floats]:
-    """Each component's coefficients and record, then what they all leave unexplained."""
-    memory = signals.clock.long(recipe.learning_half_life)
+def _judged_errors(signals: Signals) -> Floats:
     errors = signals.errors.copy()
     errors[:FIRST_LEARNED_ROW] = np.nan
+    return errors
+
+
+def learn_components(signals: Signals, recipe: Recipe) -> tuple[dict[str, Floats], Blend]:
+    """Each component's coefficients and record, and their blend at every row."""
+    memory, errors = signals.clock.long(recipe.learning_half_life), _judged_errors(signals)
     learned = {
         name: _learn_component(component, errors, memory, recipe)
         for name, component in signals.components.items()
@@ -107,23 +121,29 @@ def learn_volatility(signals: Signals, recipe: Recipe) -> dict[str, Floats]:
     likelihoods = student_log_density(errors[:, None], logs[:-1])
     # Measured against the first component, so that one which starts late starts level with it.
     evidence = memory.total(likelihoods - likelihoods[:, :1])
-    blend = combined(np.nan_to_num(logs), _weights(signals, logs, evidence, recipe))
-    steps = _scoring_step(errors, blend[:-1])
-    slopes, chances = averaged_slopes(
-        signals.predictors,
-        steps,
-        _INFORMATION,
-        recipe.predictor_volatility_deviation,
-        memory,
-    )
+    return learned | {"evidence": evidence}, _blend(signals, logs, evidence, recipe)
+
+
+def learn_effects(signals: Signals, blend: Blend, recipe: Recipe) -> dict[str, Floats]:
+    """Those of the predictors and the weekday, on what the components leave unexplained."""
+    memory = signals.clock.long(recipe.learning_half_life)
+    steps = _scoring_step(_judged_errors(signals), blend.log[:-1])
+    deviation = recipe.predictor_volatility_deviation
+    slopes, chances = averaged_slopes(signals.predictors, steps, _INFORMATION, deviation, memory)
+    learned = {"volatility_slopes": slopes, "volatility_chances": chances}
     if signals.weekdays is not None:
         prior_rows = recipe.weekday_deviation**-2 / _INFORMATION
         learned["weekdays"] = group_effects(steps, signals.weekdays, 7, prior_rows, memory)
-    return learned | {
-        "evidence": evidence,
-        "volatility_slopes": slopes,
-        "volatility_chances": chances,
-    }
+    return learned
+
+
+def with_effects(signals: Signals, parameters: Parameters, rows: Ints, blend: Blend) -> Volatility:
+    """`parameters` and `blend` have one row for each of `rows`."""
+    predictors, slopes = or_zero(signals.predictors[rows]), parameters["volatility_slopes"]
+    lasting, weekday = np.exp(blend.log + combined(predictors, slopes)), np.ones(len(rows))
+    if signals.weekdays is not None:
+        weekday = np.exp(parameters["weekdays"][np.arange(len(rows)), signals.weekdays[rows]])
+    return Volatility(np.exp(blend.logs), blend.weights, predictors * slopes, lasting, weekday)
 
 
 def volatility_at(
@@ -131,11 +151,5 @@ def volatility_at(
 ) -> Volatility:
     """`parameters` has one row for each of `rows`."""
     logs = _component_logs(signals, parameters, rows)
-    weights = _weights(signals, logs, parameters["evidence"], recipe)
-    predictors = np.nan_to_num(signals.predictors[rows])
-    slopes = parameters["volatility_slopes"]
-    total = np.exp(combined(np.nan_to_num(logs), weights) + combined(predictors, slopes))
-    weekday = np.ones(len(rows))
-    if signals.weekdays is not None:
-        weekday = np.exp(parameters["weekdays"][np.arange(len(rows)), signals.weekdays[rows]])
-    return Volatility(np.exp(logs), weights, predictors * slopes, total, weekday)
+    blend = _blend(signals, logs, parameters["evidence"], recipe)
+    return with_effects(signals, parameters, rows, blend)

@@ -121,7 +121,7 @@ def _holdings(
     spec: PortfolioSpec, inputs: Inputs, model: Model, idle: frozenset[str]
 ) -> Iterator[Methods]:
     """Those that can be forecast. They wait for the portfolio, and their faults are not its."""
-    holdings, outputs = model.holdings, outlook_outputs(spec)
+    holdings, outputs = model.holdings, outlook_outputs(spec.levels, spec.horizons)
     periods, layout = holdings.periods, model.held_layout(model.latest)
     # The unit of those that are ever held was settled together.
     settled = spec.model_copy(update={"unit": model.unit})
@@ -172,7 +172,8 @@ def build_methods(spec: PortfolioSpec, inputs: Inputs, series: Series) -> Method
     weights = model.weights_at(model.latest)
     require_testable(spec, planned_stresses(spec, inputs, model, weights), model)
 
-    series, plain = replace(series, idle=_idle(spec, model)), outlook_outputs(spec)
+    series = replace(series, idle=_idle(spec, model))
+    plain = outlook_outputs(spec.levels, spec.horizons)
     falls = [Output(DRAWDOWN, a, h) for h in spec.horizons if h > 1 for a in spec.loss_levels]
     outputs = tuple(sorted([*plain, *falls], key=lambda output: output.horizon))
     begins = int(np.searchsorted(ordinals(holdings.periods), series.calendar[0].ordinal))
