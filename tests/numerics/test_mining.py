@@ -142,6 +142,8 @@ def test_memory_does_not_grow_with_the_trials():
 def test_histogram_quantiles_match_those_of_the_values():
     values, histogram = np.abs(np.random.default_rng(2).standard_t(5, 50_000)), Histogram()
     histogram.add(values)
-    for level in 0.1, 0.5, 0.95:
-        # Bins are 0.9% wide, and interpolation recovers most of that.
-        assert histogram.quantile(level) == pytest.approx(np.quantile(values, level), rel=2e-3)
+    levels = 0.1, 0.5, 0.95
+    quantiles = histogram.quantiles(*levels)
+    # Bins are 0.9% wide, and interpolation recovers most of that.
+    assert quantiles == pytest.approx(np.quantile(values, levels), rel=2e-3)
+    assert [1 - histogram.share_above(quantile) for quantile in quantiles] == pytest.approx(levels)

@@ -52,7 +52,7 @@ def test_findings_judge_the_observed_t_and_state_the_assumption():
     result = tailcast.run("spurious", BASE | {"observed_t": [0, 3.5, 50], "search_limit": 100})
     text = " ".join(result.findings)
     assert "0 is not significant even with no search" in text
-    assert f"once {result['critical_values']['critical_searches'][1]} regressors" in text
+    assert f"about {result['critical_values']['critical_searches'][1]} searches" in text
     assert "50 stays significant after 100 searches" in text
     assert "holds 10% of the return's variance" in text
 

@@ -104,7 +104,7 @@ def _findings(spec: SpuriousSpec, rows: list[CriticalRow]) -> Iterator[str]:
         elif row.critical_searches == 1:
             fate = "is not significant even with no search"
         else:
-            fate = f"stops being significant once {row.critical_searches} regressors are searched"
+            fate = f"stops being significant after about {row.critical_searches} searches"
         yield f"In that case a t-ratio of {row.observed_t:g} {fate}."
     yield (
         "These values test whether one variable is the reason for predictability. They assume "
@@ -121,7 +121,8 @@ def report(spec: SpuriousSpec, wanted: list[Case], execution: Execution) -> Repo
     for case, ((search, null), stage) in enumerate(zip(wanted, stages, strict=True), start=1):
         mined = mine(search, {null: observed}, stage)[null]
         rows += _rows(case, search, null, observed, mined)
-        distribution += [DistributionRow(case, at, mined.best_t.quantile(at)) for at in _LEVELS]
+        quantiles = zip(_LEVELS, mined.best_t.quantiles(*_LEVELS), strict=True)
+        distribution += [DistributionRow(case, *quantile) for quantile in quantiles]
     worst = max(rows, key=lambda row: row.critical_t)
     return Report(
         summary={

@@ -12,6 +12,12 @@ _LOWEST, _STEP = np.log(1e-3), np.log(1e8) / _BINS
 _LOG_EDGES = _LOWEST + _STEP * np.arange(_BINS + 1)
 
 
+def _parts_above(value: float) -> Floats:
+    """How much of each bin lies above the value."""
+    parts: Floats = ((_LOG_EDGES[1:] - np.log(value)) / _STEP).clip(0, 1)
+    return parts
+
+
 @dataclass(eq=False)
 class Histogram:
     """Counts of values from 0.001 to 100,000, in bins 0.9% wide that are read by interpolation."""
@@ -23,17 +29,15 @@ class Histogram:
         bins = (np.log(np.maximum(values, 1e-3)) - _LOWEST) / _STEP
         np.add.at(self.counts, np.minimum(bins.astype(np.int64), _BINS - 1), 1)
 
-    def _cumulative(self) -> Floats:
-        shares: Floats = np.append(0, self.counts.cumsum()) / self.counts.sum()
-        return shares
-
-    def quantile(self, level: float) -> float:
+    def quantiles(self, *levels: float) -> list[float]:
         """Interpolated on the logarithmic scale."""
-        return float(np.exp(np.interp(level, self._cumulative(), _LOG_EDGES)))
+        below = np.append(0, self.counts.cumsum())
+        found: list[float] = np.exp(np.interp(levels, below / below[-1], _LOG_EDGES)).tolist()
+        return found
 
     def share_above(self, value: float) -> float:
-        """The inverse of `quantile`, as an upper tail."""
-        return float(1 - np.interp(np.log(value), _LOG_EDGES, self._cumulative()))
+        """The inverse of `quantiles`, as an upper tail."""
+        return float(self.counts @ _parts_above(value) / self.counts.sum())
 
     @staticmethod
     def pooled(batches: Sequence["Histogram"]) -> "Histogram":
@@ -47,11 +51,11 @@ class Histogram:
         Draws within a batch may be dependent, so the variance of the share beyond the quantile
         is the binomial one or that seen between batches, whichever is larger.
         """
-        whole = Histogram.pooled(batches)
-        quantile, draws, tail = whole.quantile(level), whole.counts.sum(), 1 - level
-        excess = np.array([b.counts.sum() * (b.share_above(quantile) - tail) for b in batches])
+        counts, tail = np.array([batch.counts for batch in batches]), 1 - level
+        whole, draws = Histogram(counts.sum(axis=0)), counts.sum()
+        # A tail falls off about exponentially, so its slope is read on a logarithmic scale.
+        low, quantile, high = whole.quantiles(1 - tail * 1.5, level, 1 - tail / 1.5)
+        excess = counts @ (_parts_above(quantile) - tail)
         between = excess @ excess * len(batches) / max(len(batches) - 1, 1)
         deviation = np.sqrt(max(between, draws * level * tail)) / draws
-        # A tail falls off about exponentially, so the slope is read on a logarithmic scale.
-        rise = whole.quantile(1 - tail / 1.5) - whole.quantile(1 - tail * 1.5)
-        return quantile, float(deviation * rise / (2 * np.log(1.5) * tail))
+        return quantile, float(deviation * (high - low) / (2 * np.log(1.5) * tail))

@@ -10,6 +10,7 @@ from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel, kernel_with
 
 Singles = NDArray[np.float32]
+Three = tuple[np.float32, np.float32, np.float32]
 
 AUTOMATIC, NO_CORRECTION = -1, -2
 """Values of `lags` that ask for the lag rule, and for plain OLS standard errors."""
@@ -17,6 +18,9 @@ AUTOMATIC, NO_CORRECTION = -1, -2
 vectorised = kernel_with(fastmath={"reassoc", "contract"}, forceinline=True)
 
 _RULE_LAGS = 12
+_ZEROS = (np.float32(0), np.float32(0), np.float32(0))
+_LEAD = 16
+"""Zeros before a padded series: one cache line."""
 
 
 @vectorised
@@ -121,35 +125,58 @@ def standardise(paths: Singles) -> Singles:
 
 
 @vectorised
-def _lagged_products(padded: Singles, span: int, lag: int) -> tuple[np.float32, ...]:
-    """The sums of x(t) x(t + k) for the four k from `lag`, which share their reads."""
-    first = second = third = fourth = np.float32(0)
-    later = padded[lag:]
-    for t in range(span):
-        first += padded[t] * later[t]
-        second += padded[t] * later[t + 1]
-        third += padded[t] * later[t + 2]
-        fourth += padded[t] * later[t + 3]
-    return first, second, third, fourth
+def _add_three(sums: Three, factor: np.float32, values: Three) -> Three:
+    (a, b, c), (x, y, z) = sums, values
+    return a + factor * x, b + factor * y, c + factor * z
 
 
 @vectorised
-def _rule_lags(residuals: Singles, span: int, cutoff: float) -> int:
-    for lag in range(_RULE_LAGS - 3, 0, -4):
-        products = _lagged_products(residuals, span, lag)
-        for k in range(3, -1, -1):
-            if abs(products[k]) > cutoff:
-                return lag + k
+def _bank_products(paths: Singles, bank: Singles, count: int) -> Singles:
+    """[i, k] is path i times bank row i + k. Three paths share each read of a row."""
+    products, last = np.empty((len(paths), count), np.float32), len(paths) - 1
+    for i in range(0, len(paths), 3):
+        a, b, c = paths[i], paths[min(i + 1, last)], paths[min(i + 2, last)]
+        for step in range(count + 2):
+            row, sums = bank[(i + step) % len(bank)], _ZEROS
+            for t in range(len(row)):
+                sums = _add_three(sums, row[t], (a[t], b[t], c[t]))
+            for k in range(3):
+                if i + k <= last and 0 <= step - k < count:
+                    products[i + k, step - k] = sums[k]
+    return products
+
+
+@vectorised
+def _lagged_products(padded: Singles, span: int, lag: int) -> tuple[np.float32, ...]:
+    """The sums of x(t) x(t + k) for the twelve k after `lag`.
+
+    Four earlier values times three later ones take seven reads, and just fill sixteen registers.
+    """
+    a = b = c = d = _ZEROS
+    earlier, later = padded[_LEAD - 9 :], padded[_LEAD + lag + 1 :]
+    for t in range(span):
+        ahead = later[t], later[t + 1], later[t + 2]
+        a, b = _add_three(a, earlier[t + 9], ahead), _add_three(b, earlier[t + 6], ahead)
+        c, d = _add_three(c, earlier[t + 3], ahead), _add_three(d, earlier[t], ahead)
+    return a + b + c + d
+
+
+@vectorised
+def _rule_lags(padded: Singles, span: int, cutoff: float) -> int:
+    products = _lagged_products(padded, span, 0)
+    for lag in range(_RULE_LAGS, 0, -1):
+        if abs(products[lag - 1]) > cutoff:
+            return lag
     return 0
 
 
 @vectorised
-def _bartlett_sum(scores: Singles, span: int, lags: int) -> float:
-    total = float(_dot(scores[:span], scores))
-    for lag in range(1, lags + 1, 4):
-        products = _lagged_products(scores, span, lag)
-        for k in range(4):
-            total += 2 * max(1 - (lag + k) / (lags + 1), 0.0) * float(products[k])
+def _bartlett_sum(padded: Singles, span: int, lags: int) -> float:
+    total = float(_dot(padded[_LEAD : _LEAD + span], padded[_LEAD:]))
+    for lag in range(0, lags, _RULE_LAGS):
+        products = _lagged_products(padded, span, lag)
+        for k in range(min(lags - lag, _RULE_LAGS)):
+            total += 2 * (lags - lag - k) * float(products[k]) / (lags + 1)
     return total
 
 
@@ -180,40 +207,40 @@ def search_bank(
     """
     rows, controlled = returns.shape[1], len(controls) > 0
     freedom = rows - 2 - controlled
-    # Zeros after the rows let every lag's loop run over whole vectors, with no remainder.
-    span = -(-rows // 64) * 64
-    room = np.zeros(span + max(lags, _RULE_LAGS) + 20, np.float32)
-    scores = room[16 - np.int64(room.ctypes.data % 64) // 4 :]
-    cleared = np.empty(rows, np.float32)
+    # Zeros around the rows let every lag's loop run over whole vectors, with no remainder.
+    span = -(-(rows + 9) // 32) * 32
+    room = np.zeros(2 * _LEAD + span + max(lags, 0) + _RULE_LAGS, np.float32)
+    padded = room[_LEAD - np.int64(room.ctypes.data % 64) // 4 :]
+    scores, cleared = padded[_LEAD:], np.empty(rows, np.float32)
+    products = _bank_products(returns, bank, len(first_hits))
+    overlaps = _bank_products(controls, bank, len(first_hits))
     for trial in range(len(returns)):
         path = returns[trial]
-        control = controls[trial] if controlled else path
         total = float(_dot(path, path))
         for search in range(len(first_hits)):
-            drawn = (trial + search) % len(bank)
-            candidate = bank[drawn]
-            overlap = _dot(candidate, control) if controlled else np.float32(0)
-            spread = 1 - float(overlap) ** 2
-            slope = float(_dot(candidate, path)) / spread
+            overlap = float(overlaps[trial, search]) if controlled else 0.0
+            spread = 1 - overlap**2
+            slope = float(products[trial, search]) / spread
             unexplained = max(total - slope**2 * spread, 1e-12)
             best[1, trial] = max(best[1, trial], 1 - unexplained)
-            plain_variance = unexplained / freedom / spread
-            t_ratio = abs(slope) / np.sqrt(plain_variance)
+            t_ratio = np.sqrt(slope**2 * freedom * spread / unexplained)
+            reach = t_ratio if lags == NO_CORRECTION else t_ratio * largest_ratio * margin
+            if reach < max(best[0, trial], floor):
+                continue
+            drawn = (trial + search) % len(bank)
             if lags != NO_CORRECTION:
-                if t_ratio * largest_ratio * margin < max(best[0, trial], floor):
-                    continue
-                regressor = candidate
+                regressor = bank[drawn]
                 if controlled:
+                    _add_scaled(regressor, -overlap, controls[trial], cleared)
                     regressor = cleared
-                    _add_scaled(candidate, -float(overlap), control, cleared)
                 _add_scaled(path, -slope, regressor, scores)
                 used = lags
                 if lags == AUTOMATIC:
-                    used = _rule_lags(scores, span, 2 / np.sqrt(rows) * unexplained)
+                    used = _rule_lags(padded, span, 2 / np.sqrt(rows) * unexplained)
                 for t in range(rows):
                     scores[t] *= regressor[t]
-                variance = _bartlett_sum(scores, span, used) / spread**2
-                ratio = np.sqrt(plain_variance / max(variance, 1e-30))
+                robust = max(_bartlett_sum(padded, span, used), 1e-30)
+                ratio = np.sqrt(unexplained * spread / freedom / robust)
                 largest_ratio = max(largest_ratio, ratio)
                 t_ratio *= ratio
             if t_ratio > best[0, trial]:

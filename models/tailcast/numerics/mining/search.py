@@ -105,10 +105,15 @@ class _Tally:
 
 def normal_shocks(random: np.random.Generator, paths: int, length: int) -> "Singles":
     """By Box and Muller's method, which vectorises and so takes a third of the ziggurat's time."""
-    radii, angles = random.random((2, (paths * length + 1) // 2), np.float32)
-    radii, angles = np.sqrt(-2 * np.log(1 - radii)), np.float32(2 * np.pi) * angles
-    shocks: Singles = np.concatenate([radii * np.cos(angles), radii * np.sin(angles)])
-    return shocks[: paths * length].reshape(paths, length)
+    radii, angles = shocks = random.random((2, (paths * length + 1) // 2), np.float32)
+    # In place, since fresh arrays of this size cost as much as the arithmetic.
+    np.log(np.subtract(1, radii, out=radii), out=radii)
+    lengths = np.sqrt(np.multiply(radii, -2, out=radii))
+    angles *= np.float32(2 * np.pi)
+    np.cos(angles, out=radii)
+    np.sin(angles, out=angles)
+    shocks *= lengths
+    return shocks.ravel()[: paths * length].reshape(paths, length)
 
 
 def _return_paths(search: Search, null: Null, shocks: "Singles") -> tuple["Singles", "Singles"]:
