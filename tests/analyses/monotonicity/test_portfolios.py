@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +39,25 @@ def test_reversing_the_portfolios_reverses_the_verdict():
     np.testing.assert_allclose(
         rising["decreasing_tests"]["statistic"], falling["tests"]["statistic"][:2]
     )
+
+
+@pytest.mark.parametrize(
+    ("middle", "verdict", "evidence"),
+    [
+        (2, "non_monotonic", r"p < 0.001 for a rise at any step, Wolak p < 0.001 for a fall"),
+        (1, "not_decreasing", r"p < 0.001 for a rise at any step, MR p = 0.\d+ for a steady rise"),
+    ],
+)
+def test_a_finding_quotes_the_tests_behind_its_verdict(middle, verdict, evidence):
+    frame = sorts()
+    result = run(frame - frame.mean() + [0, middle, 0.92])
+    assert result.summary["verdict"] == verdict
+    assert re.search(evidence, result.findings[0])
+
+
+def test_portfolios_in_percent_and_in_decimals_are_not_compared():
+    with pytest.raises(tailcast.InputError, match=r'portfolios\.0 .*"decimal".*"percent"'):
+        run(sorts() * [0.04, 4, 4])
 
 
 def test_a_finding_counts_the_steps_that_the_verdict_could_hide():

@@ -23,6 +23,19 @@ from tailcast.numerics.regression import Regression, regress
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.wording import level_name, p_text
 
+_EVIDENCE = {
+    "mr": "MR {} for a steady rise",
+    "mr_decreasing": "MR {} for a steady fall",
+    "wolak": "Wolak {} for a fall at any step",
+    "wolak_decreasing": "Wolak {} for a rise at any step",
+}
+_QUOTED = {
+    "decreasing": ("mr_decreasing", "wolak_decreasing"),
+    "non_monotonic": ("wolak_decreasing", "wolak"),
+    "not_decreasing": ("wolak_decreasing", "mr"),
+}
+"""The tests behind a verdict, where they are not the usual two."""
+
 
 class TestRow(NamedTuple):
     """One test of monotonicity. The verdict rests on the adjusted p-value."""
@@ -45,14 +58,14 @@ class MeanRow(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """The portfolios' returns, and their unit if they share one."""
+    """The portfolios' returns, and their unit."""
 
     frame: pd.DataFrame
     unit: str
 
 
 def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[Panel, float]:
-    """The portfolios' shared rows, unless they are too few or repeat each other."""
+    """The portfolios' shared rows, unless they are too few, differ in unit or repeat each other."""
     panel = common_rows(inputs.series, spec.sample)
     rows, count = panel.shape
     if rows < (needed := max(36, 6 * count)):
@@ -63,14 +76,19 @@ def check(spec: MonotonicitySpec, inputs: Inputs) -> tuple[Panel, float]:
     if 3 * spec.block_length > rows:
         raise InputError(f"block_length is over a third of the {rows} rows. Shorten it.")
     units = {
-        require_returns(name, inputs.series[name].loc[panel.index], spec.unit)
+        require_returns(name, inputs.series[name].loc[panel.index], spec.unit): name
         for name in panel.columns
     }
+    if len(units) > 1:
+        found = " and ".join(f'{name} reads as "{unit}"' for unit, name in units.items())
+        raise InputError(
+            f"The portfolios' means cannot be compared, since their units differ: {found}. "
+            'Rescale them, as in x / 100 or, if they do share a unit, state it in "unit".'
+        )
     names = list(panel.columns)
     steps = [f"{later} less {earlier}" for earlier, later in pairwise(names)]
     require_independent(steps, np.diff(panel.to_numpy(), axis=1))
-    unit = units.pop() if len(units) == 1 else "mixed"
-    return Panel(panel, unit), comparison_seconds(rows, count, spec.bootstraps)
+    return Panel(panel, next(iter(units))), comparison_seconds(rows, count, spec.bootstraps)
 
 
 def _mean_of(returns: Floats) -> Regression:
@@ -96,10 +114,10 @@ def report(spec: MonotonicitySpec, work: Panel, execution: Execution) -> Report:
     compared = compare_means(panel, spec.block_length, spec.bootstraps, stream)
     plain, adjusted = compared.plain, compared.adjusted
     verdict = judge(adjusted, spec.significance)
-    # The finding quotes the tests behind its verdict.
-    mr, shown, wolak, opposite = "mr", "rise", "wolak", "fall"
-    if verdict in ("decreasing", "not_decreasing"):
-        mr, shown, wolak, opposite = "mr_decreasing", "fall", "wolak_decreasing", "rise"
+    evidence = ", ".join(
+        _EVIDENCE[test].format(p_text(adjusted[test].p_value))
+        for test in _QUOTED.get(verdict, ("mr", "wolak"))
+    )
 
     def tests(names: dict[str, str]) -> pd.DataFrame:
         rows = (TestRow(name, *plain[key], adjusted[key].p_value) for name, key in names.items())
@@ -128,8 +146,7 @@ def report(spec: MonotonicitySpec, work: Panel, execution: Execution) -> Report:
         },
         findings=[
             f"From the first portfolio to the last, the mean return {VERDICT_WORDS[verdict]} "
-            f"(MR {p_text(adjusted[mr].p_value)} for a steady {shown}, Wolak "
-            f"{p_text(adjusted[wolak].p_value)} for a {opposite} at any step).",
+            f"({evidence}).",
             f"The last portfolio less the first averages {show(spread.coefficients[0])} a period "
             f"({p_text(spread_p)}), which says nothing of the portfolios in between.",
             _steps_finding(means, spec.significance),
