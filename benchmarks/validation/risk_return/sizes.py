@@ -7,7 +7,7 @@ import numpy as np
 
 import tailcast
 from tailcast.analyses.risk_return.bands import band, flattening
-from tailcast.analyses.risk_return.influence import influence_tables
+from tailcast.analyses.risk_return.influence import run_tests, tests_of
 from tailcast.analyses.risk_return.refits import refit, strata
 from tailcast.analyses.risk_return.shape import (
     Grouping,
@@ -125,8 +125,8 @@ def permutation_rejections(shuffle: str, slope: float, samples: int) -> tuple[Bo
         equation = Equation("mean", tuple("abcde"), np.column_stack(columns), outcome)
         observations = Observations(range(months), {"mean": equation})
         models = fit_system(observations, spec.boosting, partial(random_stream, seed))
-        tables = influence_tables(spec, models, Execution())
-        found.append([table["p_value"][0] <= LEVEL for table in tables.values()])
+        first, *_, top_three = tests_of(spec, models["mean"])
+        found.append([p <= LEVEL for p, _ in run_tests(spec, [first, top_three], Execution())])
     single, joint = np.array(found).T
     return single, joint
 

@@ -82,7 +82,7 @@ def test_a_relation_that_levels_off_is_not_called_increasing_and_its_bands_cover
     # 5% and three standard errors. MR with every step rising passes about a quarter.
     assert plateau.says("increasing").mean() < 0.115
     # The refits' own percentiles cover under 80%.
-    assert plateau.covered.mean() > 0.85
+    assert 0.85 < plateau.covered.mean() < 0.96
     # A band that covers by its width alone says nothing; the plateau rises by 3.7 points.
     assert plateau.widths.mean() < 0.037 / 2
 
@@ -91,7 +91,7 @@ def test_bands_cover_a_peak_that_the_trees_flatten():
     hump = experiment("hump", 984, 60, boosting=QUICK)
     assert (hump.column("truth") - hump.column("means"))[:, 7].mean() > 0.003
     # The refits alone cover 39% at the peak.
-    assert hump.covered[:, 6:9].mean() > 0.8
+    assert hump.covered[:, 6:9].mean(axis=0).min() > 0.8
 
 
 def test_a_band_is_stretched_toward_what_the_residuals_show():
@@ -123,9 +123,8 @@ def test_thirds_reports_the_weakest_third(means, slope):
 def test_a_lone_predictor_is_significant_only_if_it_predicts():
     frame = market(shape="increasing")
     for column, predicts in (("last_volatility", True), ("news", False)):
-        mean = run(frame, predictors={"x": f"market.{column}"}, permutations=39)["influence"].iloc[
-            0
-        ]
+        result = run(frame, predictors={"x": f"market.{column}"}, permutations=39)
+        mean = result["influence"].iloc[0]
         assert mean["influence"] == 1 and (mean["p_value"] <= 0.05) == predicts
 
 

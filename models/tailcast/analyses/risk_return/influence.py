@@ -57,7 +57,8 @@ def _top_counts(equation: Equation) -> list[int]:
     return [count for count in TOP_COUNTS if is_moment and count < len(equation.terms)]
 
 
-def _tests(spec: RiskReturnSpec, model: Model) -> Iterator[Test]:
+def tests_of(spec: RiskReturnSpec, model: Model) -> Iterator[Test]:
+    """One for each term, then those of the leading terms together."""
     binned = bin_columns(model.data.regressors)
     ranking = np.argsort(-model.stumps.influence, kind="stable").tolist()
     for column in range(len(ranking)):
@@ -94,7 +95,9 @@ def _significance(as_good: Sequence[bool]) -> Significance:
     return Significance((len(hits) + 1) / (len(as_good) + 1) if as_good else None, len(as_good))
 
 
-def _run(spec: RiskReturnSpec, tests: Sequence[Test], execution: Execution) -> list[Significance]:
+def run_tests(
+    spec: RiskReturnSpec, tests: Sequence[Test], execution: Execution
+) -> list[Significance]:
     """Shuffle in rounds. Progress takes the tests still open to stay open, but never goes back."""
 
     def shuffle(task: tuple[Test, int]) -> bool:
@@ -140,9 +143,9 @@ def influence_tables(
     spec: RiskReturnSpec, models: Mapping[str, Model], execution: Execution
 ) -> dict[str, pd.DataFrame]:
     """`influence` for single terms and `joint_influence` for the leading ones."""
-    tests = [test for model in models.values() for test in _tests(spec, model)]
+    tests = [test for model in models.values() for test in tests_of(spec, model)]
     singles, joint = [], []
-    for test, significance in zip(tests, _run(spec, tests, execution), strict=True):
+    for test, significance in zip(tests, run_tests(spec, tests, execution), strict=True):
         data, stumps, columns = test.model.data, test.model.stumps, list(test.columns)
         terms = ", ".join(data.terms[column] for column in columns)
         share = float(stumps.influence[columns].sum())
