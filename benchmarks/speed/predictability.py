@@ -17,7 +17,8 @@ the finished tables. The NumPy simulation runs the same regressions in batches t
 filtering with SciPy. The statsmodels loop fits `OLS` on plain arrays at each origin and makes
 forecasts only, so the backtest rows set `diagnostics` to false and `components` to 0; they still
 include the combination, the scores and the utility gain. The data are simulated. With all defaults,
-a critical value rests on 1,000 trials, or on 10,000 where a t-ratio is close to it.
+a critical value rests on 1,000 trials, or on 10,000 where a t-ratio is close to it, and
+the bootstrap has 999 draws, or 9,999 where a p-value is close to 5%.
 """
 FORECASTS_ONLY = {"diagnostics": False, "components": 0}
 

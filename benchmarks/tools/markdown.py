@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 from scipy.stats import binomtest
 
 from tailcast.numerics.arrays import Bools
@@ -15,10 +16,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def rate(hits: Bools) -> str:
+def yes_or_no(holds: bool) -> str:
+    return "yes" if holds else "**no**"
+
+
+def rate(hits: Bools | Sequence[bool]) -> str:
     """A simulated share, with Wilson's 95% interval."""
-    low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
-    return f"{hits.mean():.1%} ({100 * low:.1f} to {100 * high:.1f})"
+    low, high = binomtest(int(np.sum(hits)), len(hits)).proportion_ci(method="wilson")
+    return f"{np.mean(hits):.1%} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def replace_section(page: Path, topic: str, text: str) -> None:

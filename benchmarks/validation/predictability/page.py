@@ -1,9 +1,8 @@
 """The predictability analysis against published figures and known answers."""
 
 import numpy as np
-from scipy.stats import binomtest
 
-from benchmarks.tools.markdown import table
+from benchmarks.tools.markdown import rate, table, yes_or_no
 from tailcast.analyses.predictability.ivx import ivx
 from testbed.cases.predictability_study import ivx_figures, rapach_zhou_figures, run_preset
 from testbed.cases.predictor_processes import Process, size_corrected_cutoff
@@ -11,20 +10,11 @@ from testbed.cases.predictor_processes import Process, size_corrected_cutoff
 BOOTSTRAPS = 399
 
 
-def _yes(holds):
-    return "yes" if holds else "**no**"
-
-
-def _rate(outcomes):
-    low, high = binomtest(int(np.sum(outcomes)), len(outcomes)).proportion_ci(method="wilson")
-    return f"{np.mean(outcomes):.1%} ({low:.1%} to {high:.1%})"
-
-
 def _published():
     exact = [
         table(
             [title, "Published", "Tailcast", "To the printed digit"],
-            [(f.name, f.printed, f"{f.ours:.5g}", _yes(f.agrees)) for f in figures],
+            [(f.name, f.printed, f"{f.ours:.5g}", yes_or_no(f.agrees)) for f in figures],
         )
         for title, figures in (
             ("IVX", ivx_figures()),
@@ -79,7 +69,7 @@ def _empirical_claims():
 
 
 def _claims():
-    claims = [(claim, got, _yes(holds)) for claim, got, holds in _empirical_claims()]
+    claims = [(claim, got, yes_or_no(holds)) for claim, got, holds in _empirical_claims()]
     return f"""### The claims of Ferson, Sarkissian and Simin
 
 {table(["Claim", "What we get", "Holds"], claims)}
@@ -91,49 +81,29 @@ Table 1. Its simulations are under [spurious](spurious.md)."""
 
 def _size():
     shared = Process(correlation=-0.9)
+    short = shared._replace(rows=240)
+    turbulent = short._replace(turbulent=True)
     rows = []
-    for verdict, name, process, samples, bounded in (
-        ("predictable", "unpredictable returns", Process(), 400, True),
-        ("predictable", "innovations correlated -0.9", shared, 800, True),
-        ("predictable", "the same, T = 240", shared._replace(rows=240), 500, True),
-        (
-            "predictable",
-            "the same, with shocks tripled in the first fifth",
-            shared._replace(rows=240, turbulent=True),
-            300,
-            True,
-        ),
-        (
-            "attributable",
-            "its null: a hidden expected return, R2 10%",
-            Process(hidden_r2=0.1),
-            600,
-            True,
-        ),
-        (
-            "attributable",
-            "outside its null: the R2 is really 15%",
-            Process(hidden_r2=0.15),
-            150,
-            False,
-        ),
+    for verdict, name, process, samples in (
+        ("predictable", "unpredictable returns", Process(), 400),
+        ("predictable", "innovations correlated -0.9", shared, 800),
+        ("predictable", "the same, T = 240", short, 500),
+        ("predictable", "the same, with shocks tripled in the first fifth", turbulent, 300),
+        ("attributable", "its null: a hidden expected return, R2 10%", Process(hidden_r2=0.1), 600),
+        ("attributable", "outside its null: the R2 is really 15%", Process(hidden_r2=0.15), 150),
     ):
         judge, seeds = getattr(process, verdict), range(samples)
         endorsed = [judge(seed, bootstraps=BOOTSTRAPS).any() for seed in seeds]
         naive = np.mean([process.t_ratios(seed, "newey_west").max() > 1.96 for seed in seeds])
-        within = _yes(np.mean(endorsed) <= 0.08) if bounded else ""
-        rows.append((f"`{verdict}`", name, samples, _rate(endorsed), within, f"{naive:.0%}"))
-    return table(
-        ["Verdict", "Process", "Samples", "Endorses any", "At most 8%", "Any t > 1.96"], rows
-    )
+        rows.append((f"`{verdict}`", name, samples, rate(endorsed), f"{naive:.0%}"))
+    return table(["Verdict", "Process", "Samples", "Endorses any", "Any t > 1.96"], rows)
 
 
 def _ratio(ours, textbook):
     """The ratio of two rates on the same samples, with a delta-method interval."""
     ratio = ours.mean() / textbook.mean()
     margin = 1.96 * np.std(ours - ratio * textbook) / np.sqrt(len(ours)) / textbook.mean()
-    verdict = _yes(ratio >= 0.8) + (", within chance of the line" * bool(abs(ratio - 0.8) < margin))
-    return f"{ratio:.2f} ({ratio - margin:.2f} to {ratio + margin:.2f})", verdict
+    return f"{ratio:.2f} ({ratio - margin:.2f} to {ratio + margin:.2f})"
 
 
 def _power():
@@ -155,9 +125,9 @@ def _power():
             ours = [process.attributable(seed, 1)[0] for seed in seeds]
         cutoff = size_corrected_cutoff(null, errors)
         textbook = np.array([process.t_ratios(seed, errors)[0] > cutoff for seed in seeds])
-        cells = f"{abs(planted):.0%}", samples, _rate(ours), f"{textbook.mean():.1%}"
-        rows.append((f"`{verdict}`", name, *cells, *_ratio(np.array(ours), textbook)))
-    header = "Verdict", "Process", "Its R2", "Samples", "Power", "Textbook", "Ratio", "At least 0.8"
+        cells = f"{abs(planted):.0%}", samples, rate(ours), f"{textbook.mean():.1%}"
+        rows.append((f"`{verdict}`", name, *cells, _ratio(np.array(ours), textbook)))
+    header = "Verdict", "Process", "Its R2", "Samples", "Power", "Textbook", "Ratio"
     return table(header, rows)
 
 
@@ -168,7 +138,7 @@ def _unadjusted():
         samples = map(process.draw, range(1000))
         p_values = np.array([[fit.p_value for fit in ivx(y, x.T, [1, 12])] for y, x in samples])
         volatility = "tripled in the first fifth" if turbulent else "constant"
-        rows.append((count, volatility, *map(_rate, (p_values < 0.05).T)))
+        rows.append((count, volatility, *map(rate, (p_values < 0.05).T)))
     return table(["Predictors", "Volatility", "Horizon 1", "Horizon 12"], rows)
 
 
@@ -180,11 +150,11 @@ def report():
 ### Size and power of the verdicts
 
 Each sample has 50 Gaussian AR(1) predictors of persistence 0.98 and, unless stated, T = 600. To
-save time there are {BOOTSTRAPS} bootstrap draws; `trials` is the default. Intervals are 95%.
+save time `bootstraps` is {BOOTSTRAPS}; `trials` is the default. Intervals are 95%.
 
 {_size()}
 
-For power, one of the 50 is real, and the bootstrap has its default 999 draws. The textbook test is
+For power, one of the 50 is real, and `bootstraps` is the default, 999. The textbook test is
 the OLS t for `predictable` and the Newey-West t for `attributable`, against the 95th percentile of
 the best of 50 under the true null, which no user could know. With innovations correlated -0.9, the
 OLS t is biased upward, so that cutoff makes it nearly a one-sided test of a positive slope.

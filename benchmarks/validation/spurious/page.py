@@ -1,12 +1,8 @@
 """The spurious analysis against Ferson, Sarkissian and Simin's figures and claims."""
 
 import tailcast
-from benchmarks.tools.markdown import table
+from benchmarks.tools.markdown import table, yes_or_no
 from testbed.cases.predictability_study import run_preset
-
-
-def _yes(holds):
-    return "yes" if holds else "**no**"
 
 
 def _listed(values):
@@ -50,7 +46,7 @@ def _published(pure, remedies):
     ]
     simulated = table(
         ["Critical t", "Published", "Tailcast", "Within 7%"],
-        [(name, t, f"{ours:.2f}", _yes(abs(ours / t - 1) < 0.07)) for name, t, ours in ferson],
+        [(name, t, f"{ours:.2f}", yes_or_no(abs(ours / t - 1) < 0.07)) for name, t, ours in ferson],
     )
     return f"""### Published figures
 
@@ -122,7 +118,9 @@ def report():
     pure = run_preset("spurious_critical_values")["critical_values"]
     pure = pure.set_index(["observations", "persistence"])["critical_t"]
     remedies = _remedy_columns()
-    claims = [(claim, got, _yes(holds)) for claim, got, holds in _simulated_claims(pure, remedies)]
+    claims = [
+        (claim, got, yes_or_no(holds)) for claim, got, holds in _simulated_claims(pure, remedies)
+    ]
     cells = [(rows, *(f"{t:.2f}" for t in values)) for rows, values in remedies.iterrows()]
     return f"""{_published(pure, remedies)}
 

@@ -176,6 +176,27 @@ def test_only_a_close_call_gets_every_trial_and_no_verdict_changes():
     assert [trials[0], *trials[2:4], trials[-1]] == [1000, 10_000, 10_000, 1000]
 
 
+def test_a_p_value_near_the_significance_gets_ten_times_the_draws():
+    process = SMALL._replace(planted_r2=0.02)
+
+    def p_value(**fields):
+        return run(process, trials=0, **fields)["regressions"]["adjusted_p"][0]
+
+    clear, precise = p_value(), p_value(bootstraps=9999)
+    assert clear != precise
+    assert 1000 * clear == pytest.approx(round(1000 * clear))
+    assert p_value(significance=precise) == precise
+
+
+def test_a_verdict_that_another_seed_could_change_says_so():
+    process = SMALL._replace(predictors=1, planted_r2=0.08)
+    result = run(process, assume={"r2": 0.0}, search_limit=1)
+    assert result.summary["attributable"] and "another seed" not in result.findings[1]
+    # At the level of its own p-value, a t-ratio is at its critical value.
+    level = run(process, trials=2000, search_limit=1)["sensitivity"]["p_value"].iloc[-1]
+    assert "another seed" in run(process, significance=level, trials=2000).findings[1]
+
+
 def test_critical_values_follow_persistence_and_are_those_of_the_spurious_analysis():
     predictors = {"slow": "d.x0", "fast": "diff(d.x1)"}
     result = run(predictors=predictors, trials=4000, searched=4, sample={"start": "1901-01"})

@@ -46,6 +46,11 @@ def _is_predictable(spec: PredictabilitySpec, rows: Sequence[RegressionRow]) -> 
     )
 
 
+def _is_on_the_line(row: RegressionRow) -> bool:
+    assert row.critical_t is not None and row.critical_t_error is not None
+    return abs(abs(row.t_newey_west) - row.critical_t) < 2 * row.critical_t_error
+
+
 def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]) -> str:
     ahead = "" if rows[0].horizon == 1 else f" over {rows[0].horizon} periods"
     question = f"Is a particular variable the reason{ahead}?"
@@ -62,6 +67,11 @@ def _is_attributable(rows: Sequence[RegressionRow], cases: Sequence[Attribution]
             "Cannot tell. No t-ratio is beyond what spurious regression and the search could "
             "give. That is no evidence against any predictor: this test has little power for a "
             "persistent one, and almost none after a long search."
+        )
+    if close := [row for row in rows if row.predictable and _is_on_the_line(row)]:
+        answer += (
+            f" The t-ratio of {_names(close)} is within the simulation's error of its critical "
+            "value, so another seed could change this answer."
         )
     verdicts = {row.predictor: row.attributable for row in rows}
     for share in sorted({case.r2 for case in cases}):
@@ -92,7 +102,7 @@ def _describe(row: RegressionRow) -> str:
         elif row.critical_searches == 1:
             text += "it is not significant even with no search"
         else:
-            text += f"{row.critical_searches} searches would explain it away"
+            text += f"about {row.critical_searches} searches would explain it away"
     if not isnan(row.detrended_t):
         text += f". Detrended, its t-ratio is {fixed(row.detrended_t)}"
     return text + "."

@@ -14,6 +14,9 @@ from tailcast.numerics.arrays import Floats
 from tailcast.numerics.execution import Execution, random_stream
 
 _DRAWS_PER_TASK = 100
+_ENOUGH_DRAWS = 9999
+_CLOSE_CALL = 3
+"""Within this many Monte Carlo errors of `significance`, a p-value gets ten times the draws."""
 _INFLATED = 1.5
 """A chi-squared statistic with one degree of freedom has mean 1."""
 
@@ -48,6 +51,7 @@ def null_walds(
     spec: PredictabilitySpec,
     designs: Sequence[Design],
     shares: Sequence[float],
+    draws: int,
     execution: Execution,
 ) -> Floats:
     """Horizons by predictors by draws, from the residual wild bootstrap.
@@ -75,7 +79,7 @@ def null_walds(
         models.append((np.searchsorted(calendar, ordinals(design.periods)), arguments))
 
     def draw(first: int) -> Floats:
-        shape = min(_DRAWS_PER_TASK, spec.bootstraps - first), len(calendar)
+        shape = min(_DRAWS_PER_TASK, draws - first), len(calendar)
         bits = random_stream(spec.seed, "wild bootstrap", first).integers(0, 2, shape, np.int8)
         signs = np.ascontiguousarray(2 * bits.T - 1)
         walds = [
@@ -88,7 +92,24 @@ def null_walds(
         ]
         return np.stack(walds, axis=1)
 
-    return np.concatenate(execution.map(draw, range(0, spec.bootstraps, _DRAWS_PER_TASK)), axis=2)
+    return np.concatenate(execution.map(draw, range(0, draws, _DRAWS_PER_TASK)), axis=2)
+
+
+def _bootstrap_p_values(spec: PredictabilitySpec, walds: Floats, draws: Floats) -> Floats:
+    """Predictors by horizons, from statistics that are horizons by predictors."""
+    # Counting the observed statistic in its mean keeps it exchangeable with the draws.
+    means = (draws.sum(axis=2) + walds) / (draws.shape[2] + 1)
+    # Changing volatility inflates some predictors' statistics, and unless they are scaled down
+    # those few set the hurdle for all. Smaller differences in the mean are mostly noise.
+    scales = np.maximum(means, _INFLATED)
+    families = zip(walds / scales, draws / scales[:, :, None], strict=True)
+    given = np.array([romano_wolf(*family) for family in families])
+    alone = chdtrc(1, walds / np.maximum(means, 1))
+    # The predictors that were tried but not given count as independent.
+    if (unseen := spec.tried - walds.shape[1]) >= 0:
+        return (given + (1 - given) * sidak(alone, unseen)).T
+    fewer: Floats = np.minimum(given, sidak(alone, spec.tried))
+    return fewer.T
 
 
 def adjusted_p_values(
@@ -98,21 +119,19 @@ def adjusted_p_values(
     execution: Execution,
 ) -> Floats:
     """Predictors by horizons, like `fits`. Each horizon is a family of its own."""
-    walds = np.array([[fit.wald for fit in own] for own in fits]).T
     if not spec.bootstraps:
         p_values = np.array([[fit.p_value for fit in own] for own in fits])
         return np.column_stack([holm_sidak(family, spec.tried) for family in p_values.T])
-    draws = null_walds(spec, designs, [own[0].exogenous_share for own in fits], execution)
-    # Counting the observed statistic in its mean keeps it exchangeable with the draws.
-    means = (draws.sum(axis=2) + walds) / (spec.bootstraps + 1)
-    # Changing volatility inflates some predictors' statistics, and unless they are scaled down
-    # those few set the hurdle for all. Smaller differences in the mean are mostly noise.
-    scales = np.maximum(means, _INFLATED)
-    families = zip(walds / scales, draws / scales[:, :, None], strict=True)
-    given = np.array([romano_wolf(*family) for family in families])
-    alone = chdtrc(1, walds / np.maximum(means, 1))
-    # The predictors that were tried but not given count as independent.
-    if (unseen := spec.tried - len(designs)) >= 0:
-        return (given + (1 - given) * sidak(alone, unseen)).T
-    fewer: Floats = np.minimum(given, sidak(alone, spec.tried))
-    return fewer.T
+    walds = np.array([[fit.wald for fit in own] for own in fits]).T
+    shares = [own[0].exogenous_share for own in fits]
+
+    def adjust(draws: int, stage: Execution) -> Floats:
+        return _bootstrap_p_values(spec, walds, null_walds(spec, designs, shares, draws, stage))
+
+    p_values = adjust(spec.bootstraps, execution.part(0, 0.5))
+    error = np.sqrt(spec.significance * (1 - spec.significance) / spec.bootstraps)
+    close = (np.abs(p_values - spec.significance) < _CLOSE_CALL * error).any(axis=0)
+    if close.any() and spec.bootstraps < _ENOUGH_DRAWS:
+        more = min(10 * spec.bootstraps + 9, _ENOUGH_DRAWS)
+        p_values[:, close] = adjust(more, execution.part(0.5, 1))[:, close]
+    return p_values

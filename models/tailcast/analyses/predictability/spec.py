@@ -74,7 +74,7 @@ class PredictabilitySpec(BookSpec):
     search_limit: int = Field(1000, ge=1, le=10_000)
     """The most searches tried in explaining a result away."""
     bootstraps: int = Field(999, ge=0, le=20_000)
-    """Draws for the Romano-Wolf adjustment; 0 adjusts the asymptotic p-values by Holm-Sidak."""
+    """Draws for the Romano-Wolf adjustment, and more for a close call. 0 uses Holm-Sidak."""
     detrend_window: int = Field(12, ge=1, le=1000)
     """Periods in the trailing mean that the detrended regression subtracts."""
     components: int = Field(1, ge=0, le=20)
