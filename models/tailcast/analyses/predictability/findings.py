@@ -156,20 +156,21 @@ def forecast_findings(walk: Walk) -> Iterator[str]:
 
 def backtest_findings(spec: PredictabilitySpec, scores: pd.DataFrame) -> Iterator[str]:
     """How many predictors beat the benchmark, and how their combinations did."""
-    rows = scores.to_dict("records")
-    if scored := [row for row in rows if row["method"] in spec.predictors]:
-        fewest, most = min(row["n"] for row in scored), max(row["n"] for row in scored)
+    methods, counts, r2, p_values, gains = (
+        scores[name].tolist() for name in ("method", "n", "r2_oos", "clark_west_p", "utility_gain")
+    )
+    if scored := [at for at, method in enumerate(methods) if method in spec.predictors]:
+        fewest, most = min(counts[at] for at in scored), max(counts[at] for at in scored)
         span = f"{fewest} to {most}" if fewest < most else most
         yield (
             f"Over {span} period{'s' * (most > 1)} out of sample, "
-            f"{sum(row['r2_oos'] > 0 for row in scored)} of {len(scored)} predictors had a smaller "
+            f"{sum(r2[at] > 0 for at in scored)} of {len(scored)} predictors had a smaller "
             "squared error than the prevailing mean."
         )
-    for row in rows:
-        if row["method"] in _COMBINATIONS and not isnan(row["clark_west_p"]):
-            utility = f" and a utility gain after costs of {percent(row['utility_gain'], 2)} a year"
+    for method, n, r2_oos, p, gain in zip(methods, counts, r2, p_values, gains, strict=True):
+        if method in _COMBINATIONS and not isnan(p):
+            utility = f" and a utility gain after costs of {percent(gain, 2)} a year"
             yield (
-                f"Over {row['n']} periods, {row['method']} has an out-of-sample R2 of "
-                f"{percent(row['r2_oos'], 2)} (Clark-West {p_text(row['clark_west_p'])})"
-                f"{'' if isnan(row['utility_gain']) else utility}."
+                f"Over {n} periods, {method} has an out-of-sample R2 of {percent(r2_oos, 2)} "
+                f"(Clark-West {p_text(p)}){'' if isnan(gain) else utility}."
             )

@@ -1,5 +1,7 @@
 """How the backtest's forecasts fared against the prevailing mean, in fit and in utility."""
 
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -35,28 +37,34 @@ def _trailing_variances(spec: PredictabilitySpec, investor: Investor, series: Se
     return returns.rolling(window, min_periods=2).var().clip(lower=1e-300)
 
 
-def _timing(investor: Investor, pair: Forecasts, variances: pd.Series, scale: float) -> TimingRow:
+def _timings(
+    investor: Investor, pairs: Iterable[Forecasts], variances: pd.Series, series: Series
+) -> Iterator[TimingRow]:
     """The investor holds forecast / (risk aversion x trailing variance) in the asset."""
-    if len(pair) < 2:
-        return TimingRow()
-    year, risk = PERIODS_PER_YEAR[pair.frequency], aligned(variances, pair.origins)
+    year, scale = PERIODS_PER_YEAR[series.frequency], series.scale
 
-    def follow(forecast: Floats) -> Traded:
+    def follow(forecast: Floats, risk: Floats, outcomes: Floats) -> tuple[Traded, Floats]:
+        """The trades, and their utility after and before costs."""
         wanted = forecast / scale / investor.risk_aversion / risk
-        return trade(
-            np.clip(wanted, investor.min_weight, investor.max_weight), pair.outcomes / scale
-        )
+        traded = trade(wanted.clip(investor.min_weight, investor.max_weight), outcomes / scale)
+        returns = np.array([traded.net(investor.cost), traded.gross])
+        penalties = investor.risk_aversion / 2 * returns.var(axis=1, ddof=1)
+        return traded, year * (returns.mean(axis=1) - penalties)
 
-    def utility(returns: Floats) -> float:
-        return float(year * (returns.mean() - investor.risk_aversion / 2 * returns.var(ddof=1)))
-
-    own, naive = follow(pair.forecast), follow(pair.benchmark)
-    return TimingRow(
-        utility(own.net(investor.cost)) - utility(naive.net(investor.cost)),
-        utility(own.gross) - utility(naive.gross),
-        sharpe_ratio(own.net(investor.cost), pair.frequency),
-        year * own.turnover.mean(),
-    )
+    # Most methods share their origins, and with them the benchmark's trades.
+    for _, group in groupby(pairs, lambda pair: pair.origins.tobytes()):
+        alike = list(group)
+        first = alike[0]
+        if len(first) < 2:
+            yield from [TimingRow()] * len(alike)
+            continue
+        risk = aligned(variances, first.origins)
+        naive = follow(first.benchmark, risk, first.outcomes)[1]
+        for pair in alike:
+            own, utilities = follow(pair.forecast, risk, pair.outcomes)
+            gain, gross_gain = utilities - naive
+            ratio = sharpe_ratio(own.net(investor.cost), series.frequency)
+            yield TimingRow(gain, gross_gain, ratio, year * own.turnover.mean())
 
 
 def scores(spec: PredictabilitySpec, inputs: Inputs, book: Scorebook) -> pd.DataFrame:
@@ -66,5 +74,5 @@ def scores(spec: PredictabilitySpec, inputs: Inputs, book: Scorebook) -> pd.Data
     series = read_series(spec, means[0].series, inputs.series) if means else None
     if (investor := spec.investor) and series and series.unit != "amount":
         variances = _trailing_variances(spec, investor, series)
-        timings = [_timing(investor, each.shared(), variances, series.scale) for each in means]
+        timings = list(_timings(investor, map(Forecasts.shared, means), variances, series))
     return pd.concat([point_scores(means), from_rows(TimingRow, timings)], axis=1)

@@ -73,15 +73,18 @@ def noisy_autoregressions(shocks: Singles, persistence: float, signal_share: flo
             following = persistence**2 * (unknown - signal_share) + signal_share - gain**2
             unknown, settled = following, abs(following - unknown) <= 1e-12 * unknown
         scales[t], gains[t] = scale, gain
-    paths = np.empty_like(shocks)
-    for path in range(len(shocks)):
-        paths[path, 0] = 0
-        for t in range(length - 1):
-            paths[path, t + 1] = gains[t] * shocks[path, t]
-    _accumulate(paths, np.full(len(paths), persistence))
-    for path in range(len(shocks)):
-        for t in range(length):
-            paths[path, t] += scales[t] * shocks[path, t]
+    paths, persistences = np.empty_like(shocks), np.full(4, persistence)
+    # Four paths at a time stay in the nearest cache for all three passes.
+    for first in range(0, len(shocks), 4):
+        own, part = shocks[first : first + 4], paths[first : first + 4]
+        for path in range(len(own)):
+            part[path, 0] = 0
+            for t in range(length - 1):
+                part[path, t + 1] = gains[t] * own[path, t]
+        _accumulate(part, persistences)
+        for path in range(len(own)):
+            for t in range(length):
+                part[path, t] += scales[t] * own[path, t]
     return paths
 
 

@@ -7,6 +7,7 @@ independent series Z(t). Z* and Z are stationary Gaussian AR(1), and u is white 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 Remedy = Literal["none", "detrend", "lagged_return"]
 
 _BATCHES = 16
+_BANKS_HELD = 8
 _SCREENING_MARGIN = 1.1
 
 
@@ -103,6 +105,14 @@ class _Tally:
     largest_ratio: float = 0.0
 
 
+class _Bank(NamedTuple):
+    """Regressors that the trials of a block share, for some of their searches."""
+
+    searches: slice
+    persistences: Floats
+    paths: "Singles"
+
+
 def normal_shocks(random: np.random.Generator, paths: int, length: int) -> "Singles":
     """By Box and Muller's method, which vectorises and so takes a third of the ziggurat's time."""
     radii, angles = shocks = random.random((2, (paths * length + 1) // 2), np.float32)
@@ -161,38 +171,44 @@ def _run_block(
         drawn = pool[(random.random(count) * len(pool)).astype(np.int64)]
         return drawn, normal_shocks(random, count, length)
 
-    def try_bank(null: Null, bank: "Singles", persistences: Floats, tried: int, count: int) -> None:
-        tally, (paths, controls) = tallies[null], returns[null]
-        # The first regressor is never skipped: it shows how far robust and plain t can differ.
-        floor = observed[null].min() if tails_only and tried else 0.0
-        tally.largest_ratio = kernels.search_bank(
-            paths,
-            controls,
-            bank,
-            persistences,
-            lags,
-            floor,
-            _SCREENING_MARGIN,
-            tally.largest_ratio,
-            best[null],
-            observed[null],
-            tally.first_hits[tried : tried + count],
+    first_drawn, first_shocks = draw(size)
+
+    @lru_cache(maxsize=1)
+    def first_bank(persistence: float | None) -> _Bank:
+        persistences = first_drawn if persistence is None else np.full(size, persistence)
+        return _Bank(
+            slice(0, 1), persistences, _regressor_paths(search, persistences, first_shocks)
         )
 
-    returns = {null: _return_paths(search, null, return_shocks) for null in observed}
-    best = {null: np.zeros((3, size)) for null in observed}
-    drawn, shocks = draw(size)
-    for first in dict.fromkeys(null.first_persistence for null in observed):
-        persistences = drawn if first is None else np.full(size, first)
-        bank = _regressor_paths(search, persistences, shocks)
-        for null in observed:
-            if null.first_persistence == first:
-                try_bank(null, bank, persistences, 0, 1)
-    for tried in range(1, search.searched, search.block):
+    def later_bank(tried: int) -> _Bank:
         drawn, shocks = draw(search.block)
-        bank = _regressor_paths(search, drawn, shocks)
-        for null in observed:
-            try_bank(null, bank, drawn, tried, search.block)
+        return _Bank(
+            slice(tried, tried + search.block), drawn, _regressor_paths(search, drawn, shocks)
+        )
+
+    best = {null: np.zeros((3, size)) for null in observed}
+    starts = range(1, search.searched, search.block)
+    # One null's returns at a time, and a few banks, stay in cache however many there are of either.
+    for group in range(0, max(len(starts), 1), _BANKS_HELD):
+        later = [later_bank(tried) for tried in starts[group : group + _BANKS_HELD]]
+        for null, tally in tallies.items():
+            paths, controls = _return_paths(search, null, return_shocks)
+            for bank in later if group else [first_bank(null.first_persistence), *later]:
+                # The first is never skipped: it shows how far robust and plain t can differ.
+                floor = observed[null].min() if tails_only and bank.searches.start else 0.0
+                tally.largest_ratio = kernels.search_bank(
+                    paths,
+                    controls,
+                    bank.paths,
+                    bank.persistences,
+                    lags,
+                    floor,
+                    _SCREENING_MARGIN,
+                    tally.largest_ratio,
+                    best[null],
+                    observed[null],
+                    tally.first_hits[bank.searches],
+                )
     for null, (t_ratios, r2, winners) in best.items():
         tallies[null].best_t.add(t_ratios)
         tallies[null].best_r2.add(np.sqrt(search.observations * r2 / (1 - r2)))
