@@ -58,3 +58,21 @@ def test_trades_allow_for_drift_and_pay_to_enter():
     traded = trade(np.array([0.5, 0.5, 0.0]), np.array([0.2, 0.0, 0.1]))
     assert traded.turnover == pytest.approx([0.5, 0.6 / 1.1 - 0.5, 0.5])
     assert traded.net(0.01)[[0, 2]] == pytest.approx([0.095, -0.005])
+
+
+def test_diebold_mariano_keeps_its_size_when_errors_outlast_its_blocks():
+    rng, draws = np.random.default_rng(5), Draws(0, 999)
+    spells = (rng.random((1500, 2, 144)) < 1 / 40).cumsum(axis=2)
+    errors = np.take_along_axis(rng.normal(0, 0.17, spells.shape), spells, axis=2)
+    p_values = [
+        diebold_mariano((y - b) ** 2 - (y - a) ** 2, a - b, y, Output("mean"), draws).p_value
+        for (a, b), y in zip(errors, rng.normal(size=(1500, 144)), strict=True)
+    ]
+    # With the blocks taken as independent it is 11%.
+    assert 0.03 <= np.mean(np.array(p_values) <= 0.05) <= 0.08
+
+
+def test_a_steady_lead_is_found_however_long_the_gap_lasts():
+    gains, outcomes = np.random.default_rng(6).normal([[1], [0]], 1, (2, 240))
+    test = diebold_mariano(gains, np.linspace(0, 9, 240), outcomes, Output("mean"), Draws(0))
+    assert test.p_value < 0.01

@@ -159,7 +159,7 @@ half. The textbook test uses the published 3.012.
 {table(header, paths)}"""
 
 
-def _fresh_loss_tests() -> str:
+def _loss_sizes(processes: tuple[sizes.Process, ...]) -> str:
     rows = [
         [
             process.name,
@@ -167,14 +167,22 @@ def _fresh_loss_tests() -> str:
             n,
             *map(_size, sizes.loss_sizes(process, level, TRIALS, SEED, n)),
         ]
-        for process in sizes.FRESH_EQUAL_LOSS
+        for process in processes
         for level, n in ((0.05, 432), (0.5, 432), (None, 432), (None, 144))
     ]
-    return f"""### Both, on fresh processes
+    return table(["Process", "Level", "Periods", "Diebold-Mariano", "Fluctuation"], rows)
 
-The size of each test on equal losses that had no part in its design.
 
-{table(["Process", "Level", "Periods", "Diebold-Mariano", "Fluctuation"], rows)}"""
+def _lasting_errors() -> str:
+    return f"""### Both, when errors last for years
+
+The size of each test on equal losses. Diebold-Mariano's widening was chosen on these processes:
+
+{_loss_sizes(sizes.LASTING_EQUAL_LOSS)}
+
+These had no part in the design of either test:
+
+{_loss_sizes(sizes.FRESH_EQUAL_LOSS)}"""
 
 
 def _confidence_sets() -> str:
@@ -193,5 +201,5 @@ arch's, on the first {BOOTSTRAPPED} trials with 200 resamples each.
 
 
 def report() -> str:
-    parts = _claims, _quantile_tests, _mean_tests, _loss_tests, _fresh_loss_tests, _confidence_sets
+    parts = _claims, _quantile_tests, _mean_tests, _loss_tests, _lasting_errors, _confidence_sets
     return "\n\n".join(part() for part in parts)

@@ -1,6 +1,7 @@
 """Size, power and coverage of the encompassing analysis's tests, by simulation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -182,8 +183,40 @@ def _spells(world: World) -> Floats:
     return world.sized(np.take_along_axis(world.rng.standard_normal(spell.shape), spell, axis=1))
 
 
-# These had no part in the design of either test.
-FRESH_EQUAL_LOSS = (
+def _cycle(world: World) -> Floats:
+    lengths, phases = world.rng.uniform((60, 0), (240, 1), (len(world.outcomes), 2)).T[:, :, None]
+    return world.sized(2**0.5 * np.sin(2 * np.pi * (np.arange(PERIODS) / lengths + phases)))
+
+
+def _off_and_on(world: World) -> Floats:
+    return 2**0.5 * world.noise(0.97) * (world.noise(0.97) > 0)
+
+
+def _stale(world: World) -> Floats:
+    """Errors of a forecast that is revised every 24 periods, all of whose revisions are noise."""
+    trials = len(world.outcomes)
+    revision = (np.arange(PERIODS) + world.rng.integers(24, size=(trials, 1))) // 24
+    errors = autoregression(world.rng, 0.5, trials, revision.max() + 1)
+    return world.sized(np.take_along_axis(errors, revision, axis=1))
+
+
+def _drift(world: World) -> Floats:
+    steps = world.rng.standard_normal((len(world.outcomes), PERIODS // 50 + 1, 50))
+    return world.sized(steps.cumsum(axis=2).reshape(len(steps), -1) / 5)
+
+
+def _skewed(world: World) -> Floats:
+    sizes = np.abs(autoregression(world.rng, 0.98, *world.outcomes.shape))
+    return world.sized((sizes - np.sqrt(2 / np.pi)) / np.sqrt(1 - 2 / np.pi))
+
+
+def _useless_slope(world: World) -> Floats:
+    predictor = autoregression(world.rng, 0.99, *world.returns.shape)
+    return world.regression(predictor) - replace(world, level=None).prevailing()
+
+
+# Diebold-Mariano's widening was chosen on these. The fluctuation test's was not.
+LASTING_EQUAL_LOSS = (
     Process("AR(0.98) errors", equally_noisy(0.98)),
     Process("AR(0.95) errors, steady volatility", equally_noisy(0.95), world=unpredictable_world),
     Process("Errors of a 60-period rolling mean", _equally_wrong(_rolling_mean)),
@@ -192,6 +225,17 @@ FRESH_EQUAL_LOSS = (
         "Half AR(0.97), half white", _equally_wrong(lambda w: (w.noise(0.97) + w.noise(0)) / 2**0.5)
     ),
     Process("AR(0.96) errors, horizon 3", equally_noisy(0.96), world=overlapping_world(3)),
+    Process("Cycles of 60 to 240 periods", _equally_wrong(_cycle)),
+    Process("AR(0.97) errors, half of the time", _equally_wrong(_off_and_on)),
+    Process("AR(0.99) errors, twice as large", _equally_wrong(lambda w: 2 * w.noise(0.99))),
+)
+# These had no part in the design of either test.
+FRESH_EQUAL_LOSS = (
+    Process("Errors revised every 24 periods", _equally_wrong(_stale)),
+    Process("Regressions on useless AR(0.99) predictors", _equally_wrong(_useless_slope)),
+    Process("Errors that drift, and are reset every 50 periods", _equally_wrong(_drift)),
+    Process("Skewed errors: the size of an AR(0.98)", _equally_wrong(_skewed)),
+    Process("AR(0.985) errors, horizon 2", equally_noisy(0.985), world=overlapping_world(2)),
 )
 
 

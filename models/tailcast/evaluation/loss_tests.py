@@ -8,17 +8,14 @@ which keeps its runs and its volatile spells.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr, ndtri, stdtr
 
 from tailcast.evaluation.breaches import has_few_breaches
 from tailcast.evaluation.draws import Draws
 from tailcast.forecasting.measures import Output
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.bootstrap import Tested, default_block_length, upper_tail_p
-from tailcast.numerics.regression import (
-    autocorrelation,
-    long_run_variance,
-)
+from tailcast.numerics.regression import autocorrelation, long_run_variance
 
 # With fewer blocks than this, flipping them has little power.
 FEWEST_BLOCKS = 12
@@ -59,6 +56,25 @@ def block_numbers(periods: int, length: float) -> Ints:
     return np.arange(periods) * int(periods / max(length, 1) + 1e-9) // periods
 
 
+def _widening(gap: Floats, outcomes: Floats, level: float | None, blocks: int) -> float:
+    """How much wider the total's spread is than its blocks show, since neighbours are related.
+
+    A loss difference is noise plus a part that lasts as the gap does. If the two forecasts' errors
+    are unrelated, that part has about `share` of the long-run variance. The fourth root is from
+    simulation: a smaller power lets the size pass 8%.
+    """
+    n, efficiency = len(gap), 1.0
+    # Means of three periods, so that quick changes do not hide a slow one.
+    slow = gap[n % 3 :].reshape(-1, 3).mean(axis=1)
+    memory = 3 / (1 - autocorrelation(slow))
+    if level is not None:
+        # Against a mean, for normal returns: a wrong quantile shows less in its loss.
+        efficiency = np.exp(-(ndtri(level) ** 2)) / (2 * np.pi * level * (1 - level))
+    lasting = efficiency * slow.var() * memory
+    share = lasting / (lasting + 4 * outcomes.var()) if lasting else 0.0
+    return float((1 + share * (min(memory / n, 0.5) * blocks) ** 2) ** 0.25)
+
+
 def _studentised_mean(values: Floats, horizon: int) -> float:
     """The mean over its standard error, for values that overlap by `horizon` - 1 periods."""
     if len(values) <= 2 * horizon or not np.ptp(values) > 1e-9 * np.abs(values).max():
@@ -97,10 +113,14 @@ def diebold_mariano(
     n, horizon = len(gains), output.horizon
     if n < max(FEWEST_BLOCKS, 10 * horizon) or has_few_breaches(output.level, n, horizon):
         return Comparison()
-    if are_identical(gap, outcomes) or not gains.any():
-        return Comparison()
     blocks = block_numbers(n, min(memory_length(gap, outcomes, horizon), n / FEWEST_BLOCKS))
     sums = np.bincount(blocks, gains)
-    p_value = upper_tail_p(abs(sums.sum()) * TIE, np.abs(sums @ draws.signs(len(sums))))
+    if are_identical(gap, outcomes) or not sums.any():
+        return Comparison()
+    totals = np.abs(np.append(sums.sum(), sums @ draws.signs(len(sums))))
+    # As t-ratios of the blocks, which have no ceiling, a clear lead survives any widening.
+    ratios = totals / np.sqrt(len(sums) * (sums @ sums) * (1 + 1e-6) - totals**2)
+    widening = _widening(gap, outcomes, output.level, len(sums))
+    p_value = upper_tail_p(ratios[0] * TIE / widening, ratios[1:])
     statistic = corrected_t_ratio(gains, horizon)
     return Comparison(statistic, p_value, float(2 * stdtr(n - 1, -abs(statistic))))

@@ -107,8 +107,9 @@ def test_flipping_signs_agrees_with_counting_every_pattern():
     sums = gains.reshape(12, 10).sum(axis=1)
     every = np.abs(np.array(list(product((-1, 1), repeat=12))) @ sums)
     exact = np.mean(every >= abs(sums.sum()) - 1e-9)
-    # A gap that lasts gives the longest blocks allowed, a twelfth of the sample.
-    test = diebold_mariano(gains, np.arange(120.0), gains, Output("mean"), Draws(0, 19_999))
+    # A gap that lasts gives the longest blocks allowed, a twelfth of the sample. One so small
+    # widens nothing.
+    test = diebold_mariano(gains, np.arange(120) / 1e5, gains, Output("mean"), Draws(0, 19_999))
     assert test.p_value == pytest.approx(exact, abs=0.011)
 
 
