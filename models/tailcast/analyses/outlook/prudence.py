@@ -14,6 +14,8 @@ _MOST_LOSSES_OF_CASH = 0.03
 # at this rate, as bills that are marked to market do.
 _SPARED, _MOST_LOSS_RATE = 1.7, 0.05
 _MOST_ECHO = 0.5
+# No price goes so many days without a fall.
+_DAYS_OF_ACCRUAL = 60
 
 
 def with_doubt(errors: Floats, fits: Parameters, recipe: Recipe) -> Floats:
@@ -28,6 +30,9 @@ def with_doubt(errors: Floats, fits: Parameters, recipe: Recipe) -> Floats:
 def interest_share(signals: Signals, fits: Parameters, rows: Ints) -> Floats:
     """The belief, from 0 to 1, that the series is like cash: it follows a rate and hardly loses."""
     follows = combined(fits["persistence"], signals.persistence.models.is_interest)
+    if signals.weekdays is not None:
+        # A weekend's interest on each Monday looks like noise to the models of the mean.
+        follows = np.where((signals.worst[rows] >= 0) & (rows >= _DAYS_OF_ACCRUAL), 1, follows)
     return follows * np.maximum(1 - signals.loss_share[rows] / _MOST_LOSSES_OF_CASH, 0)
 
 
