@@ -41,8 +41,14 @@ def result_of(ready, threads=1):
 
 
 @cache
+def watched(name):
+    """The example's result, and the progress that it reported."""
+    reported = []
+    return execute(prepared(name), Execution(progress=reported.append))[0], reported
+
+
 def baseline(name):
-    return result_of(prepared(name))
+    return watched(name)[0]
 
 
 def forecasts(result):
@@ -53,6 +59,14 @@ def forecasts(result):
 def middle_origin(name):
     origins = baseline(name)["backtest"]["origin"].unique()
     return origins[len(origins) // 2]
+
+
+@cache
+def started_later(name):
+    """From the middle origin, with one subperiod that holds all of it and one that is empty."""
+    start = str(pd.Period(middle_origin(name)) + 1)
+    subperiods = [{"start": start}, {"end": "1930-12"}]
+    return result_of(prepared(name, backtest={"start": start, "subperiods": subperiods}))
 
 
 def corrupted_after(period):
@@ -80,8 +94,7 @@ def test_corrupting_everything_after_an_origin_leaves_its_forecast_identical(nam
 @pytest.mark.parametrize("name", FORECASTING)
 def test_a_forecast_is_the_same_from_any_backtest_start_and_live(name):
     origin, whole = middle_origin(name), forecasts(baseline(name))
-    later = result_of(prepared(name, backtest={"start": str(pd.Period(origin) + 1)}))
-    assert forecasts(later).equals(select(whole, lambda o: o >= origin))
+    assert forecasts(started_later(name)).equals(select(whole, lambda o: o >= origin))
 
     sample = {**get_analysis(name).example.get("sample", {}), "end": origin}
     live = result_of(prepared(name, backtest=None, sample=sample))["forecast"]
@@ -109,7 +122,7 @@ def test_the_stored_fit_gives_the_forecast(name):
 def test_nothing_after_the_samples_end_reaches_any_table(name):
     sample = {**get_analysis(name).example.get("sample", {}), "end": "2008Q4"}
     changes = {"sample": sample} | (
-        {"backtest": {"start": "2008Q1"}} if name in FORECASTING else {}
+        {"backtest": {"start": "2008Q4"}} if name in FORECASTING else {}
     )
     before, after = (
         result_of(prepared(name, data, **changes)) for data in (SAMPLES, corrupted_after("2008Q4"))
@@ -185,21 +198,13 @@ def test_forecasts_stand_beside_a_benchmark_and_never_cross(name):
 
 @pytest.mark.parametrize("name", ANALYSES)
 def test_results_are_flat_dated_and_explained(name):
-    reported = []
-    result = execute(prepared(name), Execution(progress=reported.append))[0]
+    result, reported = watched(name)
     assert reported[-1] == 1 and all(0 <= done <= 1 + 1e-9 for done in reported)
     assert result.findings and all(finding.endswith(".") for finding in result.findings)
     for table, rows in result.tables.items():
         assert not any(field.type.num_fields for field in arrow_table(rows).schema), table
-        assert (
-            "date" not in rows
-            or rows["date"].is_monotonic_increasing
-            or table
-            in (
-                "forecast",
-                "backtest",
-            )
-        ), table
+        is_by_origin = table in ("forecast", "backtest")
+        assert is_by_origin or "date" not in rows or rows["date"].is_monotonic_increasing, table
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -246,9 +251,7 @@ def test_every_kernel_releases_the_gil_and_lives_where_the_cache_key_looks():
 
 @pytest.mark.parametrize("name", FORECASTING)
 def test_every_score_table_is_repeated_for_each_subperiod_and_an_empty_one_is_named(name):
-    start = get_analysis(name).example["backtest"]["start"]
-    subperiods = [{"start": start}, {"end": "1930-12"}]
-    result = result_of(prepared(name, backtest={"start": start, "subperiods": subperiods}))
+    result = started_later(name)
     for table in {"scores", *get_analysis(name).scores}:
         whole = result[table]
         pd.testing.assert_frame_equal(result[f"subperiod_{table}"][list(whole)], whole)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import tailcast
+from tailcast.data.calendars import from_ordinals
 from tailcast.forecasting.held_fits import forecast_from, scenario_table
 from testbed.cases import outlook_processes as processes
 from testbed.cases.outlook_study import MOST_BREACHES, as_data, planned, track_of
@@ -42,6 +43,21 @@ def test_cash_follows_its_rate_and_is_not_expected_to_lose():
     assert np.corrcoef(means, rates)[0, 1] > 0.95
     assert chances[rates > 0.01].max() < 0.01
     assert (rates == 0).any() and chances.mean() < 0.02
+
+
+def test_daily_cash_is_not_expected_to_lose_on_the_day_of_the_weekends_interest():
+    days = pd.bdate_range("2015-01-01", "2016-12-30").to_period("D")
+    accrued = pd.Series(np.where(days.day_of_week == 0, 3, 1) * 0.03 / 360, days)
+    track = track_of(planned(BACKTEST | {"backtest": {"start": "2015-06"}}, as_data(accrued)))
+    assert track.values[:, column(track, "quantile", 0.05, 1)].min() >= 0
+    assert track.values[:, column(track, "p_loss", None, 1)].mean() < 0.01
+
+
+def test_quarterly_marks_in_monthly_rows_are_named():
+    returns = processes.monthly(np.random.default_rng(1).normal(0.02, 0.05, 60))
+    for series, is_named in ((returns, False), (returns * (returns.index.month % 3 == 0), True)):
+        warnings = tailcast.run("outlook", PLAIN, as_data(series)).warnings
+        assert any("one month of each quarter" in each for each in warnings) == is_named
 
 
 def test_a_young_series_gets_an_honest_forecast():
@@ -95,9 +111,9 @@ def test_a_day_of_the_week_can_be_more_volatile():
     days = pd.bdate_range("2000-01-03", periods=3000).to_period("D")
     returns = np.random.default_rng(6).normal(0, np.where(days.day_of_week == 4, 0.015, 0.01))
     spec = PLAIN | {"horizons": [1], "backtest": {"start": "2008-01-01"}}
-    rows = tailcast.run("outlook", spec, as_data(pd.Series(returns, days)))["backtest"]
-    rows = rows.query("method == 'outlook' and measure == 'volatility'")
-    by_day = rows.groupby(pd.to_datetime(rows["period"]).dt.day_of_week == 4)["value"].mean()
+    track = track_of(planned(spec, as_data(pd.Series(returns, days))))
+    volatilities = pd.Series(track.values[:, column(track, "volatility", None, 1)])
+    by_day = volatilities.groupby(from_ordinals(track.periods[1], "daily").day_of_week == 4).mean()
     assert by_day[True] / by_day[False] == pytest.approx(1.5, abs=0.15)
 
 

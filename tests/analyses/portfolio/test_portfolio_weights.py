@@ -15,12 +15,10 @@ REBALANCED = dated(m2015_06=BEFORE, m2018_06=AFTER)
 
 
 def test_the_backtest_uses_the_weights_held_at_each_origin():
-    result = run(REBALANCED, **BACKTEST)
+    results = [run(weights, **BACKTEST) for weights in (REBALANCED, BEFORE, AFTER)]
+    result = results[0]
     for column in ("value", "realized"):
-        found, before, after = (
-            values(each, table="backtest", column=column)
-            for each in (result, run(BEFORE, **BACKTEST), run(AFTER, **BACKTEST))
-        )
+        found, before, after = (values(each, table="backtest", column=column) for each in results)
         pd.testing.assert_series_equal(found, pd.concat([before[:"2018-05"], after["2018-06":]]))
     path = FUNDS["2018-06":"2018-08"][["a", "b"]] @ [0.7, 0.3]
     wealth = np.append(1, (1 + path).cumprod())
