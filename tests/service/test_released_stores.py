@@ -2,20 +2,21 @@
 
 import json
 import lzma
-import sqlite3
-from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 from testbed.service import Rehearsal, ok
-from tests.service.stores.write import LAST_INSTANT, MARKET
+from tests.service.stores.write import LAST_INSTANT, MARKET, UPLOADS
 
 STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
-CHANGED_SINCE = {"0.1.0": ["outlook", "garch", "gjr_garch", "regime", "quantile"]}
-# The quantile model's methods are named after their predictors.
-NAMED = {"quantile": ["base", "x"]}
+# By release and analysis, the methods that have had a new version since.
+CHANGED_SINCE = {
+    "0.1.0": {"outlook": ["outlook"], "regime": ["regime"], "quantile": ["base", "x"]},
+    "0.2.0": {},
+}
 STEPS = ["method_change", "data_revisions", "new_observation", "reestimation"]
 
 
@@ -34,7 +35,7 @@ def assert_holds(now, then, where):
 def assert_explained(moves, changed_methods):
     changed, whole = moves["method"].isin(changed_methods), moves["value"] - moves["previous_value"]
     assert (moves["method_change"][~changed] == 0).all()
-    assert (moves["method_change"][moves["method"] == "outlook"] != 0).all()
+    assert (moves["method_change"][changed & (moves["method"] == "outlook")] != 0).all()
     assert moves[STEPS].sum(axis=1, skipna=False).tolist() == pytest.approx(whole.tolist())
 
 
@@ -46,8 +47,6 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
     service = Rehearsal(tmp_path, backend, LAST_INSTANT, workers=1)
     (tmp_path / "home").mkdir()
     (tmp_path / "home" / "tailcast.db").write_bytes(store)
-    with closing(sqlite3.connect(tmp_path / "home" / "tailcast.db")) as kept:
-        files = dict(kept.execute("SELECT id, original FROM vintages WHERE dataset = 'market'"))
     if backend:
         service.cli("import", tmp_path / "home" / "tailcast.db")
     with service:
@@ -58,10 +57,11 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
         wider = MARKET.assign(w=MARKET["z"] / 2)
-        whole = client.upload("market", wider)["vintage"]
-        files[whole] = wider.to_csv(index_label="date").encode()
-        for vintage, file in files.items():
-            assert client.get(f"/v1/datasets/market/vintages/{vintage}/original").content == file
+        client.upload("market", wider)
+        vintages = client.frame("/v1/datasets/market/vintages")["vintage"][::-1]
+        for vintage, table in zip(vintages, [*UPLOADS, MARKET.iloc[-1:], wider], strict=True):
+            original = client.get(f"/v1/datasets/market/vintages/{vintage}/original")
+            assert original.text == table.to_csv(index_label="date")
         for model in ("tails", "states"):
             client.settle(model)
             assert client.read(f"/v1/models/{model}/changes")[0]["previous_origin"] == "2019-11"
@@ -69,8 +69,7 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
         for job in json.loads(replies)["/v1/jobs"]:
             replay = client.wait(ok(client.post(f"/v1/jobs/{job['id']}/replay"))["id"])
             summary = client.read(f"/v1/jobs/{replay}/result")["summary"]
-            if job["analysis"] in CHANGED_SINCE[release]:
-                methods = NAMED.get(job["analysis"], [job["analysis"]])
+            if methods := CHANGED_SINCE[release].get(job["analysis"]):
                 assert set(methods) <= set(summary["changed_methods"]), job
             else:
                 assert summary["replay_matches"], job
@@ -99,7 +98,7 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
             saved = ok(client.put(f"/v1/models/{name}", json=body))
             assert (saved["version"], saved["job"]["status"]) == (1, "succeeded")
             whole = client.frame(f"/v1/models/{name}/scenario")
-            changed = CHANGED_SINCE[release] + NAMED.get(name, [])
+            changed = CHANGED_SINCE[release].get(name, [])
             assert whole["refitted"].equals(whole["method"].isin(changed))
             held = client.frame(f"/v1/models/{name}/scenario", method="prevailing")
             served = client.frame(f"/v1/models/{name}/forecast", method="prevailing")
@@ -107,9 +106,10 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
         old = ok(client.put("/v1/models/outlook", json=requests["models"]["outlook"]))["job"]["id"]
         replay = client.wait(ok(client.post(f"/v1/jobs/{old}/replay"))["id"])
         result = client.read(f"/v1/jobs/{replay}/result")
-        assert not result["summary"]["replay_matches"]
-        assert "outlook" in result["summary"]["changed_methods"]
-        assert "version 1 of the method outlook" in result["findings"][1]
+        has_changed = "outlook" in CHANGED_SINCE[release]
+        assert result["summary"]["replay_matches"] != has_changed
+        assert ("outlook" in result["summary"]["changed_methods"]) == has_changed
+        assert ("of the method outlook, and this release" in result["findings"][1]) == has_changed
         service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
         for name in requests["models"]:
@@ -118,12 +118,12 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
             assert len(moves)
             # The quarterly model has no new origin.
             if name != "news":
-                assert_explained(moves, CHANGED_SINCE[release] + NAMED.get(name, []))
+                assert_explained(moves, CHANGED_SINCE[release].get(name, []))
             assert client.frame(f"/v1/models/{name}/tables/scores", method="prevailing")["n"].all()
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_runs_of_a_released_store_are_not_pruned(release, tmp_path):
+@pytest.mark.parametrize("release", [each for each in RELEASES if each != version("tailcast")])
+def test_the_runs_of_an_earlier_release_are_not_pruned(release, tmp_path):
     """A replay would not make their tables again."""
     (tmp_path / "home").mkdir()
     store = lzma.decompress((STORES / f"{release}.db.xz").read_bytes())

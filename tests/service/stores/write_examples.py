@@ -23,6 +23,11 @@ ECONOMY = {"mu1": 0.85, "mu2": -0.3, "sigma1": 0.65, "sigma2": 0.9, "q11": 0.93,
 MODELS = {
     "quantile": small_spec("market", benchmarks=[], backtest={"start": "2019-09"}),
     "outlook": PREDICTIVE | {"levels": [0.05], "horizons": [1, 3], "benchmarks": ["prevailing"]},
+    "portfolio": {
+        "holdings": {"r": "market.r", "z": "market.z / 50"},
+        "weights": {"r": 0.6, "z": 0.4},
+        "backtest": {"start": "2019-09"},
+    },
     "regime": PREDICTIVE | {"levels": [0.05], "starts": 4},
     "predictability": PREDICTIVE | {"diagnostics": False},
     "risk_return": PREDICTIVE
