@@ -84,10 +84,13 @@ class Client(httpx.Client):
 class Deployment:
     """`tailcast serve` on SQLite, or with `postgres` also Redis and `tailcast worker`.
 
-    Keyword arguments are settings: `lease_seconds=3` sets TAILCAST_LEASE_SECONDS.
+    Keyword arguments are settings: `lease_seconds=3` sets TAILCAST_LEASE_SECONDS. Unless a
+    `command` is named, its processes come from the `nursery`, if there is one.
     """
 
-    def __init__(self, folder, postgres=None, *, command=COMMAND, **settings):
+    nursery = None
+
+    def __init__(self, folder, postgres=None, *, command=None, **settings):
         self.folder, self.command, self.postgres = Path(folder), command, postgres
         self.folder.mkdir(parents=True, exist_ok=True)
         self.redis = Redis() if postgres else None
@@ -108,28 +111,31 @@ class Deployment:
         return inherited | {f"TAILCAST_{k.upper()}": str(v) for k, v in self.settings.items()}
 
     def spawn(self, *arguments, **options):
+        command = [self.command or COMMAND, *map(str, arguments)]
         with (self.folder / "log").open("a") as log:
-            process = subprocess.Popen(
-                [self.command, *map(str, arguments)],
-                env=self.environment,
-                cwd=self.folder,
-                start_new_session=True,
-                **{"stdout": log, "stderr": log, **options},
-            )
+            options = {"stdout": log, "stderr": log, "env": self.environment, **options}
+            if self.nursery and not self.command:
+                process = self.nursery().command(command, cwd=self.folder, **options)
+            else:
+                process = subprocess.Popen(
+                    command, cwd=self.folder, start_new_session=True, **options
+                )
         self._processes.append(process)
         return process
 
     def cli(self, *arguments, succeeds=True):
-        process = self.spawn(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        output, errors = process.communicate()
-        assert (process.returncode == 0) == succeeds, errors
-        return (output if succeeds else errors).strip()
+        output, errors = self.folder / "output", self.folder / "errors"
+        with output.open("w") as stdout, errors.open("w") as stderr:
+            status = self.spawn(*arguments, stdout=stdout, stderr=stderr).wait()
+        assert (status == 0) == succeeds, errors.read_text()
+        return (output if succeeds else errors).read_text().strip()
 
     def start_api(self):
         self.api = self.spawn("serve", "--port", self.port)
 
     def run_demo(self, until="Serving until", **options):
         """Start `tailcast demo`, and return what it prints up to the line that holds `until`."""
+        self.command = self.command or COMMAND
         pipe = {"stdout": subprocess.PIPE, "text": True}
         self.api, output = self.spawn("demo", "--port", self.port, **pipe, **options), ""
         while until not in output and (line := self.api.stdout.readline()):

@@ -1,11 +1,13 @@
 import hashlib
 import os
+import sys
 from contextlib import ExitStack
 from functools import cache
 
 import pytest
 from hypothesis import settings
 
+from testbed.nursery import open_nursery
 from testbed.reference_data import ReferenceDataMissingError
 from testbed.servers import Postgres, ProgramMissingError
 from testbed.service import Deployment
@@ -33,6 +35,15 @@ def pytest_runtest_setup():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     return (yield from _skip_for_what_is_missing())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nursery():
+    """Started by the first deployment that needs it."""
+    with ExitStack() as stack:
+        if sys.platform == "linux":
+            Deployment.nursery = staticmethod(cache(lambda: stack.enter_context(open_nursery())))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import yaml
 from testbed.markets import simulated_market, small_spec
 from testbed.reference_data import ROOT
 from testbed.servers import Redis, eventually
-from testbed.service import Deployment
+from testbed.service import COMMAND, Deployment
 
 COMPOSE = (ROOT / "docker-compose.yml").read_text()
 PASSWORDS = {"POSTGRES_PASSWORD": "first", "REDIS_PASSWORD": "second"}
@@ -41,7 +41,7 @@ def test_the_compose_commands_serve_a_job(postgres, tmp_path):
         ).replace("redis:6379", f"127.0.0.1:{redis.port}")
         for variable, value in SERVICES["api"]["environment"].items()
     }
-    service = Deployment(tmp_path, **settings)
+    service = Deployment(tmp_path, command=COMMAND, **settings)
     service.settings["port"] = service.port
     try:
         service.api = service.spawn(*SERVICES["api"]["command"][1:])
