@@ -70,7 +70,8 @@ class Steps:
 
     def held(self, by_window: Floats) -> Floats:
         """One row per window, repeated for each step that uses the window."""
-        return by_window.take(self._is_refit.cumsum() - 1, axis=0)
+        by_step: Floats = by_window[self._is_refit.cumsum() - 1]
+        return by_step
 
     def by_window(self) -> Iterator[tuple[Window, range]]:
         """Each distinct window, with the steps that forecast from it."""
