@@ -9,6 +9,7 @@ import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.csv
+import xlsxwriter
 
 from benchmarks.tools.timing import Comparison, best_time
 from testbed.service import Deployment
@@ -19,7 +20,9 @@ A daily CSV of random returns with four decimals is posted to a running service 
 time runs from the request to its 201: reading, checking, hashing and committing both the table
 and the original bytes. The peer only parses the same bytes from memory. Cells include the dates.
 Memory is the rise in the service's resident size during its first such upload. The largest file
-needs `TAILCAST_MAX_UPLOAD_BYTES` raised. Each time is the best of three."""
+needs `TAILCAST_MAX_UPLOAD_BYTES` raised. The workbooks hold monthly returns in percent cells, and
+their peer is `pandas.read_excel` with calamine. Tailcast opens a workbook in a new process, whose
+start is most of the time for a small one. Each time is the best of three."""
 
 
 class Cost(NamedTuple):
@@ -35,6 +38,29 @@ def csv_file(rows: int, columns: int) -> bytes:
     saved = io.BytesIO()
     pyarrow.csv.write_csv(table, saved)
     return saved.getvalue()
+
+
+def workbook(months: int, funds: int) -> bytes:
+    values = np.random.default_rng(funds).normal(0.005, 0.03, (months, funds)).round(4)
+    saved = io.BytesIO()
+    with xlsxwriter.Workbook(saved) as book:
+        sheet = book.add_worksheet()
+        date, percent = (book.add_format({"num_format": f}) for f in ("yyyy-mm-dd", "0.00%"))
+        sheet.write_row(0, 0, ["Date", *(f"Fund {n}" for n in range(funds))])
+        sheet.write_column(1, 0, pd.date_range(end="2024-12-31", periods=months, freq="ME"), date)
+        for row, returns in enumerate(values.tolist(), 1):
+            sheet.write_row(row, 1, returns, percent)
+    return saved.getvalue()
+
+
+def _workbook_time(service: Deployment, months: int, funds: int) -> Comparison:
+    content, names = workbook(months, funds), (f"book_{funds}_{n}" for n in range(3))
+    return Comparison(
+        f"A workbook of {funds:,} funds by {months:,} months",
+        "pandas.read_excel",
+        best_time(lambda: service.client.upload(next(names), content)),
+        best_time(lambda: pd.read_excel(io.BytesIO(content), engine="calamine")),
+    )
 
 
 def _rise_in_memory(service: Deployment, content: bytes) -> float:
@@ -87,3 +113,6 @@ def measure() -> Iterator[Comparison]:
     yield Comparison(
         "10 million cells, memory", tenth, large.megabytes, usual.megabytes, 1 / 12, unit="MB"
     )
+    with tempfile.TemporaryDirectory() as folder, Deployment(folder, workers=1) as service:
+        for months, funds in ((120, 5), (240, 500), (500, 2_000)):
+            yield _workbook_time(service, months, funds)

@@ -58,7 +58,7 @@ def test_run_gives_the_librarys_numbers_with_no_server(shell, tmp_path):
     assert not (tmp_path / "home").exists()
 
     refusal = shell.cli("run", "spec.json", "--data", "other=market.csv", succeeds=False)
-    assert refusal.startswith("Error: target") and "Traceback" not in refusal
+    assert refusal.strip() == "Error: There is no dataset 'm'. Give it as --data m=FILE."
 
 
 def test_apply_is_idempotent_and_one_fault_holds_up_nothing_else(shell, tmp_path):

@@ -238,3 +238,9 @@ def test_fred_mds_own_files_in_a_zip():
     assert str(on(data, "d.ambsl", "2026-01-30").index[-1]) == "2018-12"
     with pytest.raises(InputError, match="no column 'ambsl'"):
         on(data, "d.ambsl", "2026-01-31")
+
+
+def test_lower_case_headings_are_vintages_unless_values_follow_their_dates():
+    rows = "\n2020-01-01,1,2\n2020-02-01,3,4\n"
+    assert len(dataset(f"date,a_20200305,a_20200405{rows}".encode()).history) == 2
+    assert not dataset(f"date,a_20190305,a_20190405{rows}".encode()).history

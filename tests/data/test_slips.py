@@ -75,6 +75,43 @@ def test_a_change_of_currency_unit_is_found_in_any_price(prices, factor):
     assert "in 2018-05 but" in doubt
 
 
+@pytest.mark.parametrize("factor", [1 / 2, 1 / 3, 4])
+def test_an_unadjusted_split_is_held_back(factor):
+    split = PRICES.assign(b=PRICES["b"] * np.where(MONTHS < "2018-05", 1, factor))
+    (doubt,) = doubts(None, Dataset(split))
+    assert doubt.startswith("b is") and "in 2018-05 but" in doubt and "split" in doubt
+    assert doubts(Dataset(split[:-1]), Dataset(split)) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "words"),
+    [
+        (slice(100, 103), 1, "b is 0 from 2018-05 to 2018-07"),
+        (100, slice(None), "every return is 0 in 2018-05"),
+        (-1, slice(None), "every return is 0 in 2021-12"),
+        (100, 1, None),
+        (0, slice(None), None),
+        (slice(130, None), 1, None),
+        (MONTHS.month > 8, 1, None),
+    ],
+    ids=["a run", "a row", "the last row", "one", "the first row", "padding", "a strategy"],
+)
+def test_zeros_that_stand_for_missing_returns_are_held_back_once(rows, columns, words):
+    book = BOOK.copy()
+    book.iloc[rows, columns] = 0
+    found = doubts(None, Dataset(book))
+    assert [doubt.partition(",")[0] for doubt in found] == ([words] if words else [])
+    assert doubts(Dataset(book), Dataset(book.assign(d=1.0))) == []
+
+
+def test_a_template_that_runs_for_years_is_no_simulation():
+    months = pd.period_range(end=pd.Period.now("M") + 60, periods=144)
+    simulation = PRICES.set_axis(months)
+    assert tailcast.read(simulation).note("a").unfinished is None
+    template = tailcast.read(simulation[:-60].reindex(months).ffill())
+    assert template.note("a").unfinished in map(str, months[-61:-59])
+
+
 @pytest.mark.parametrize(
     ("rows", "held"),
     [(slice(6), 0), (30, BOOK.iloc[29]), (-1, 0)],

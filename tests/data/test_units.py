@@ -66,6 +66,15 @@ def test_a_percent_heading_over_a_stocks_decimals_is_not_believed():
     assert "as small as decimals" in reading.warnings[0]
 
 
+def test_cash_and_a_wild_fund_go_with_the_decimals_beside_them():
+    book = pd.DataFrame({"stock": RETURNS, "wild": 4 * RETURNS, "cash": 0.002, "yield": 4.5})
+    data = read(book.add_suffix(" (%)").to_csv(index_label="date")).dataset
+    assert [data.unit(column) for column in book] == [None, None, None, "percent"]
+    book["wild"] *= 100
+    data = read(book.add_suffix(" (%)").to_csv(index_label="date")).dataset
+    assert [data.unit(column) for column in book] == [None, "percent", "percent", "percent"]
+
+
 def test_a_money_fund_under_negative_rates_is_in_the_percent_that_it_says():
     accrual = RETURNS.ewm(alpha=0.1).mean() * 5 - 0.05
     reading = read(accrual.to_frame("Return (%)").to_csv(index_label="date"))

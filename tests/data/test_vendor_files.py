@@ -256,3 +256,22 @@ def test_what_is_made_from_earnings_waits_for_them():
     dataset = read("yyyymm,Index,D12,E12\n202401,100,2,5\n202402,101,2,5").dataset
     lags = [dataset.release_lag(column) for column in ("e12", "ep", "de", "dp")]
     assert lags == [4, 4, 4, 0]
+
+
+def test_a_point_among_semicolons_may_mark_thousands():
+    levels = "Datum;DAX\n2003-01;998\n2003-02;4.846\n"
+    with pytest.raises(InputError, match=r"'4\.846' in row 3.*thousands mark"):
+        read(levels)
+    for content, options, level in (
+        (levels, {"decimal": "comma"}, 4846),
+        (levels, {"habits": Habits(mark_seen="comma")}, 4846),
+        (levels, {"habits": Habits(mark_seen="point")}, 4.846),
+        (f"{levels}2003-03;4.85\n", {}, 4.846),
+        (levels.replace(";", ","), {}, 4.846),
+    ):
+        assert read(content, **options).dataset.frame["dax"].iloc[1] == level
+
+
+def test_a_file_that_lost_its_line_breaks_is_explained():
+    with pytest.raises(InputError, match="--data-binary @FILE"):
+        read("date,x2024-01,1.52024-02,1.6")

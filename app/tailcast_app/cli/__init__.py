@@ -38,8 +38,7 @@ def _explain(error: Exception) -> str | None:
 
 def main() -> None:
     """Runs a command. An expected error ends it with one line and no traceback."""
-    # Searching the libraries for cycles, as they load and at exit, slows a short command.
-    gc.set_threshold(20_000)
+    # Searching the libraries for cycles at exit slows a short command.
     atexit.register(gc.freeze)
     try:
         app()

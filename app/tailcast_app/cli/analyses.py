@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -57,7 +57,7 @@ def apply(
         sys.exit("\n".join(f"Error in {label}: {fault}" for label, fault in applier.faults.items()))
 
 
-def _read_data(options: list[str], needed: set[str]) -> dict[str, "Dataset"]:
+def _read_data(options: list[str], needed: set[str], **how: Any) -> dict[str, "Dataset"]:
     import tailcast
     from tailcast.data.frames import DataWarning
     from tailcast.data.samples import SAMPLE_CREDITS
@@ -69,9 +69,11 @@ def _read_data(options: list[str], needed: set[str]) -> dict[str, "Dataset"]:
             raise typer.BadParameter(f"write {option!r} as NAME=FILE", param_hint="--data")
         file, _, table = (location, "", "") if Path(location).exists() else location.partition("#")
         with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-            data[name] = tailcast.read(Path(file).expanduser(), table=table or None)
+            data[name] = tailcast.read(file, table=table or None, **how)
         for warning in caught or []:
             print(f"Warning in {name}: {warning.message}", file=sys.stderr)
+    for name in sorted(needed - data.keys()):
+        raise tailcast.InputError(f"There is no dataset {name!r}. Give it as --data {name}=FILE.")
     return data
 
 
@@ -81,6 +83,9 @@ def run(
     data: Annotated[
         list[str] | None, typer.Option(metavar="NAME=FILE[#TABLE]", help="Repeat for each dataset.")
     ] = None,
+    date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="The mark.")] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Accept doubtful prices.")] = False,
     analysis: Annotated[
         str | None, typer.Option(help="For a file that holds just the spec.")
     ] = None,
@@ -99,11 +104,18 @@ def run(
     from tailcast_app.cli.documents import JobEntry, read_document
 
     document = read_document(spec)
+    if not analysis and not (isinstance(document, dict) and "analysis" in document):
+        raise tailcast.InputError(
+            f'{spec} names no analysis. Write {{"analysis": "outlook", "spec": {{...}}}}, or give '
+            "--analysis for a file that holds just the spec."
+        )
     entry = JobEntry.model_validate(
         {"analysis": analysis, "spec": document} if analysis else document
     )
     parsed = get_analysis(entry.analysis).spec.model_validate(entry.spec)
-    datasets = _read_data(data or [], datasets_used(parsed))
+    datasets = _read_data(
+        data or [], datasets_used(parsed), date_format=date_format, decimal=decimal, confirm=confirm
+    )
     with progress_bars() as bars:
         task = bars.add_task(entry.analysis, total=1)
         result = tailcast.run(

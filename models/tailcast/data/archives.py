@@ -115,7 +115,7 @@ class Archive:
         values = np.empty((len(names), rows.sum()))
         for position, name in enumerate(names):
             values[position] = self._column(name, number)[rows]
-        periods = from_ordinals(self._periods[rows], self.base.frequency).rename("period")
+        periods = from_ordinals(self._periods[rows], self.base.frequency, "period")
         return Dataset(pd.DataFrame(values.T, periods, names, copy=False), notes, as_of=at.date())
 
     def releases(self) -> tuple[Release, ...]:

@@ -51,10 +51,10 @@ def ordinals(periods: pd.Index) -> Ints:
     return counts
 
 
-def from_ordinals(counts: Ints, frequency: Frequency) -> pd.PeriodIndex:
+def from_ordinals(counts: Ints, frequency: Frequency, name: str | None = None) -> pd.PeriodIndex:
     """The periods that `ordinals` counts so."""
     periods = pd.arrays.PeriodArray(np.asarray(counts, dtype=np.int64), dtype=_DTYPES[frequency])
-    return pd.PeriodIndex(periods)
+    return pd.PeriodIndex(periods, name=name)
 
 
 def last_days(periods: pd.PeriodIndex) -> list[str]:

@@ -22,9 +22,9 @@ def _says_nothing_new(old: Dataset, new: Dataset, column: str) -> bool:
 
 def _may_mean_its_heading(old: Dataset, rows: Dataset, column: str) -> bool:
     """Below cells that showed 1.5%, a plain 0.15 may be typed percent or an exported decimal."""
-    units = rows.unit(column), old.unit(column)
-    is_larger = rows.frame[column].abs().max() > old.frame[column].abs().max()
-    return units == ("percent", "decimal") and column not in old.units and bool(is_larger)
+    if (rows.unit(column), old.unit(column)) != ("percent", "decimal") or column in old.units:
+        return False
+    return bool(rows.frame[column].abs().max() > old.frame[column].abs().max())
 
 
 def with_usual_unit(old: Dataset | None, new: Dataset, usual: ColumnUnit | None) -> Dataset:

@@ -88,7 +88,7 @@ class Dataset:
                 "DataFrame itself to have its dates read."
             )
 
-    @property
+    @cached_property
     def frequency(self) -> Frequency:
         """That of the rows."""
         return frequency_of(self.frame.index)

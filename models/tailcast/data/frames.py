@@ -11,7 +11,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from tailcast.data.archives import with_history
-from tailcast.data.calendars import PANDAS_CODES, frequency_of, ordinals
+from tailcast.data.calendars import PANDAS_CODES, first_unended, frequency_of, ordinals
 from tailcast.data.dataset import Dataset, Release
 from tailcast.data.moments import parse_moment
 from tailcast.data.names import suggestion
@@ -40,16 +40,20 @@ def _read_frame(table: pd.DataFrame, options: ReadOptions) -> Reading:
     return read_frame(table, options)
 
 
-def _today(dataset: Dataset) -> dt.date | None:
-    """None for a table that runs past next year, whose calendar is a simulation's."""
+def _today(frame: pd.DataFrame) -> dt.date | None:
+    """None for a simulation, which runs past next year. A template may too, but stands still."""
     today = dt.datetime.now(dt.UTC).astimezone().date()
-    return today if dataset.frame.index[-1].year <= today.year + 1 else None
+    if frame.index[-1].year <= today.year + 1:
+        return today
+    ahead = ordinals(frame.index) > first_unended(today, frequency_of(frame.index))
+    moved, moves = ((frame[rows].max() > frame[rows].min()).any() for rows in (~ahead, ahead))
+    return today if moved and not moves else None
 
 
 def _read_one(source: Source, options: ReadOptions) -> Reading:
     if isinstance(source, pd.DataFrame):
         return _read_frame(source, options)
-    return read_file(Path(source).read_bytes(), options)
+    return read_file(Path(source).expanduser().read_bytes(), options)
 
 
 def _whole(table: Dataset, columns: Collection[str] | None) -> Dataset:
@@ -91,7 +95,7 @@ def read(
     dates on which files or DataFrames were published.
 
     `table` picks a sheet or block. `unit` is that of every column, and `units` that of some.
-    `confirm` accepts a price of zero, or one that seems to be in another unit.
+    `confirm` accepts a price of zero, or one that seems to be split or in another unit.
     """
     units = units or {}
     for stated in {unit, *units.values()} - {None, *get_args(ColumnUnit)}:
@@ -103,12 +107,12 @@ def read(
         reading = _read_one(source, options)
     dataset = reading.dataset
     dataset.require_units(units, from_file=unit != "decimal")
-    as_of = dataset.as_of or _today(dataset)
+    as_of = dataset.as_of or _today(dataset.frame)
     dataset = replace(dataset, units=units, complete_through=complete_through, as_of=as_of)
     for slip in () if confirm else bad_prices(dataset):
         raise InputError(
             f"{slip}. Correct it or, if it is right, use tailcast.read(..., confirm=True), which "
-            "takes a DataFrame too."
+            "takes a DataFrame too, or tailcast run --confirm."
         )
     for message in reading.warnings:
         warnings.warn(message, DataWarning, stacklevel=2)

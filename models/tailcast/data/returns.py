@@ -54,11 +54,12 @@ def _yearly_spread(values: Floats, year: int) -> float:
 
 
 def _extreme(returns: pd.Series, at: int) -> str:
-    return f"is {returns.iloc[at]:.6g} in {label(returns.index[at])}"
+    """`at` counts the values that are not missing."""
+    present = returns.dropna()
+    return f"is {present.iloc[at]:.6g} in {label(present.index[at])}"
 
 
-def _guess(returns: pd.Series, year: int) -> Verdict:
-    values = returns.to_numpy(np.float64)
+def _guess(returns: pd.Series, values: Floats, year: int) -> Verdict:
     spread, volatility = _yearly_spread(values, year), values.std() * np.sqrt(year)
     span = f"runs from {values.min():.4g} to {values.max():.4g}"
     could_be_decimal = values.min() >= -1 and volatility <= _IMPOSSIBLE
@@ -84,7 +85,7 @@ def _guess(returns: pd.Series, year: int) -> Verdict:
 
 def _level_fault(values: Floats, usual_return: float) -> str | None:
     """A slow series is a level unless it is no larger than a return can usually be."""
-    if len(values) < _ENOUGH or abs(np.median(values)) < usual_return:
+    if len(values) < _ENOUGH or abs(_quantiles(values, 0.5)[0]) < usual_return:
         return None
     smooth_and_positive = values.min() > 0 and np.diff(values).std() < 0.5 * values.mean()
     if not smooth_and_positive and not (np.ptp(values) and autocorrelation(values) > 0.97):
@@ -108,22 +109,24 @@ def judge(returns: pd.Series, known: str | None, stated: Unit | None) -> Verdict
             f'says "{stated}". Leave "unit" out, rescale the expression, or correct the units.'
         )
         return Verdict(stated, fault)
-    returns = returns.dropna()
-    if unit == "amount" or returns.empty:
+    values = returns.to_numpy(np.float64)
+    values = values[~np.isnan(values)]
+    if unit == "amount" or not len(values):
         return Verdict(unit or "decimal")
-    values, year = returns.to_numpy(np.float64), PERIODS_PER_YEAR[frequency_of(returns.index)]
+    year = PERIODS_PER_YEAR[frequency_of(returns.index)]
     with np.errstate(all="ignore"):
         if unit is None:
-            return _guess(returns, year)._replace(fault=_level_fault(values, 0))
+            return _guess(returns, values, year)._replace(fault=_level_fault(values, 0))
         scale = UNIT_SCALES[unit]
         verdict = Verdict(unit, _level_fault(values, scale * (0.5 if stated else 0.25 / year)))
-        is_faint = (values < 0).mean() > 0.25 and _yearly_spread(values / scale, year) < 0.004
+        is_risky_percent = unit == "percent" and (values < 0).mean() > 0.25
+        is_faint = is_risky_percent and _yearly_spread(values / scale, year) < 0.004
     if values.min() < -scale:
         return verdict._replace(
             doubt=f'{_extreme(returns, int(values.argmin()))}, which in the unit "{unit}" is a '
             "loss of more than everything. Correct that value, or the unit."
         )
-    if unit == "percent" and is_faint:
+    if is_faint:
         return verdict._replace(remark="is said to be in percent, but is as small as decimals are.")
     return verdict
 

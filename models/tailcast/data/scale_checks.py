@@ -1,6 +1,7 @@
 """Signs that a new version of a dataset is in other units than the last."""
 
 from collections.abc import Iterator
+from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ _ENOUGH = 12
 def _rescaled(old: Floats, new: Floats) -> str | None:
     """The same periods, all off by about one factor."""
     both = np.abs(old * new) > 0
-    if not both.any():
+    if not (both & (old != new)).any():
         return None
     powers = np.log10(np.abs(new[both] / old[both]))
     power = float(np.median(powers))
@@ -88,7 +89,7 @@ def _sizes(old: Floats, new: Floats) -> Floats:
     """The added values against the usual size of the latest ones."""
     recent = np.abs(old[np.abs(old) > 0][-_ENOUGH:])
     added = np.abs(new[np.isnan(old) & (np.abs(new) > 0)])
-    return added / np.median(recent) if len(recent) == _ENOUGH else added[:0]
+    return added / median(recent.tolist()) if len(recent) == _ENOUGH else added[:0]
 
 
 def _suspicions(old: Dataset, new: Dataset) -> Iterator[str]:

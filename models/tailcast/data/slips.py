@@ -21,6 +21,8 @@ _LATEST_ROWS = 100
 # zero and counts multiply too, but by steps of every size.
 _KNOWN_PRICE, _STEADY, _VOLATILE = (5, 0.7, np.inf), (5, 0.2, 0.7), (40, 0.5, 1.4)
 _FEWEST_MOVES = 12
+_SMALLEST_SPLIT = 1.8
+_SHORTEST_PAUSE = 3
 
 
 def _breaks(steps: Floats, *, is_known_price: bool) -> Bools | None:
@@ -36,16 +38,30 @@ def _breaks(steps: Floats, *, is_known_price: bool) -> Bools | None:
     return None
 
 
-def _bad_price(values: Floats, is_new: Bools, *, is_known_price: bool) -> tuple[int, int] | None:
-    """The positions of a zero, or a step that only a change of unit explains, and of the price
-    before it. The values hold no NaN."""
+def _splits(steps: Floats) -> Bools:
+    """Log steps by a whole factor, give or take a usual move, in a price that is far calmer."""
+    is_large = steps > np.log(_SMALLEST_SPLIT)
+    others = steps[~is_large]
+    if len(others) < 2 * _FEWEST_MOVES or not np.median(others) or is_large.mean() > 0.05:
+        return np.zeros(len(steps), np.bool_)
+    beside_whole = np.abs(steps - np.log(np.exp(steps).round()))
+    is_whole = beside_whole < 3 * np.sqrt(np.mean(others**2))
+    return is_large & is_whole & (steps > 3 * others.max())
+
+
+def _bad_price(
+    values: Floats, is_new: Bools, *, is_known_price: bool, may_split: bool
+) -> tuple[int, int] | None:
+    """The positions of a zero, or a step that only a split or a change of unit explains, and of
+    the price before it. The values hold no NaN."""
     positive = np.flatnonzero(values > 0)
     if len(positive) < (3 if is_known_price else 8):
         return None
     steps = np.abs(np.diff(np.log(values[positive])))
-    if (is_break := _breaks(steps, is_known_price=is_known_price)) is None:
+    is_split = _splits(steps) & may_split
+    if (is_break := _breaks(steps * ~is_split, is_known_price=is_known_price)) is None:
         return None
-    is_break &= is_new[positive[1:]] | is_new[positive[:-1]]
+    is_break = (is_break | is_split) & (is_new[positive[1:]] | is_new[positive[:-1]])
     if is_break.any():
         return positive[is_break.argmax() + 1], positive[is_break.argmax()]
     zeros = np.flatnonzero((values == 0) & is_new & ~padding(values))
@@ -67,7 +83,8 @@ def _may_be_bad(column: Floats) -> bool:
     values = column[~np.isnan(column)]
     if 20 * np.count_nonzero(values < 0) > np.count_nonzero(values > 0):
         return False
-    return bool((values[1:] >= 5 * values[:-1]).any() or (5 * values[1:] <= values[:-1]).any())
+    later, earlier = values[1:], values[:-1]
+    return bool((np.maximum(later, earlier) >= _SMALLEST_SPLIT * np.minimum(later, earlier)).any())
 
 
 def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
@@ -84,9 +101,11 @@ def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
         is_new = np.ones(len(rows), np.bool_)
         if old and name in old.frame and old.frequency == new.frequency:
             is_new = values != old.frame[name].reindex(periods).to_numpy()
-        if is_new.any() and (found := _bad_price(values, is_new, is_known_price=unit == "level")):
+        # A statistic, which comes with a lag, can double in a crisis.
+        kind = {"is_known_price": unit == "level", "may_split": not new.note(name).release_lag}
+        if is_new.any() and (found := _bad_price(values, is_new, **kind)):
             bad, good = (f"{values[at]:.6g} in {label(periods[at])}" for at in found)
-            cause = "a price in another unit" if values[found[0]] else "a missing price"
+            cause = "a split, or a price in another unit" if values[found[0]] else "a missing price"
             yield f"{name} is {bad} but {good}, which looks like {cause}"
 
 
@@ -114,18 +133,54 @@ def repeated_rows(old: Dataset, new: Dataset) -> Iterator[str]:
             yield f"{label(periods[row])} repeats {label(periods[twins[-1]])} exactly, in {names}"
 
 
+def false_zeros(new: Dataset, old: Dataset | None) -> Iterator[str]:
+    """Returns of exactly zero that stand for missing ones: a row of them, or a run in a column.
+
+    Daily data have such zeros on holidays, and padding is left out anyway.
+    """
+    table, frame = new.frame.to_numpy(), new.frame
+    if new.frequency == "daily" or not (table == 0).any():
+        return
+    counts = (~np.isnan(table)).sum(axis=0)
+    is_return = (counts >= 2 * _FEWEST_MOVES) & ((table < 0).sum(axis=0) > 0.1 * counts)
+    has_begun = np.logical_or.accumulate(np.abs(table) > 0)
+    is_due = _final(new) & has_begun & is_return
+    zeros = is_due & (table == 0)
+    for column in np.flatnonzero(zeros.any(axis=0)):
+        is_due[:, column] &= ~padding(table[:, column])
+    zeros &= is_due
+    # A strategy that is often out of the market has real ones.
+    is_due &= zeros.sum(axis=0) <= np.maximum(0.1 * counts, _SHORTEST_PAUSE)
+    zeros &= is_due
+    is_new = zeros.copy()
+    if old and old.frequency == new.frequency:
+        is_new &= old.frame.reindex(frame.index, columns=frame.columns).to_numpy() != 0
+    is_blank = (zeros.sum(axis=1) > 2) & (zeros == is_due).all(axis=1) & is_new.any(axis=1)
+    for row in np.flatnonzero(is_blank)[:1]:
+        yield f"every return is 0 in {label(frame.index[row])}, which looks like a missing row"
+        return
+    for column in np.flatnonzero(zeros.sum(axis=0) >= _SHORTEST_PAUSE):
+        rows = np.flatnonzero(zeros[:, column])
+        run = max(np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1), key=len)
+        if len(run) >= max(_SHORTEST_PAUSE, len(rows) / 2) and is_new[run, column].all():
+            first, last = map(label, frame.index[run[[0, -1]]])
+            name = frame.columns[column]
+            yield f"{name} is 0 from {first} to {last}, which looks like missing returns"
+
+
 def doubts(old: Dataset | None, new: Dataset) -> list[str]:
     """Every reason in the numbers to hold `new` back, with one at most for each column."""
     found = suspicions(old, new) if old else []
     named = {clause.partition(" ")[0] for clause in found}
     found += [clause for clause in bad_prices(new, old) if clause.partition(" ")[0] not in named]
+    found += false_zeros(new, old)
     if old and old.frequency == new.frequency:
         found += repeated_rows(old, new)
     return found
 
 
 def _final(data: Dataset) -> Bools:
-    unfinished = [data.unfinished_from(str(column)) for column in data.frame]
+    unfinished = [data.unfinished_from(str(column)) for column in data.frame.columns.tolist()]
     is_finished = ordinals(data.frame.index)[:, None] < unfinished
     return np.asarray(data.frame.notna().to_numpy() & is_finished)
 

@@ -1,6 +1,5 @@
 """The default workers: supervised processes that poll the jobs table."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -29,9 +28,6 @@ def set_up_worker(parent: int) -> None:
     """Show the supervisor that this process lives. If it dies, hand the job back and exit."""
     configure_logging()
     report_to_parent(parent, lambda: release_jobs_of(os.getpid(), lost=False))
-    # A book makes millions of small objects, and by default every library is searched for cycles
-    # several times meanwhile.
-    gc.set_threshold(20_000)
 
 
 def _work(work_arrived: Semaphore, supervisor: int) -> None:

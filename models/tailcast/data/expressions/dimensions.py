@@ -8,6 +8,7 @@ from tailcast.data.units import RATE_SCALES, ColumnUnit
 
 _PERIODS_IN_A_YEAR = (1, 4, 12, 52, 250, 252, 260, 360, 365)
 _LARGEST_LEVERAGE, _LARGEST_FEE = 25, 0.05
+_RATE_NAMES = {scale: name for name, scale in RATE_SCALES.items()}
 _SIDE_BY_SIDE = {"+", "-", "min", "max", "splice"}
 
 
@@ -31,8 +32,7 @@ class Dimension(NamedTuple):
         """A column's unit, `mixed`, or `too_small` or `too_large` for a rate rescaled twice."""
         if self.kind != "rate":
             return self.kind
-        named = {scale: name for name, scale in RATE_SCALES.items()}
-        return named.get(self.scale) or ("too_small" if self.scale < 1 else "too_large")
+        return _RATE_NAMES.get(self.scale) or ("too_small" if self.scale < 1 else "too_large")
 
 
 UNKNOWN, MIXED = Dimension(), Dimension("mixed")

@@ -31,6 +31,11 @@ from tailcast.data.names import listing, suggestion
 from tailcast.data.padding import padding
 from tailcast.errors import InputError
 
+_LAST_ORDINALS = {
+    frequency: pd.Period(f"{LAST_YEAR + 1}-12-31", code).ordinal
+    for frequency, code in PANDAS_CODES.items()
+}
+
 
 @contextmanager
 def _at(position: int) -> Iterator[None]:
@@ -165,9 +170,9 @@ class _Evaluator:
             raise InputError(f"{node.dataset} has no column {node.name!r}. {advice}")
         series = from_column(dataset, node.name)
         series = self.finished(node, self.unpadded(f"{node.dataset}.{node.name}", series))
-        if self.use_release_lags:
-            series = lag(series, dataset.release_lag(node.name))
-        return replace(series, transform_code=dataset.note(node.name).transform_code)
+        if self.use_release_lags and (periods := dataset.release_lag(node.name)):
+            return replace(lag(series, periods), transform_code=series.transform_code)
+        return series
 
     def call(self, node: Call) -> Argument:
         if node.function not in FUNCTIONS:
@@ -212,8 +217,7 @@ def evaluate(
         result = evaluator.value(tree)
         if not isinstance(result, Dated):
             raise LocatedError(0, "The expression holds no series. Name one as dataset.column.")
-    end = pd.Period(f"{LAST_YEAR + 1}-12-31", PANDAS_CODES[result.frequency]).ordinal
-    if (result.periods[-1:] > end).any():
+    if len(result.periods) and result.periods[-1] > _LAST_ORDINALS[result.frequency]:
         raise InputError(f"The expression's lags reach past the year {LAST_YEAR}.")
     # A price that is carried forward after its feed died has returns of zero.
     series = evaluator.unpadded(expression, result).to_series()

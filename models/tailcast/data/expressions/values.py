@@ -45,7 +45,7 @@ class Dated:
         if self.frequency == "daily":
             present = ~np.isnan(values)
             periods, values = periods[present], values[present]
-        return replace(self, periods=periods, values=values, transform_code=None)
+        return Dated(self.frequency, periods, values, self.known_through, None, self.dimension)
 
     def holding(self, values: Floats) -> "Dated":
         """Other values in the same periods."""
@@ -73,8 +73,8 @@ class Dated:
     def to_series(self) -> pd.Series:
         """Trimmed, with its unit in `attrs` if that is known."""
         kept = self.trimmed()
-        index = from_ordinals(kept.periods, self.frequency).rename("period")
-        series = pd.Series(kept.values, index)
+        index = from_ordinals(kept.periods, self.frequency, "period")
+        series = pd.Series(kept.values, index, copy=True)
         if self.frequency == "daily":
             series.attrs["known_through"] = self.known_through
         if unit := self.dimension.unit:
@@ -87,7 +87,7 @@ Operand = Dated | float
 
 def on_calendar(frequency: Frequency, periods: Ints, values: Floats) -> Dated:
     """Spread sorted rows over a complete calendar, with NaN between them."""
-    if not len(periods):
+    if not len(periods) or periods[-1] - periods[0] < len(periods):
         return Dated(frequency, periods, values)
     calendar = np.arange(periods[0], periods[-1] + 1)
     spread = np.full(len(calendar), np.nan)
@@ -97,7 +97,7 @@ def on_calendar(frequency: Frequency, periods: Ints, values: Floats) -> Dated:
 
 def _open_weeks(dataset: Dataset, calendar: Ints) -> Bools:
     """A week or two in which no column has a value is a closure, not a gap."""
-    weeks = ordinals(dataset.frame.index)[dataset.frame.notna().any(axis=1).to_numpy()]
+    weeks = ordinals(dataset.frame.index)[~np.isnan(dataset.frame.to_numpy(np.float64)).all(axis=1)]
     following = np.searchsorted(weeks, calendar).clip(max=len(weeks) - 1)
     pause = weeks[following] - weeks[np.maximum(following - 1, 0)] - 1
     is_open: Bools = (weeks[following] <= calendar) | (pause < 1) | (pause > LONGEST_CLOSURE_WEEKS)
@@ -116,13 +116,15 @@ def from_column(dataset: Dataset, column: str) -> Dated:
         # The promise is about rows, so it does not cover a column that stops before the others.
         if dataset.complete_through and dataset.frame[periods > through].isna().all(axis=None):
             through = max(through, pd.Period(dataset.complete_through, "D").ordinal)
+        periods, values = periods[present], values[present]
     else:
         spread = on_calendar(dataset.frequency, periods, values)
         periods, values = spread.periods, spread.values
-        is_weekly = dataset.frequency == "weekly"
-        present = _open_weeks(dataset, periods) if is_weekly else np.ones(len(periods), np.bool_)
+    if dataset.frequency == "weekly" and np.isnan(values).any():
+        is_open = _open_weeks(dataset, periods)
+        periods, values = periods[is_open], values[is_open]
     code, dimension = dataset.note(column).transform_code, Dimension.of(dataset.unit(column))
-    return Dated(dataset.frequency, periods[present], values[present], through, code, dimension)
+    return Dated(dataset.frequency, periods, values, through, code, dimension)
 
 
 def shared_frequency(series: Sequence[Dated]) -> Frequency:
@@ -146,10 +148,7 @@ def elementwise(operation: Callable[..., Floats], fault: str, *operands: Operand
         return result
     frequency = shared_frequency(series)
     periods = reduce(_in_common, (one.periods for one in series))
-    columns = [
-        one.values[np.searchsorted(one.periods, periods)] if isinstance(one, Dated) else one
-        for one in operands
-    ]
+    columns = [_values_in(periods, one) if isinstance(one, Dated) else one for one in operands]
     missing = reduce(np.logical_or, map(np.isnan, columns), np.zeros(len(periods), np.bool_))
     values = np.where(missing, np.nan, operation(*columns))
     joined = Dated(frequency, periods, values, min(one.known_through for one in series))
@@ -161,3 +160,7 @@ def _in_common(left: Ints, right: Ints) -> Ints:
     if np.array_equal(left, right):
         return left
     return np.intersect1d(left, right, assume_unique=True)
+
+
+def _values_in(shared: Ints, x: Dated) -> Floats:
+    return x.values if len(shared) == len(x.periods) else x.values[x.periods.searchsorted(shared)]

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -105,11 +106,13 @@ def read_delimited(name: str, text: str) -> Grid:
         raise InputError(f'A quote (") is left open at or before row {height}. Close or remove it.')
     texts = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
     del table
-    if not irregular:
+    if irregular:
+        others = {row: _fields(line, delimiter, row + 1) for row, line in irregular.items()}
+        grid = _with_irregular_lines(name, height, usual, texts, others)
+    else:
         is_padded = not text.isascii() or " " in text or (delimiter != "\t" and "\t" in text)
-        return Grid(name, height, usual, pc.utf8_trim_whitespace(texts) if is_padded else texts)
-    others = {row: _fields(line, delimiter, row + 1) for row, line in irregular.items()}
-    return _with_irregular_lines(name, height, usual, texts, others)
+        grid = Grid(name, height, usual, pc.utf8_trim_whitespace(texts) if is_padded else texts)
+    return replace(grid, has_semicolons=delimiter == ";")
 
 
 def _with_irregular_lines(

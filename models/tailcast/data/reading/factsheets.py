@@ -66,6 +66,7 @@ def unfold_months(block: Block) -> Block:
         warnings=[*grid.warnings, *block.warnings()],
         row_numbers=rows + grid.first_row,
         percent_columns=None if shown is None else [1] * any(c in shown for c in columns),
+        has_semicolons=grid.has_semicolons,
     )
     heading = Line(-1, ["date", "value"], "date", ["value"])
     fault = block.fault or _misalignment(block, header)

@@ -78,6 +78,8 @@ class Grid:
     """What the user calls each row, where the cells have been rearranged."""
     percent_columns: Collection[int] | None = ()
     """Those whose stored numbers are shown as percentages. None if any could be."""
+    has_semicolons: bool = False
+    """They separate the fields in countries where a point marks thousands."""
 
     @cached_property
     def has_text(self) -> Bools:

@@ -25,7 +25,7 @@ from tailcast.data.reading.values import Numbers
 from tailcast.errors import InputError, LimitError
 from tailcast.numerics.arrays import Floats, Ints
 
-_ALFRED = re.compile(r"([A-Z]\w*)_((?:19|20)\d\d[01]\d[0-3]\d)")
+_ALFRED = re.compile(r"([A-Z]\w*)_((?:19|20)\d\d[01]\d[0-3]\d)", re.IGNORECASE)
 _PHILADELPHIA = re.compile(r"([A-Z]\w*?)(\d\d)(?:Q([1-4])|M(1[0-2]|0?[1-9]))", re.IGNORECASE)
 _DATE_HEADINGS = ("period_start_date", "observation_date", "date")
 _FIRST_VINTAGE_YEAR = 1960
@@ -63,7 +63,7 @@ class _Layout(NamedTuple):
             spread[np.searchsorted(self.periods, periods)] = own
         rows = np.flatnonzero(~np.isnan(values).all(axis=0))
         span = slice(rows[0], rows[-1] + 1)
-        index = from_ordinals(self.periods[span], self.frequency).rename("period")
+        index = from_ordinals(self.periods[span], self.frequency, "period")
         frame = pd.DataFrame(values[:, span].T, index, names, copy=False)
         return Dataset(frame, {name: self.notes[name] for name in names}, as_of=day)
 
@@ -105,8 +105,9 @@ def vintage_columns(table: Table) -> list[VintageColumn]:
     for heading, values in zip(table.headings, table.values, strict=True):
         if (named := _vintage_named(heading)) is None:
             return []
+        # Only ALFRED's own capitals vouch for a vintage that holds projections.
         is_ahead = (starts[~np.isnan(values)] > np.datetime64(named[1])).any()
-        if is_ahead and not _ALFRED.fullmatch(heading):
+        if is_ahead and not (_ALFRED.fullmatch(heading) and heading[0].isupper()):
             return []
         if not np.isnan(values).all():
             columns.append(VintageColumn(*named, ordinals(table.periods), values))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency, from_ordinals, labels
+from tailcast.data.calendars import Frequency, from_ordinals, labels
 from tailcast.data.names import identifier, listing
 from tailcast.data.reading.blocks import Block
 from tailcast.data.reading.dates import WRITTEN_DATE, Dates, read_dates
@@ -21,7 +21,7 @@ from tailcast.data.reading.periods import (
     merge_repeats,
     periods_holding,
 )
-from tailcast.data.reading.unit_marks import belies_percent, marked_unit, titled_percent
+from tailcast.data.reading.unit_marks import belying_percent, marked_unit, titled_percent
 from tailcast.data.reading.values import Numbers
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
@@ -158,13 +158,16 @@ class _Reader:
                 unit = "decimal"
             elif unit == "percent" and formatted is None:
                 unit = None
-            elif unit == "percent" and belies_percent(held, PERIODS_PER_YEAR[frequency]):
-                unit = None
-                self.warnings.append(
-                    f"{quoted(heading)} is marked as percent but is as small as decimals are, so "
-                    "its unit is left unknown. State the unit as percent or decimal."
-                )
             units.append(unit)
+        marked = [at for at, unit in enumerate(units) if unit == "percent"]
+        doubted = [marked[at] for at in belying_percent(values[marked], frequency)]
+        for position in doubted:
+            units[position] = None
+        if named := listing(quoted(self.headings[columns[at]]) for at in doubted):
+            self.warnings.append(
+                "These columns are marked as percent but are as small as decimals are, so their "
+                f"unit is left unknown: {named}. State the unit as percent or decimal."
+            )
         return units
 
     def calendar(
@@ -225,7 +228,7 @@ class _Reader:
             headings = [f"{n} {f}" if len(fields) > 1 else n for n in names for f in fields]
         seen = {"date_order": dates.order, "mark_seen": numbers.mark_seen, "dated_at": edge}
         return Table(
-            periods=from_ordinals(keys, frequency).rename("period"),
+            periods=from_ordinals(keys, frequency, "period"),
             values=merged,
             headings=headings,
             units=units,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tailcast.data.calendars import PERIODS_PER_YEAR, Frequency
 from tailcast.data.names import identifier
 from tailcast.data.units import ColumnUnit
 from tailcast.numerics.arrays import Floats
@@ -54,10 +55,22 @@ def titled_percent(titles: Sequence[str]) -> bool:
     return any(_PERCENT_TITLE.search(title) for title in titles)
 
 
-def belies_percent(values: Floats, periods_per_year: int) -> bool:
-    """Whether these are a risky asset's returns in decimals, under a heading left from a sheet."""
+def _is_risky_in_decimals(values: Floats, periods_per_year: int) -> bool:
     present = values[~np.isnan(values)]
     is_risky = len(present) >= 24 and (present < 0).mean() > 0.25
     is_small = is_risky and 0 < present.std() * np.sqrt(periods_per_year) < 0.25
     # A money fund under negative rates is as small in percent, but it moves slowly.
     return bool(is_small and np.diff(present).std() > present.std())
+
+
+def belying_percent(columns: Floats, frequency: Frequency) -> list[int]:
+    """Which of a table's columns hold decimals, under a % that is left over from a sheet.
+
+    Cash and wild funds cannot show it themselves, so they go with the others.
+    """
+    year = PERIODS_PER_YEAR[frequency]
+    shown = [at for at, column in enumerate(columns) if _is_risky_in_decimals(column, year)]
+    if not shown or (columns < -1).any():
+        return shown
+    # A yield in percent may stand beside them.
+    return [at for at, column in enumerate(columns) if (column > 1).mean() < 0.05]

@@ -128,7 +128,8 @@ class Numbers:
             del self.values[column]
         written = [one for one in written if one.column in self.values]
         stated = self.options.decimal or self.options.habits.decimal
-        if stated == "comma" or any(one.may_have_decimal_comma() for one in written):
+        is_in_doubt = self.grid.has_semicolons and not self._shows_a_decimal_point()
+        if is_in_doubt or stated == "comma" or any(w.may_have_decimal_comma() for w in written):
             # Plain columns then count too: 0.5 shows the table's mark, and 1.234 depends on it.
             plain = set(self.values) - {one.column for one in written}
             written += [self._examine(c, *self._unmarked(c, wanted)) for c in sorted(plain)]
@@ -143,6 +144,11 @@ class Numbers:
         self.mark_seen = next(iter(proven)) if len(proven) == 1 else None
         self._warn([self.headings[column] for column in self.percentages])
         return self
+
+    def _shows_a_decimal_point(self) -> bool:
+        """A quick look at the first rows, which spares most large files a close one."""
+        tops = (self.grid.column(column, self.rows[:100]) for column in self.values)
+        return any(matches(top, r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))").any() for top in tops)
 
     def _place(self, column: int, position: int) -> str:
         return f"{self.grid.place(self.rows[position])}, column {quoted(self.headings[column])}"
@@ -233,7 +239,8 @@ class Numbers:
         for marks in (own, {self.options.decimal} - {None}, proven, {habits.decimal} - {None}):
             if len(marks) == 1:
                 return "comma" if "comma" in marks else "point"
-        if (doubtful := matches(one.tidy, ".*[.,].*" if proven else ".*,.*")).any():
+        is_point_doubtful = proven or self.grid.has_semicolons
+        if (doubtful := matches(one.tidy, ".*[.,].*" if is_point_doubtful else ".*,.*")).any():
             if habits.mark_seen and not proven:
                 return habits.mark_seen
             raise InputError(

@@ -5,9 +5,11 @@ it cannot allocate them. So it runs here, under a memory limit, and imports noth
 """
 
 import datetime as dt
+import gc
 import io
 import marshal
 import math
+import os
 import re
 import sys
 import zipfile
@@ -160,6 +162,7 @@ def main(max_cells: int, max_memory: int) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(ValueError):  # A tighter limit is in force already.
             resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
+    gc.disable()
     content, parts = sys.stdin.buffer.read(), {}
     if content.startswith(b"PK"):
         archive = zipfile.ZipFile(io.BytesIO(content))
@@ -179,6 +182,8 @@ def main(max_cells: int, max_memory: int) -> None:
     has_unworked_formula = any(b"</f>" in page and _UNWORKED.search(page) for page in pages)
     sheets.sort(key=lambda sheet: bool(sheet[1]))
     sys.stdout.buffer.write(marshal.dumps((sheets, has_unworked_formula)))
+    sys.stdout.flush()
+    os._exit(0)  # Freeing every cell would only keep the caller waiting.
 
 
 if __name__ == "__main__":
