@@ -275,3 +275,14 @@ def test_a_point_among_semicolons_may_mark_thousands():
 def test_a_file_that_lost_its_line_breaks_is_explained():
     with pytest.raises(InputError, match="--data-binary @FILE"):
         read("date,x2024-01,1.52024-02,1.6")
+
+
+@pytest.mark.parametrize(
+    ("sign", "encoding", "first"),
+    [("\u2212", "utf-8", -1.25), *((s, e, 1.25) for s in "£€" for e in ("utf-8", "cp1252"))],
+)
+def test_a_sign_in_every_cell_is_not_taken_for_another_script(sign, encoding, first):
+    months = pd.period_range("2010-01", periods=120, freq="M")
+    rows = (f"{month}{f',{sign}{n}.25' * 3}" for n, month in enumerate(months, 1))
+    content = "\n".join(["Date,Equity,Bonds,Credit", *rows]).encode(encoding)
+    assert read(content).dataset.frame.iloc[0].tolist() == [first] * 3

@@ -46,7 +46,7 @@ def _splits(steps: Floats) -> Bools:
         return np.zeros(len(steps), np.bool_)
     beside_whole = np.abs(steps - np.log(np.exp(steps).round()))
     is_whole = beside_whole < 3 * np.sqrt(np.mean(others**2))
-    return is_large & is_whole & (steps > 3 * others.max())
+    return np.asarray(is_large & is_whole & (steps > 3 * others.max()))
 
 
 def _bad_price(
@@ -133,39 +133,47 @@ def repeated_rows(old: Dataset, new: Dataset) -> Iterator[str]:
             yield f"{label(periods[row])} repeats {label(periods[twins[-1]])} exactly, in {names}"
 
 
-def false_zeros(new: Dataset, old: Dataset | None) -> Iterator[str]:
-    """Returns of exactly zero that stand for missing ones: a row of them, or a run in a column.
+def _seldom_zero_returns(data: Dataset) -> Bools:
+    """The final cells, padding aside, of the returns that have few zeros or none.
 
-    Daily data have such zeros on holidays, and padding is left out anyway.
+    A strategy that is often out of the market has real ones, as have slow-moving weights.
     """
-    table, frame = new.frame.to_numpy(), new.frame
-    if new.frequency == "daily" or not (table == 0).any():
-        return
-    counts = (~np.isnan(table)).sum(axis=0)
-    is_return = (counts >= 2 * _FEWEST_MOVES) & ((table < 0).sum(axis=0) > 0.1 * counts)
-    has_begun = np.logical_or.accumulate(np.abs(table) > 0)
-    is_due = _final(new) & has_begun & is_return
-    zeros = is_due & (table == 0)
-    for column in np.flatnonzero(zeros.any(axis=0)):
-        is_due[:, column] &= ~padding(table[:, column])
-    zeros &= is_due
-    # A strategy that is often out of the market has real ones.
-    is_due &= zeros.sum(axis=0) <= np.maximum(0.1 * counts, _SHORTEST_PAUSE)
-    zeros &= is_due
-    is_new = zeros.copy()
+    table = data.frame.to_numpy()
+    cells: Bools = _final(data) & np.logical_or.accumulate(np.abs(table) > 0)
+    for column, kept in zip(table.T, cells.T, strict=True):
+        kept &= ~padding(column)
+        values = column[kept]
+        kept &= (
+            len(values) >= 2 * _FEWEST_MOVES
+            and (values < 0).mean() > 0.1
+            and (values == 0).sum() <= max(0.1 * len(values), _SHORTEST_PAUSE)
+            and np.diff(values).std() > 0.7 * values.std()
+        )
+    return cells
+
+
+def false_zeros(new: Dataset, old: Dataset | None) -> Iterator[str]:
+    """Returns of exactly zero that stand for missing ones: a row of them, or a run in a column."""
+    frame = new.frame
+    is_new = frame.to_numpy() == 0
     if old and old.frequency == new.frequency:
         is_new &= old.frame.reindex(frame.index, columns=frame.columns).to_numpy() != 0
-    is_blank = (zeros.sum(axis=1) > 2) & (zeros == is_due).all(axis=1) & is_new.any(axis=1)
-    for row in np.flatnonzero(is_blank)[:1]:
-        yield f"every return is 0 in {label(frame.index[row])}, which looks like a missing row"
+    # Daily returns are often filled with zeros on holidays.
+    if new.frequency == "daily" or is_new.sum() < _SHORTEST_PAUSE:
         return
-    for column in np.flatnonzero(zeros.sum(axis=0) >= _SHORTEST_PAUSE):
+    returns = _seldom_zero_returns(new)
+    zeros = returns & (frame.to_numpy() == 0)
+    is_blank = (zeros == returns).all(axis=1) & ((zeros & is_new).sum(axis=1) > 2)
+    if is_blank.any():
+        period = label(frame.index[is_blank][0])
+        yield f"every return is 0 in {period}, which looks like a missing row"
+        return
+    for column in np.flatnonzero(zeros.sum(axis=0) >= _SHORTEST_PAUSE).tolist():
         rows = np.flatnonzero(zeros[:, column])
         run = max(np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1), key=len)
         if len(run) >= max(_SHORTEST_PAUSE, len(rows) / 2) and is_new[run, column].all():
-            first, last = map(label, frame.index[run[[0, -1]]])
-            name = frame.columns[column]
-            yield f"{name} is 0 from {first} to {last}, which looks like missing returns"
+            span = " to ".join(map(label, frame.index[run[[0, -1]]]))
+            yield f"{frame.columns[column]} is 0 from {span}, which looks like missing returns"
 
 
 def doubts(old: Dataset | None, new: Dataset) -> list[str]:

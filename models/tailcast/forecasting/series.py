@@ -163,7 +163,7 @@ def read_series(
     if target.excluded:
         returns = returns.mask(np.isin(labels(periods_of(returns)), target.excluded))
     used = through_end(returns.dropna() if frequency == "daily" else returns)
-    if used.isna().all():
+    if np.isnan(used.to_numpy()).all():
         raise no_common_row({field: inputs[field] for field in sorted(target.fields)})
     units = {inputs[leg].attrs.get("unit") for leg in (target.field, target.less) if leg}
     verdict = _judged(spec, target, used, units)

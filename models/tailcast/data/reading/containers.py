@@ -21,6 +21,8 @@ ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
 _MAX_MEMBERS = 50
 _FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
+# A table has too few words to choose among alphabets: £ and ü would pass for Cyrillic or Thai.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "cp932", "gb18030")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
@@ -63,10 +65,10 @@ def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[
 
 
 def _decode(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    match = from_bytes(content).best()
-    if match is None or "\0" in (text := str(match)):
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
+    if not found["encoding"] or "\0" in (text := content.decode(found["encoding"], "replace")):
         raise InputError(f"The file is not readable text or a known format. Send {_FORMATS}.")
     if not text or text.isspace():
         raise InputError("The file is empty.")
