@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, exists, func, or_, select, update
@@ -25,6 +26,7 @@ class LeaseLostError(Exception):
     """The job was cancelled, or given to another worker."""
 
 
+@cache
 def _claimable() -> ColumnElement[bool]:
     """Queued, and not behind an earlier run of the same model, which must issue first.
 
@@ -40,6 +42,14 @@ def _claimable() -> ColumnElement[bool]:
 
 def _in_line() -> Select[str]:
     return select(Job.id).where(_claimable()).order_by(Job.number)
+
+
+@cache
+def _first_of_each_lane() -> Select[Lane, str]:
+    """Built once: every idle process asks, and building costs more than running it."""
+    oldest = select(func.min(Job.number)).where(_claimable()).group_by(Job.lane)
+    firsts = select(Job.lane, Job.id).where(Job.number.in_(oldest.correlate(None)))
+    return firsts.order_by(Job.number)
 
 
 def _rest_left(session: Session, lane: Lane) -> float:
@@ -59,9 +69,7 @@ def next_in_line(session: Session) -> str | None:
 
     Lanes share the workers evenly, and then their time, so that no kind of job starves another.
     """
-    oldest = select(func.min(Job.number)).where(_claimable()).group_by(Job.lane)
-    firsts = select(Job.lane, Job.id).where(Job.number.in_(oldest.correlate(None)))
-    heads = dict(session.execute(firsts.order_by(Job.number)).all())
+    heads = dict(session.execute(_first_of_each_lane()).all())
     if len(heads) < 2:
         return next(iter(heads.values()), None)
     busy = Counter(session.scalars(select(Job.lane).filter_by(status="running")))
@@ -170,13 +178,18 @@ def running(session: Session, which: ColumnElement[bool], *, lock: bool = False)
     return session.scalars(query.with_for_update(skip_locked=True) if lock else query).all()
 
 
-def due_for_sending(session: Session) -> Sequence[str]:
-    """Jobs never sent, and the front of the queue again in case the broker lost them."""
+@cache
+def _due_for_sending() -> Select[str]:
     front = _in_line().limit(_RESEND_BATCH).correlate(None)
     too_far = clock.is_beyond(Job.send_after, 2 * _LONGEST_RESEND_SECONDS)
     again = (Job.send_after <= DatabaseSeconds()) | too_far
     due = or_(Job.times_sent == 0, Job.id.in_(front) & again)
-    return session.scalars(_in_line().where(due)).all()
+    return _in_line().where(due)
+
+
+def due_for_sending(session: Session) -> Sequence[str]:
+    """Jobs never sent, and the front of the queue again in case the broker lost them."""
+    return session.scalars(_due_for_sending()).all()
 
 
 def mark_sent(session: Session, job_ids: Sequence[str]) -> None:
