@@ -3,6 +3,9 @@ BIN := .venv/bin
 AXE := node_modules/axe-core/axe.min.js
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
+# An editable install has no bytecode, so every process would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo serve test test-slow lint bench validate screenshot
 
 $(BIN)/python:
@@ -37,10 +40,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 # Compiling beside the lint saves time. The kernel cache is named after the kernels' source,
-# so tests never meet stale machine code.
+# so tests never meet stale machine code. A third process uses the time that tests spend waiting.
 test: .venv/installed-dev $(AXE)
 	$(MAKE) --no-print-directory --jobs 2 lint install
-	$(BIN)/pytest --numprocesses 2 --dist loadscope --ignore tests/slow $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadscope --no-loadscope-reorder --ignore tests/slow $(ARGS)
 
 # Installs into clean environments (the lowest versions and the newest Python too), which needs the
 # network, freezes workers and databases, and reruns the papers in full.

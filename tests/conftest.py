@@ -16,6 +16,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that none is left running alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("service", "pages", "cli"))
+
+
 def _skip_for_what_is_missing():
     try:
         return (yield)

@@ -9,6 +9,8 @@ from testbed.servers import ProgramMissingError
 
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 740}
 _PATIENCE_MS = 120_000
+# The first is the same engine with no window of its own to draw, which takes most of the time.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -21,7 +23,7 @@ _QUIET = [
 
 @contextlib.contextmanager
 def chromium():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
         raise ProgramMissingError("chromium is not installed, so the dashboard is untested")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:

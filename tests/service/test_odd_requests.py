@@ -22,9 +22,9 @@ def test_any_moment_is_answered_on_every_route_that_takes_one(client, name):
         and {"as_of", "since"} & {p["name"] for p in methods.get("get", {}).get("parameters", ())}
     ]
     assert "/v1/pack" in paths and len(paths) > 5
-    crashed = []
+    crashed, subjects = [], {"/v1/series": {"expr": f"{name}.r"}, "/v1/pack": {"model": name}}
     for path, field, moment in itertools.product(paths, ("as_of", "since", "from", "to"), FAR):
-        query = {field: moment} | ({"expr": f"{name}.r"} if path == "/v1/series" else {})
+        query = {field: moment} | subjects.get(path, {})
         if path != "/v1/pack" or field == "as_of":
             crashed += [(path, query)] * client.get(path, params=query).is_server_error
     assert crashed == []
