@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PRESETS = ROOT / "app" / "tailcast_app" / "presets" / "papers"
 FOLDER = Path(os.environ.get("TAILCAST_REFERENCE_DATA", ROOT.parent / "shared" / "data"))
 
 

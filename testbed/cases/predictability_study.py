@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import tailcast
 from testbed.paper_data import paper_datasets
-from testbed.reference_data import ROOT
-
-PRESETS = ROOT / "app" / "tailcast_app" / "presets" / "papers"
+from testbed.reference_data import PRESETS
 
 
 class Figure(NamedTuple):

@@ -8,9 +8,7 @@ import pandas as pd
 
 import tailcast
 from testbed.paper_data import paper_datasets
-from testbed.reference_data import ROOT
-
-PRESETS = ROOT / "app" / "tailcast_app" / "presets" / "papers"
+from testbed.reference_data import PRESETS
 
 
 def preset(name: str) -> dict:

@@ -13,9 +13,7 @@ from tailcast.core.results import Result
 from tailcast.numerics.regression import regress
 from testbed.paper_data import paper_datasets
 from testbed.peers.boosting import fit_lightgbm
-from testbed.reference_data import ROOT
-
-PRESETS = ROOT / "app" / "tailcast_app" / "presets" / "papers"
+from testbed.reference_data import PRESETS
 
 
 def preset(name: str) -> tuple[dict[str, object], dict[str, tailcast.Dataset]]:

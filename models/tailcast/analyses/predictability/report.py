@@ -56,7 +56,8 @@ def report_seconds(spec: PredictabilitySpec, inputs: Inputs, plan: Plan) -> floa
     designs = predictor_designs(spec, plan.roster)
     rows = sum(map(len, designs.values()))
     seconds = 0.01 + len(spec.horizons) * (5e-4 * len(designs) + 3e-7 * rows)
-    seconds += 1e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
+    # Now and then a close call takes ten times the draws.
+    seconds += 2e-9 * spec.bootstraps * rows * (1.5 + len(spec.horizons) / 2)
     for search, nulls in searches(spec, designs).items():
         # Few results survive their search, to be followed to the limit, and few are close calls.
         few = min(1.0, 0.05 * len(nulls))
