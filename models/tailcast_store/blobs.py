@@ -24,7 +24,7 @@ def pack_table(table: pa.Table, more: Iterable[pa.Table] = ()) -> bytes:
 
 def unpack_table(content: bytes) -> pa.Table:
     """The inverse of `pack_table`."""
-    return pa.ipc.open_file(content).read_all()
+    return pa.ipc.open_file(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 def pack_state(state: State) -> bytes:

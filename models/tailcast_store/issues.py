@@ -52,11 +52,15 @@ def in_view(
 
 
 def served(
-    session: Session, model: SavedModel, as_of: dt.datetime | None = None
+    session: Session,
+    model: SavedModel,
+    as_of: dt.datetime | None = None,
+    series: Collection[str] | None = None,
 ) -> dict[str, list[Issue]]:
-    """By series, the current forecast's first issue and its restatements."""
+    """For those series or else all, the current forecast's first issue and its restatements."""
     version = saved_models.version_at(session, model, as_of)
     query = valid(model.id, as_of).filter_by(served=True, version=version)
+    query = query if series is None else query.where(Issue.series.in_(series))
     # By the bare column, SQLite would go through an index that also holds all the backfill.
     rank = func.rank().over(partition_by=Issue.series + "", order_by=Issue.origin_date.desc())
     ranked = query.with_only_columns(Issue.id, rank.label("rank")).subquery()

@@ -2,17 +2,18 @@
 
 import datetime as dt
 from collections import namedtuple
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import groupby
-from operator import attrgetter
-from typing import Any
+from operator import attrgetter, ge, le
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import ColumnElement, Row, Select, and_, null, select, type_coerce
+from sqlalchemy import ColumnElement, Row, Select, and_, null, select, true, type_coerce
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
@@ -56,27 +57,48 @@ class Wanted:
     """The last day of the first origin."""
     from_day: str | None = None
     to_day: str | None = None
+    with_restated: bool = False
+    """Whether the issues' restated rows come too, whatever is asked of a row."""
 
 
-def _conditions(wanted: Wanted, column: Any, is_in: Any) -> Iterator[Any]:
-    """On what differs within an issue, for SQL or for Arrow."""
+class _Test(NamedTuple):
+    """Of a column against a value."""
+
+    in_sql: Callable[[Any, Any], ColumnElement[bool]]
+    in_arrow: Callable[[pa.ChunkedArray, Any], pa.ChunkedArray]
+
+
+_IN = _Test(lambda c, v: c.in_(v), lambda c, v: pc.is_in(c, pa.array(v, c.type)))
+_NOT_IN = _Test(lambda c, v: c.not_in(v), lambda c, v: pc.invert(_IN.in_arrow(c, v)))
+_AT_MOST, _AT_LEAST = _Test(le, pc.less_equal), _Test(ge, pc.greater_equal)
+
+
+def _conditions(wanted: Wanted) -> Iterator[tuple[str, _Test, Any]]:
+    """On what differs within an issue."""
     for name, values in wanted.among.items():
         if name in _OF_THE_ROW:
-            yield is_in(column(name), list(values))
+            yield name, _IN, list(values)
     if wanted.without_levels:
-        yield ~is_in(column("level"), list(wanted.without_levels))
+        yield "level", _NOT_IN, list(wanted.without_levels)
     if wanted.highest_level:
-        yield column("level") <= wanted.highest_level
+        yield "level", _AT_MOST, wanted.highest_level
     if wanted.from_day:
-        yield column("date") >= wanted.from_day
+        yield "date", _AT_LEAST, wanted.from_day
     if wanted.to_day:
-        yield column("date") <= wanted.to_day
+        yield "date", _AT_MOST, wanted.to_day
     if wanted.view == "first":
-        yield column("revision") == 0
+        yield "revision", _IN, [0]
 
 
-def _in_sql(wanted: Wanted) -> Iterator[Any]:
-    return _conditions(wanted, lambda name: getattr(Forecast, name), lambda c, v: c.in_(v))
+def _in_sql(wanted: Wanted) -> ColumnElement[bool]:
+    tests = (test.in_sql(getattr(Forecast, c), value) for c, test, value in _conditions(wanted))
+    matches = and_(true(), *tests)
+    return matches | (Forecast.kind == "restated") if wanted.with_restated else matches
+
+
+def _narrowed(cells: pa.Table, wanted: Wanted) -> pa.Table:
+    tests = [test.in_arrow(cells[c], value) for c, test, value in _conditions(wanted)]
+    return cells.filter(reduce(pc.and_, tests)) if tests else cells
 
 
 def _with_issues(*columns: Any) -> Select[Any]:
@@ -99,14 +121,14 @@ def _table(found: Sequence[Sequence[Any]], types: Mapping[str, pa.DataType]) -> 
     return pa.table(arrays).cast(pa.schema(types))
 
 
-def _frame(model: SavedModel, table: pa.Table) -> pd.DataFrame:
-    table = table.append_column("model", pa.repeat(pa.scalar(model.name, _TEXT), len(table)))
+def _frame(model: str, table: pa.Table) -> pd.DataFrame:
+    table = table.append_column("model", pa.repeat(pa.scalar(model, _TEXT), len(table)))
     frame: pd.DataFrame = table.rename_columns({"job_id": "job"}).to_pandas(use_threads=False)
     return frame.assign(level=frame["level"].where(frame["level"] > 0))
 
 
-def as_frame(model: SavedModel, issued: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """What `rows_of` gave, as a table."""
+def as_frame(model: str, issued: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """What `rows_of` gave for the model of that name, as a table."""
     return _frame(model, _table(issued, _TYPES))
 
 
@@ -125,35 +147,36 @@ def issues_wanted(
     return _table(found.all(), _ISSUES).sort_by([("origin", "ascending"), ("id", "ascending")])
 
 
-def _in_blocks(session: Session, model_id: int, issued: pa.Table) -> pa.Table | None:
-    """The issues' cells that are in blocks. `issue` is a position in `issued`."""
-    at = np.flatnonzero(~issued["served"].to_numpy())
-    if not len(at):
-        return None
+def _in_blocks(
+    session: Session, model_id: int, issued: pa.Table
+) -> Iterator[tuple[list[int], pa.Table]]:
+    """For each block, the positions in `issued` that it has, and their cells."""
+    if not len(at := np.flatnonzero(~issued["served"].to_numpy())):
+        return
     keys = [issued[name].take(at).to_pylist() for name in ("job_id", "series", "origin")]
-    positions, parts, owners = dict(zip(zip(*keys, strict=True), at, strict=True)), [], []
+    positions = dict(zip(zip(*keys, strict=True), at.tolist(), strict=True))
     for job, series, block in backfills.blocks(session, model_id, *map(set, keys)):
         runs = pc.run_end_encode(block["origin"].chunk(0))
-        own = np.array([positions.get((job, series, o), -1) for o in runs.values.to_pylist()])
-        owner = own.repeat(np.diff(runs.run_ends.to_numpy(), prepend=0))
-        parts.append(block if own.min() >= 0 else block.filter(owner >= 0))
-        owners.append(owner[owner >= 0])
-    if not parts:
-        return None
-    cells = pa.concat_tables(parts).append_column("issue", pa.array(np.concatenate(owners)))
-    kinds = pa.repeat(pa.scalar("backfill", _TEXT), len(cells))
-    return cells.append_column("kind", kinds).select(list(_CELLS))
+        own = [positions.get((job, series, origin), -1) for origin in runs.values.to_pylist()]
+        owner = np.repeat(own, np.diff(runs.run_ends.to_numpy(), prepend=0))
+        cells = block.drop_columns("origin").append_column("issue", pa.array(owner))
+        yield [p for p in own if p >= 0], cells if min(own) >= 0 else cells.filter(owner >= 0)
 
 
 def _cells(session: Session, model_id: int, issued: pa.Table, wanted: Wanted) -> pa.Table:
-    ids, parts = issued["id"].to_numpy(), []
-    if (bulk := _in_blocks(session, model_id, issued)) is not None:
-        ids = np.delete(ids, bulk["issue"].to_numpy())
-        for condition in _conditions(wanted, pc.field, pc.Expression.isin):
-            bulk = bulk.filter(condition)
-        parts.append(bulk)
+    """With each one's position in `issued` as `issue`."""
+    in_blocks, parts = [], []
+    for positions, cells in _in_blocks(session, model_id, issued):
+        in_blocks += positions
+        # At once, so that only what is wanted of a large book is ever in memory.
+        parts.append(_narrowed(cells, wanted))
+    if parts:
+        bulk = pa.concat_tables(parts)
+        kinds = pa.repeat(pa.scalar("backfill", _TEXT), len(bulk))
+        parts = [bulk.append_column("kind", kinds).select(list(_CELLS))]
+    ids = np.delete(issued["id"].to_numpy(), in_blocks)
     columns = [*(getattr(Forecast, name) for name in _OF_THE_ROW), Forecast.id, Issue.id]
-    query = _with_issues(*_untyped(columns)).where(*_in_sql(wanted))
+    query = _with_issues(*_untyped(columns)).where(_in_sql(wanted))
     for some in np.split(ids, range(_IDS_AT_A_TIME, len(ids), _IDS_AT_A_TIME)):
         found = session.connection().execute(query.where(Issue.id.in_(some.tolist())))
         single = _table(found.all(), _CELLS)
@@ -181,7 +204,7 @@ def _rows(session: Session, model_id: int, issued: pa.Table, wanted: Wanted) -> 
 
 def read(session: Session, model: SavedModel, issued: pa.Table, wanted: Wanted) -> pd.DataFrame:
     """The rows of `issues_wanted`, or of one of their `pages`."""
-    found = _frame(model, _rows(session, model.id, issued, wanted))
+    found = _frame(model.name, _rows(session, model.id, issued, wanted))
     if wanted.view == "standing" and found["revision"].any():
         place = found.groupby(FORECAST_KEY, sort=False, dropna=False).ngroup()
         found = found.loc[place.drop_duplicates(keep="last").sort_values().index]
@@ -195,14 +218,33 @@ def rows(
     return read(session, model, issues_wanted(session, model, wanted, as_of), wanted)
 
 
-def pages(session: Session, model: SavedModel, issued: pa.Table) -> list[pa.Table]:
-    """`issues_wanted` cut between origins, into one or more parts whose rows fit in memory."""
-    firsts = np.unique(issued["version"].to_numpy(), return_index=True)[1]
-    sample = _cells(session, model.id, issued.take(firsts), Wanted(view="all"))["issue"]
-    issues_a_page = max(_PAGE_ROWS // np.bincount(sample.to_numpy(), minlength=1).max(initial=1), 1)
-    starts = np.flatnonzero(np.diff(pd.factorize(issued["origin"].to_numpy())[0], prepend=-1))
-    cuts = starts[np.flatnonzero(np.diff(starts // issues_a_page)) + 1].tolist()
+def _issues_a_page(session: Session, model: SavedModel, issued: pa.Table, wanted: Wanted) -> int:
+    """Judged by what is wanted of each version's first issue, or else by all of it."""
+    firsts = issued.take(np.unique(issued["version"].to_numpy(), return_index=True)[1])
+    sample = _cells(session, model.id, firsts, replace(wanted, from_day=None, to_day=None))
+    sample = sample if len(sample) else _cells(session, model.id, firsts, Wanted())
+    return max(_PAGE_ROWS // int(np.bincount(sample["issue"].to_numpy()).max(initial=1)), 1)
+
+
+def _cut(issued: pa.Table, column: str, size: int) -> list[pa.Table]:
+    """One or more parts of about that size, which end only where the column changes."""
+    starts = np.flatnonzero(np.diff(pd.factorize(issued[column].to_numpy())[0], prepend=-1))
+    cuts = starts[np.flatnonzero(np.diff(starts // size)) + 1].tolist()
     return [issued[a:b] for a, b in zip([0, *cuts], [*cuts, len(issued)], strict=True)]
+
+
+def pages(session: Session, model: SavedModel, issued: pa.Table, wanted: Wanted) -> list[pa.Table]:
+    """`issues_wanted` cut between origins, into one or more parts whose rows fit in memory."""
+    return _cut(issued, "origin", _issues_a_page(session, model, issued, wanted))
+
+
+def pages_by_series(
+    session: Session, model: SavedModel, issued: pa.Table, wanted: Wanted
+) -> list[list[pa.Table]]:
+    """Such parts for a few whole series at a time. Blocks are by series, so few are read twice."""
+    size = _issues_a_page(session, model, issued, wanted)
+    issued = issued.take(np.argsort(pd.factorize(issued["series"].to_numpy())[0], kind="stable"))
+    return [_cut(some, "origin", 2 * size) for some in _cut(issued, "series", size)]
 
 
 def rows_of(
@@ -217,7 +259,7 @@ def rows_of(
             of_issue = {"unit": Issue.unit, "withdrawn_at": null()}
             columns = [of_issue[c] if c in of_issue else getattr(Forecast, c) for c in _TYPES]
             query = _with_issues(*columns).where(Issue.id.in_([issue.id for issue in alike]))
-            found += session.execute(query.where(*_in_sql(wanted)).order_by(Forecast.id))
+            found += session.execute(query.where(_in_sql(wanted)).order_by(Forecast.id))
             continue
         listed = _table([[getattr(i, c, None) for c in _ISSUES] for i in alike], _ISSUES)
         table = _rows(session, alike[0].model_id, listed, wanted)

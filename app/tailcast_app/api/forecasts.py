@@ -1,7 +1,8 @@
 """Read a saved model's forecasts and what explains them."""
 
 import math
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -38,7 +39,13 @@ async def get_forecast(name: str, request: Request, as_of: AsOf = None) -> Respo
 
 def narrowed(query: QueryParams, view: View = "standing") -> Wanted:
     """Spare reading rows that the table's filters would drop anyway."""
-    among = {c: query.getlist(c) for c in ("series", "method", "origin", "measure") if c in query}
+    among: dict[str, list[Any]] = {
+        c: query.getlist(c) for c in ("series", "method", "origin", "measure") if c in query
+    }
+    # Any other way to write a number is left to the table's filter, to read or to refuse.
+    for column, pattern, number in (("horizon", "[0-9]{1,6}", int), ("level", r"0\.[0-9]+", float)):
+        if (texts := query.getlist(column)) and all(re.fullmatch(pattern, t) for t in texts):
+            among[column] = list(map(number, texts))
     first = last = None
     if "from" in query:
         # A market closure can move a daily forecast to a later date than the one stored.
@@ -73,8 +80,17 @@ def get_record(
     return paged_reply(pages, request.query_params, {"as_of", "kind"})
 
 
+def _read_track_record(name: str, kind: set[str], as_of: str | None, request: Request) -> Response:
+    view: View = "first" if "first" in kind else "standing"
+    with database().read() as session:
+        model, among = saved_models.get(session, name), narrowed(request.query_params).among
+    rows = record_views.whole_track_record(model, view, among, parse_as_of(as_of))
+    rows = rows[rows["kind"].isin(kinds)] if (kinds := kind - {"first"}) else rows
+    return table_reply(rows, request.query_params, {"as_of", "kind"})
+
+
 @router.get("/track-record", **TABLE_ROUTE)
-def get_track_record(
+async def get_track_record(
     name: PathName,
     request: Request,
     kind: Annotated[list[Literal["first", "live", "backfill"]], Query()] = [],  # noqa: B006
@@ -84,13 +100,7 @@ def get_track_record(
 
     Live, late and backfilled forecasts are in separate rows.
     """
-    view: View = "first" if "first" in kind else "standing"
-    with database().read() as session:
-        model = saved_models.get(session, name)
-    series, kinds = request.query_params.getlist("series"), {*kind} - {"first"}
-    rows = record_views.whole_track_record(model, view, series, parse_as_of(as_of))
-    rows = rows[rows["kind"].isin(kinds)] if kinds else rows
-    return table_reply(rows, request.query_params, {"as_of", "kind"})
+    return await remembered(request, _read_track_record, name, {*kind}, as_of, request)
 
 
 @router.get("/changes", **TABLE_ROUTE)

@@ -1,12 +1,14 @@
 """Score a model's record, keeping what was issued live apart from what was backfilled."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tailcast.core.tables import from_rows
-from tailcast.data.calendars import from_ordinals, labels
+from tailcast.data.calendars import Frequency, from_ordinals, labels
 from tailcast.evaluation.coverage import kupiec_p_values
 from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.pairing import Forecasts, pair_rows
@@ -44,11 +46,20 @@ class TrackRecordRow(NamedTuple):
     zone: Zone | None = None
 
 
+@lru_cache(maxsize=4096)
+def _label(origin: int, frequency: Frequency) -> str:
+    return labels(from_ordinals(np.array([origin]), frequency))[0]
+
+
+# A book's rows share a few lengths and levels.
+_kupiec_p_values = lru_cache(maxsize=256)(kupiec_p_values)
+
+
 def _score(
     version: int, kind: str, late: bool, unit: str, issued: Forecasts, book: Scorebook
 ) -> TrackRecordRow:
     known, (measure, level, horizon) = issued.known(), issued.output
-    first, last = labels(from_ordinals(issued.origins[[0, -1]], issued.frequency))
+    first, last = (_label(int(issued.origins[end]), issued.frequency) for end in (0, -1))
     key = version, kind, late, unit, issued.series, issued.method, horizon, measure, level
     row = TrackRecordRow(*key, len(known), len(issued) - len(known), first, last)
     if len(known):
@@ -60,7 +71,7 @@ def _score(
         row = row._replace(
             breaches=known.breached.sum(),
             coverage=known.hits / len(known),
-            coverage_p=kupiec_p_values(len(apart), level)[apart.hits],
+            coverage_p=_kupiec_p_values(len(apart), level)[apart.hits],
             few_breaches=known.has_few_breaches,
         )
     if measure in ("quantile", DRAWDOWN):

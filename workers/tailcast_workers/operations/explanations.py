@@ -47,8 +47,8 @@ def _served(
     session: Session, model: SavedModel, names: Collection[str], as_of: dt.datetime | None
 ) -> list[list[Issue]]:
     saved_models.require_success(session, model, as_of)
-    served = issues.served(session, model, as_of)
-    return [own for name, own in served.items() if name in names] or list(served.values())
+    named = issues.served(session, model, as_of, names)
+    return list((named or issues.served(session, model, as_of)).values())
 
 
 def answering_runs(
@@ -58,7 +58,7 @@ def answering_runs(
     latest = saved_models.require_success(session, model, as_of)
     if not (earlier := [issue for issue in served if issue.job_id != latest.id]):
         return [latest] * len(served)
-    both = record.as_frame(model, record.rows_of(session, earlier)).merge(
+    both = record.as_frame(model.name, record.rows_of(session, earlier)).merge(
         results.table(session, latest.id, "forecast").to_pandas(), "left", FORECAST_KEY
     )
     differing = set(both["series"][~np.isclose(both["value_x"], both["value_y"], 1e-9, 0)])
@@ -153,7 +153,7 @@ def changes(
     """Why each forecast moved from the one that stands before it, or from a named run's."""
 
     def rows(issued: Iterable[Sequence[Issue]]) -> pd.DataFrame:
-        return record.as_frame(model, record.rows_of(session, chain(*issued)))
+        return record.as_frame(model.name, record.rows_of(session, chain(*issued)))
 
     served, tables = _served(session, model, names, as_of), []
     if since:

@@ -21,7 +21,7 @@ from tailcast.forecasting.first_releases import first_released
 from tailcast.forecasting.series import Series, read_series
 from tailcast.forecasting.tracks import frequency_of_rows
 from tailcast.numerics.arrays import Bools, Ints
-from tailcast_store import issues
+from tailcast_store import issues, record
 from tailcast_store.database import Session
 from tailcast_store.pins import Pin, load_pinned, pin_available
 from tailcast_store.schema import Job, ModelVersion, SavedModel
@@ -92,20 +92,25 @@ def _as_issued(
     return run, series_on(session, version, key.series, run.pins)
 
 
-def in_one_unit(
-    session: Session, model: SavedModel, rows: pd.DataFrame, now: Series, as_of: dt.datetime | None
+def in_present_units(
+    session: Session,
+    model: SavedModel,
+    rows: pd.DataFrame,
+    series: Mapping[str, Series],
+    as_of: dt.datetime | None,
 ) -> pd.DataFrame:
-    """One version's rows for a series, rescaled if its data have changed their unit since."""
-    if (rows["unit"] == now.unit).all():
+    """Rows of these series, rescaled where a series' data have changed their unit since."""
+    groups: Mapping[Any, Any] = rows.groupby(list(_Key._fields)).indices
+    keys = {_Key(int(version), name, unit): at for (version, name, unit), at in groups.items()}
+    if not (changed := [key for key in keys if key.unit != series[key.series].unit]):
         return rows
-    factors = pd.Series(1.0, rows.index)
-    for unit, issued in rows[rows["unit"] != now.unit].groupby("unit"):
-        key = _Key(int(issued["version"].iloc[0]), now.name, str(unit))
-        returns = issued.index[~issued["measure"].str.startswith("p_")]
+    factors = np.ones(len(rows))
+    for key in changed:
         then = _as_issued(session, model, key, as_of)[1]
-        factors[returns] = unit_factor(then.returns, now.returns)
+        factors[keys[key]] = unit_factor(then.returns, series[key.series].returns)
+    factors[rows["measure"].str.startswith("p_").to_numpy()] = 1
     scaled = {column: rows[column] / factors for column in ("value", "realized", "raw_value")}
-    return rows.assign(**scaled, unit=now.unit)
+    return rows.assign(**scaled, unit=rows["series"].map(lambda name: series[name].unit))
 
 
 @dataclass(frozen=True)
@@ -165,6 +170,12 @@ def _by_series(rows: pd.DataFrame) -> Iterator[tuple[_Key, Frequency, Ints, Ints
         groups: Mapping[Any, Any] = issued.groupby(list(_Key._fields)).indices
         for (version, name, unit), within in groups.items():
             yield _Key(int(version), name, unit), frequency, positions[within], origins[within]
+
+
+def no_rows() -> pd.DataFrame:
+    """The columns that `with_outcomes` gives."""
+    rows = record.as_frame("", [])
+    return rows.assign(realized=np.empty(0), outcome_error=texts([], np.arange(0)))[_COLUMNS]
 
 
 def with_outcomes(

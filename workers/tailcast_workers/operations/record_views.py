@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tailcast.core.specs import BENCHMARK
 from tailcast.data.calendars import parse_labels, parse_period
+from tailcast.engine.books import goes_by_series
 from tailcast.engine.scoring import is_of_first_run, scorers
 from tailcast.evaluation.draws import Draws
-from tailcast.evaluation.pairing import pair_rows
+from tailcast.evaluation.pairing import Forecasts, pair_rows
 from tailcast.evaluation.scorebook import Scorebook
 from tailcast.evaluation.track_record import in_record_order, track_record_table
 from tailcast_store import clock, issues, record, results, saved_models
@@ -21,11 +23,10 @@ from tailcast_store.database import Session, database
 from tailcast_store.errors import NotFoundError
 from tailcast_store.record import Wanted
 from tailcast_store.schema import Issue, Job, ModelVersion, SavedModel
-from tailcast_workers.operations.outcomes import in_one_unit, with_outcomes
+from tailcast_workers.operations.outcomes import in_present_units, no_rows, with_outcomes
 from tailcast_workers.operations.stored_specs import evaluated, version_spec
 
 _TRACKED_APART = ["version", "kind", "late", "unit", "series"]
-_SERIES_AT_A_TIME = 20
 _UNSCORED = ["model", "job", "issued_at", "withdrawn_at", "date"]
 
 
@@ -36,12 +37,10 @@ def issued_forecasts(
     return with_outcomes(session, model, record.rows(session, model, wanted, as_of), as_of)
 
 
-def issued_pages(
-    model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
+def _read(
+    model: SavedModel, pages: Iterable[pa.Table], wanted: Wanted, as_of: dt.datetime | None
 ) -> Iterator[pd.DataFrame]:
-    """`issued_forecasts` in parts. It holds no connection while the caller sends one."""
-    with database().read() as session:
-        pages = record.pages(session, model, record.issues_wanted(session, model, wanted, as_of))
+    """It holds no connection while the caller works on a page, or sends it."""
     found: dict[Any, Any] = {}
     for page in pages:
         with database().read() as session:
@@ -50,9 +49,34 @@ def issued_pages(
         yield rows
 
 
+def issued_pages(
+    model: SavedModel, wanted: Wanted, as_of: dt.datetime | None = None
+) -> Iterator[pd.DataFrame]:
+    """`issued_forecasts` in parts."""
+    with database().read() as session:
+        issued = record.issues_wanted(session, model, wanted, as_of)
+        return _read(model, record.pages(session, model, issued, wanted), wanted, as_of)
+
+
+def _series_to_score(
+    model: SavedModel, wanted: Wanted, as_of: dt.datetime | None
+) -> Iterator[pd.DataFrame]:
+    """The rows of a few whole series at a time, which bounds the memory."""
+    with database().read() as session:
+        issued = record.issues_wanted(session, model, wanted, as_of)
+        groups = record.pages_by_series(session, model, issued, wanted)
+    for pages in groups:
+        parts = (rows.drop(columns=_UNSCORED) for rows in _read(model, pages, wanted, as_of))
+        yield pd.concat(parts, ignore_index=True)
+
+
 def current_through(issue: Issue) -> str:
     """The last day on which its forecast is not stale."""
     return saved_models.current_through(issue.origin, issue.frequency)
+
+
+def _no_forecast() -> pd.DataFrame:
+    return no_rows().assign(stale=False)
 
 
 def current_forecast(
@@ -63,16 +87,17 @@ def current_forecast(
 ) -> pd.DataFrame:
     """Each series' served rows with `stale`, narrowed as by `Wanted.among`."""
     by_origin, at = defaultdict(list), as_of or clock.now()
-    for name, own in issues.served(session, model, as_of).items():
-        if name in among.get("series", [name]):
-            by_origin[own[-1].origin, own[-1].version, current_through(own[-1])].append(name)
-    parts, stale = [record.as_frame(model, [])], []
+    for name, own in issues.served(session, model, as_of, among.get("series")).items():
+        by_origin[own[-1].origin, own[-1].version, current_through(own[-1])].append(name)
+    if not by_origin:
+        return _no_forecast()
+    parts, stale = [], []
     for (origin, version, through), series in sorted(by_origin.items()):
         wanted = Wanted(versions=[version], among={**among, "origin": [origin], "series": series})
         parts.append(record.rows(session, model, wanted, as_of))
         stale += [saved_models.is_stale(through, at)] * len(parts[-1])
-    rows = parts[-1] if len(parts) <= 2 else pd.concat(parts)
-    return with_outcomes(session, model, rows, as_of).assign(stale=np.array(stale, dtype=bool))
+    rows = with_outcomes(session, model, pd.concat(parts), as_of)
+    return rows.assign(stale=np.array(stale, dtype=bool))
 
 
 def all_forecasts(
@@ -82,11 +107,8 @@ def all_forecasts(
     among: Mapping[str, Collection[Any]] = {},
 ) -> pd.DataFrame:
     """The current forecasts of these models, as one table."""
-    # A model that was never saved has no rows, which still gives the columns.
-    tables = [
-        current_forecast(session, model, as_of, among) for model in models or [SavedModel(id=0)]
-    ]
-    return pd.concat(tables, ignore_index=True)
+    tables = [current_forecast(session, model, as_of, among) for model in models]
+    return pd.concat(tables, ignore_index=True) if tables else _no_forecast()
 
 
 def _target(version: ModelVersion, name: str) -> list[str]:
@@ -134,22 +156,27 @@ def track_record(rows: pd.DataFrame) -> pd.DataFrame:
     return track_record_table(rows).merge(about.reset_index(), "left")
 
 
-def _to_score(pages: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat((page.drop(columns=_UNSCORED) for page in pages), ignore_index=True)
+def _behind_scores(asked: Mapping[str, Collection[Any]]) -> dict[str, Collection[Any]]:
+    """The filter for the rows that scores with those values are made from."""
+    among = {c: asked[c] for c in asked.keys() & {"series", "horizon", "level"}}
+    if "method" in asked:
+        among["method"] = [*asked["method"], BENCHMARK]
+    if "measure" in asked:
+        # A shortfall is judged beside its quantile.
+        among["measure"] = [*asked["measure"], "quantile"]
+    return among
 
 
 def whole_track_record(
-    model: SavedModel, view: issues.View, series: Collection[str], as_of: dt.datetime | None
+    model: SavedModel,
+    view: issues.View,
+    among: Mapping[str, Collection[Any]],
+    as_of: dt.datetime | None,
 ) -> pd.DataFrame:
-    """Of those series, or else of all. A few are read at a time, which bounds the memory."""
-    if not series:
-        with database().read() as session:
-            issued = record.issues_wanted(session, model, Wanted(view=view), as_of)
-        series = issued["series"].unique().to_pylist()
-    names, parts = list(dict.fromkeys(series)), []
-    for first in range(0, max(len(names), 1), _SERIES_AT_A_TIME):
-        wanted = Wanted(view=view, among={"series": names[first : first + _SERIES_AT_A_TIME]})
-        parts.append(track_record(_to_score(issued_pages(model, wanted, as_of))))
+    """Its rows `among` those values are right. The caller drops any others."""
+    # Any restated row decides `late` and `restated` for the rest of its issue.
+    wanted = Wanted(view=view, among=_behind_scores(among), with_restated=view == "standing")
+    parts = map(track_record, _series_to_score(model, wanted, as_of))
     return in_record_order(pd.concat(parts, ignore_index=True))
 
 
@@ -162,19 +189,18 @@ def _as_backtest(
     session: Session, model: SavedModel, run: Job, rows: pd.DataFrame, as_of: dt.datetime | None
 ) -> pd.DataFrame:
     _, spec, _, roster = evaluated(session, run)
-    newest = {name: own[-1] for name, own in issues.served(session, model, as_of).items()}
-    start, parts = spec.backtest.start if spec.backtest else None, [rows.iloc[:0]]
-    for name, issued in rows.groupby("series"):
-        if series := roster.series.get(str(name)):
-            origins, periods = (
-                parse_labels(issued[c], series.frequency) for c in ("origin", "period")
-            )
-            current = parse_period(newest[series.name].origin, series.frequency, "end").ordinal
-            in_sample = periods <= spec.sample.bounds(series.frequency)[1]
-            own = issued.assign(realized=issued["realized"].where(in_sample))
-            kept = own[series.in_backtest(origins, start, current)]
-            parts.append(in_one_unit(session, model, kept, series, as_of))
-    return pd.concat(parts).sort_index()
+    groups: Mapping[Any, Any] = rows.groupby("series").indices
+    if not (names := groups.keys() & roster.series.keys()):
+        return rows.iloc[:0]
+    frequency, start = roster.series[min(names)].frequency, spec.backtest and spec.backtest.start
+    origins, periods = (parse_labels(rows[column], frequency) for column in ("origin", "period"))
+    is_kept = np.zeros(len(rows), bool)
+    for name, own in issues.served(session, model, as_of, names).items():
+        at, current = groups[name], parse_period(own[-1].origin, frequency, "end").ordinal
+        is_kept[at] = roster.series[name].in_backtest(origins[at], start, current)
+    realized = rows["realized"].where(periods <= spec.sample.bounds(frequency)[1])
+    kept = rows.assign(realized=realized)[is_kept]
+    return in_present_units(session, model, kept, roster.series, as_of)
 
 
 def version_record(
@@ -195,20 +221,40 @@ def _backtest_pages(
         yield page
 
 
+def _forecasts_to_score(
+    session: Session, model: SavedModel, run: Job, wanted: Wanted, as_of: dt.datetime | None
+) -> list[Forecasts]:
+    """As arrays, which take far less memory than rows, and in the order of a job's tracks."""
+    roster = evaluated(session, run).roster
+    last = {each.method for each in roster.forecasters if each.is_benchmark}
+    combined = {each.method for each in roster.combinations}
+    found = (
+        forecasts
+        for rows in _series_to_score(model, _of_its_version(run, wanted), as_of)
+        for forecasts in pair_rows(_as_backtest(session, model, run, rows, as_of))
+    )
+    return sorted(found, key=lambda each: (each.method in last, each.method in combined))
+
+
 def model_table(
     session: Session, model: SavedModel, name: str, wanted: Wanted, as_of: dt.datetime | None
 ) -> Iterable[pd.DataFrame | pa.Table]:
-    """A table of the current version, in pages. Only the backtest is narrowed to `wanted`."""
+    """A table of the current version, in pages. The caller drops rows that are not `wanted`."""
     run = saved_models.require_success(session, model, as_of)
     analysis, spec, inputs, roster = evaluated(session, run)
     scored = scorers(analysis, spec, inputs, roster) if spec.backtest else {}
     if name in scored:
-        rows = _to_score(_backtest_pages(model, run, Wanted(), as_of))
-        return [scored[name](Scorebook(pair_rows(rows), Draws(spec.seed)))]
+        # An analysis's own scores may compare methods, and subperiods end where any series does.
+        among = _behind_scores(wanted.among)
+        if name in analysis.scores or name.startswith("subperiod_"):
+            is_by_series = name in analysis.scores and goes_by_series(analysis, spec)
+            among = {c: values for c, values in among.items() if c == "series" and is_by_series}
+        forecasts = _forecasts_to_score(session, model, run, Wanted(among=among), as_of)
+        return [scored[name](Scorebook(forecasts, Draws(spec.seed)))]
     if name == "backtest" and spec.backtest:
         return _backtest_pages(model, run, wanted, as_of)
     if name == "forecast":
-        return [current_forecast(session, model, as_of)]
+        return [current_forecast(session, model, as_of, wanted.among)]
     if is_of_first_run(name):
         run = saved_models.first_success(session, model, run.model_version)
     stored = results.get(session, run.id)

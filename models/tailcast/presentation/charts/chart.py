@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 
@@ -19,10 +20,14 @@ class Rows:
 
     def where(self, **equal: Any) -> "Rows":
         """None or NaN picks the rows where the column is missing."""
-        frame = self.frame
+        frame, kept = self.frame, np.ones(len(self), bool)
         wanted = {column: None if pd.isna(value) else value for column, value in equal.items()}
         for column, value in wanted.items() if len(frame) else ():
-            frame = frame[frame[column].isna() if value is None else frame[column] == value]
+            cells = frame[column]
+            kept &= (cells.isna() if value is None else cells == value).to_numpy(
+                bool, na_value=False
+            )
+        frame = frame if kept.all() else frame[kept]
         return Rows(self.table, frame, {**self.filters, **wanted})
 
     def distinct(self, column: str) -> list[Any]:
