@@ -1,4 +1,4 @@
-"""Every analysis and every route, small and large, through HTTP and the command line."""
+"""Commands, analyses through HTTP, and the routes of a small book beside a large one's."""
 
 import json
 import os
@@ -6,167 +6,172 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-import pandas as pd
-
 import tailcast
+from benchmarks.speed.book import simulated_funds
 from benchmarks.tools.timing import Comparison, best_time
-from tailcast.analyses import all_analyses, get_analysis
-from tailcast_app.presets import PRESETS
+from tailcast.analyses import all_analyses
 from testbed.markets import simulated_market
-from testbed.paper_data import paper_datasets
-from testbed.reference_data import reference_file
-from testbed.service import Client, Deployment
+from testbed.service import Client, Deployment, ok
+
+SMALL, LARGE = 5, 50
+RUN_IMPORTS = "numba, pandas, pyarrow, pydantic_settings, scipy.linalg, scipy.special, typer"
 
 TITLE = "HTTP, pages and the command line"
-METHOD = """
-The default deployment, warm unless said otherwise. An analysis through HTTP is submitted, stored
-and its result read, beside the same call to the library. Each runs its example spec on the sample
-data, and on simulated data ten times as long. Routes are read from a quantile model with 120
-origins on record and from one with 1,200, so a ratio of 0.1 is growth in step with the work.
+METHOD = f"""
+The default deployment, warm unless said otherwise. `tailcast run` fits the default `quantile` spec
+to a file of 516 months, beside `import {RUN_IMPORTS}`. An analysis runs its example spec on the
+sample data: through HTTP it is submitted, stored and its result read.
+
+The other rows are of a store with {LARGE} simulated funds, beside one with {SMALL}, so a ratio of 0.1 is
+growth in step with the work. Each store has an `outlook` book and a portfolio of its funds, both
+backtested over 120 months and then run live. No reply comes from a cache.
 """
 
-
-def _tenfold() -> dict[str, pd.DataFrame]:
-    """The sample datasets, extended back in time with resampled returns or changes."""
-    rng, longer = np.random.default_rng(1), {}
-    for name, dataset in tailcast.sample_datasets().items():
-        frame, length = dataset.frame, 10 * len(dataset.frame)
-        if name in ("sample_sp500", "sample_macro"):
-            steps = np.log(frame).diff().dropna().to_numpy()
-            values = np.exp(steps[rng.integers(len(steps), size=length)].cumsum(axis=0))
-        else:
-            values = np.tile(frame.to_numpy(), (10, 1)) * rng.normal(
-                1, 0.02, (length, frame.shape[1])
-            )
-        index = pd.period_range(end=frame.index[-1], periods=length)
-        if dataset.frequency == "daily":
-            index = pd.bdate_range(end=str(frame.index[-1]), periods=length).to_period("D")
-        longer[name] = pd.DataFrame(values, index, frame.columns)
-    return longer
-
-
-def _beside_library(client: Client, case: str, name: str, spec: dict, data: dict) -> Comparison:
-    def through_http() -> None:
-        client.read(f"/v1/jobs/{client.run(name, spec)}/result")
-
-    ours, theirs = (
-        best_time(w, 2) for w in (through_http, partial(tailcast.run, name, spec, data))
-    )
-    return Comparison(case, "library", ours, theirs, note=f"{(ours - theirs) * 1000:+.0f} ms")
+BOOK = "/v1/models/book"
+TAIL = "method=outlook&level=0.05&horizon=1"
+READS = {
+    "Every current forecast": "/v1/forecasts",
+    "The record of one fund": f"{BOOK}/forecasts?series=fund_1",
+    "The record of every 5% quantile": f"{BOOK}/forecasts?{TAIL}",
+    "The track record of one fund": f"{BOOK}/track-record?series=fund_1",
+    "The track record of every 5% quantile": f"{BOOK}/track-record?{TAIL}",
+    "The whole track record": f"{BOOK}/track-record",
+    "The scores of one fund": f"{BOOK}/tables/scores?series=fund_1",
+    "All the scores": f"{BOOK}/tables/scores",
+    "Why every forecast moved": f"{BOOK}/changes",
+    "A shock to the portfolio": "/v1/models/portfolio/scenario?shock.fund_1=-0.2",
+    "A fund's revisions": "/v1/series/revisions?expr=funds.fund_1",
+    "A fund's page": "/models/book?series=fund_1",
+    "The portfolio's page": "/models/portfolio",
+    "The form that changes the portfolio": "/models/portfolio/change",
+    "The dataset's page": "/data/funds",
+}
 
 
-def _analyses(client: Client) -> Iterator[Comparison]:
-    samples = {name: dataset.frame for name, dataset in tailcast.sample_datasets().items()}
-    for size, data in (("sample", samples), ("tenfold", _tenfold())):
-        for name, frame in data.items():
-            client.upload(name, frame, confirm="true")
-        for analysis in all_analyses():
-            spec = {key: value for key, value in analysis.example.items() if key != "sample"}
-            if size == "sample" or any(analysis.spec.model_validate(spec).needs()):
-                yield _beside_library(
-                    client, f"`{analysis.name}`, {size}", analysis.name, spec, data
-                )
+def _import_seconds(libraries: str) -> float:
+    command = [sys.executable, "-c", f"import {libraries}"]
+    return best_time(partial(subprocess.run, command, check=True))
 
 
-def _paper_study(client: Client) -> Comparison:
-    client.upload("gw", reference_file("goyal_welch_Data2024.xlsx").read_bytes())
-    folder, data = PRESETS["papers"].with_suffix(""), paper_datasets("gw")
-    first, *tests = (
-        json.loads((folder / f"{stem}.json").read_text())["spec"]
-        for stem in ("quantile", "encompassing_prevailing", "encompassing_garch")
-    )
-
-    def in_library() -> None:
-        forecasts = tailcast.run("quantile", first, data)
-        for spec in tests:
-            tailcast.run("encompassing", spec, results={"quantile": forecasts})
-
-    def through_http() -> None:
-        job = client.run("quantile", first)
-        client.read(f"/v1/jobs/{job}/tables/scores")
-        for spec in tests:
-            client.read(f"/v1/jobs/{client.run('encompassing', spec | {'job': job})}/tables/tests")
-
-    times = best_time(through_http, 1), best_time(in_library, 1)
-    return Comparison("The quantile paper's whole study", "library", *times, 1 / 1.3)
-
-
-def _paths(client: Client, name: str, origins: int) -> list[str]:
-    market = simulated_market(origins + 300, "1800-01")
-    client.upload(name, market.iloc[:-1])
-    spec = {
-        "target": f"{name}.r",
-        "predictors": {"x": f"{name}.x"},
-        "estimation": {"window": "rolling", "size": 300, "refit_every": 12},
-        "backtest": {"start": str(market.index[300])},
-    }
-    client.save_model(name, spec)
-    client.upload(name, market.iloc[-1:], mode="append")
-    job, model = f"/v1/jobs/{client.settle(name)}", f"/v1/models/{name}"
-    views = ("", "/runs", "/forecasts", "/track-record", "/changes", "/scenario?set.x=1")
-    tables = ("", "?format=csv", "?shape=wide", "?method=x&level=0.05")
-    return [
-        *(model + view for view in views),
-        *(f"{job}/tables/backtest{query}" for query in tables),
-        *(
-            job,
-            f"{job}/result",
-            f"{job}/report",
-            job.removeprefix("/v1"),
-            model.removeprefix("/v1"),
-        ),
-        *(f"/v1/datasets/{name}", f"/v1/datasets/{name}/vintages", f"/v1/series?expr={name}.r"),
-        *("/v1/datasets", "/v1/models", "/v1/jobs", "/v1/monitors", "/v1/events", "/v1/audit"),
-        *("/metrics", "/readyz", "/", "/v1/pack"),
-    ]
-
-
-def _routes(client: Client) -> Iterator[Comparison]:
-    def timed(paths: list[str]) -> list[float]:
-        return [best_time(lambda p=path: client.get(p).raise_for_status()) for path in paths]
-
-    small = timed(_paths(client, "small", 120))
-    paths = _paths(client, "large", 1200)
-    for path, ours, theirs in zip(paths, timed(paths), small, strict=True):
-        shown = "/".join("{id}" if part.startswith("job_") else part for part in path.split("/"))
-        yield Comparison(f"`GET {shown}`", "a tenth of the data", ours, theirs)
-
-
-def _starts(folder: Path) -> Iterator[Comparison]:
-    libraries = "import fastapi, pandas, sqlalchemy, scipy.special"
-    imports = best_time(lambda: subprocess.run([sys.executable, "-c", libraries], check=True), 2)
-    example = get_analysis("quantile").example
-    (folder / "spec.json").write_text(json.dumps({"analysis": "quantile", "spec": example}))
-    service = Deployment(folder)
+def _commands(folder: Path) -> Iterator[Comparison]:
+    service, peer = Deployment(folder), "importing its libraries"
+    spec = {"target": "market.r", "predictors": {"x": "market.x"}}
+    (folder / "spec.json").write_text(json.dumps({"analysis": "quantile", "spec": spec}))
+    simulated_market(516, "1977-01").to_csv(folder / "market.csv", index_label="date")
+    run = best_time(partial(service.cli, "run", "spec.json", "--data", "market=market.csv"))
+    yield Comparison("`tailcast run` on a small file", peer, run, _import_seconds(RUN_IMPORTS), 0.5)
     started = time.perf_counter()
     with service:
         ready = time.perf_counter() - started
-        command = best_time(lambda: service.cli("run", "spec.json"), 2)
-    yield Comparison("Cold start to ready, new store", "importing its libraries", ready, imports)
-    yield Comparison(
-        "`tailcast run`, quantile example", "importing its libraries", command, imports, 1 / 2
-    )
-    for case, cache in (
-        ("", {}),
-        (", no kernel compiled", {"NUMBA_CACHE_DIR": str(folder / "new")}),
-    ):
-        demo = Deployment(folder / f"demo{len(cache)}")
-        with mock.patch.dict(os.environ, cache):
-            seconds = best_time(partial(demo.run_demo, "API reference"), 1)
-        demo.close()
+    imports = _import_seconds("fastapi, pandas, sqlalchemy, scipy.special")
+    yield Comparison("`tailcast serve` to ready, new store", peer, ready, imports)
+
+
+def _demos(folder: Path) -> Iterator[Comparison]:
+    uncompiled = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+    for case, environment in (("", {}), (", no kernel compiled", uncompiled)):
+        demo = Deployment(folder / f"demo{len(environment)}")
+        try:
+            with mock.patch.dict(os.environ, environment):
+                seconds = best_time(partial(demo.run_demo, "API reference"), 1)
+        finally:
+            demo.close()
         yield Comparison(f"`tailcast demo` to its first forecast{case}", "30 s", seconds, 30, 1)
 
 
+def _analyses(folder: Path) -> Iterator[Comparison]:
+    def through_http(client: Client, name: str, spec: dict) -> None:
+        client.read(f"/v1/jobs/{client.run(name, spec)}/result")
+
+    samples = tailcast.sample_datasets()
+    with Deployment(folder, workers=1) as service:
+        ok(service.client.post("/samples"))
+        for analysis in all_analyses():
+            request = analysis.name, dict(analysis.example)
+            ours = best_time(partial(through_http, service.client, *request), 2)
+            theirs = best_time(partial(tailcast.run, *request, samples), 2)
+            note = f"{(ours - theirs) * 1000:+.0f} ms"
+            yield Comparison(f"`{analysis.name}` through HTTP", "library", ours, theirs, note=note)
+
+
+def _fill(client: Client, count: int) -> Iterator[tuple[str, float]]:
+    funds = simulated_funds(count)
+    tested = {"backtest": {"start": str(funds.index[-122])}}
+    book = {"targets": "funds.*", **tested}
+    portfolio = {"holdings": "funds.*", "weights": dict.fromkeys(funds, 1 / count), **tested}
+    client.upload("funds", funds.iloc[:-2], unit="decimal")
+    # So that the worker has loaded its kernels.
+    client.run("outlook", {"target": "funds.fund_0"})
+    save = partial(client.save_model, schedule=None)
+    yield "Save the book", best_time(partial(save, "book", book, "outlook"), 1)
+    yield "Save the portfolio", best_time(partial(save, "portfolio", portfolio, "portfolio"), 1)
+    months = iter(funds.index[-2:])
+
+    def month_end() -> None:
+        client.upload("funds", funds.loc[[next(months)]], mode="append", confirm="true")
+        _settle(client)
+
+    yield "A month-end of both", best_time(month_end, 2)
+
+
+def _settle(client: Client) -> None:
+    for model in ("book", "portfolio"):
+        client.settle(model)
+
+
+def _uncached(client: Client, path: str) -> float:
+    """Any change to the store outdates the replies that are cached."""
+    seconds = []
+    for _ in range(2):
+        ok(client.put("/v1/datasets/funds", json={"description": str(time.time_ns())}))
+        seconds.append(best_time(lambda: client.get(path).raise_for_status(), 1))
+    return min(seconds)
+
+
+def _once(work: Callable[..., object], *arguments: object) -> float:
+    return best_time(partial(work, *arguments), 1)
+
+
+def _book_seconds(folder: Path, count: int) -> Iterator[tuple[str, float]]:
+    with Deployment(folder, workers=1) as service:
+        client = service.client
+
+        def post(path: str) -> None:
+            ok(client.post(path))
+
+        def restore(vintage: str) -> None:
+            post(f"/v1/datasets/funds/vintages/{vintage}/restore")
+            _settle(client)
+
+        yield from _fill(client, count)
+        yield from ((case, _uncached(client, path)) for case, path in READS.items())
+        first_run = client.read(f"{BOOK}/runs")[-1]["id"]
+        yield "The report of the backtest", _uncached(client, f"/v1/jobs/{first_run}/report")
+        yield "Draft a pack", _once(post, "/v1/packs")
+        pack = f"/v1/packs/{client.read('/v1/packs')[0]['id']}"
+        yield "Its report", _uncached(client, f"{pack}/report")
+        yield "Its workbook", _uncached(client, f"{pack}/report?format=xlsx")
+        yield "Approve it", _once(post, f"{pack}/approval")
+        earlier = client.read("/v1/datasets/funds/vintages")[1]["vintage"]
+        yield "Restore a vintage, and run both again", _once(restore, earlier)
+        yield "`tailcast export`", _once(service.cli, "export", "backup.db")
+        empty = Deployment(folder / "empty")
+        yield "`tailcast import`", _once(empty.cli, "import", folder / "backup.db")
+        yield "Prune old runs", _once(post, "/v1/jobs/prune?keep=1")
+
+
+def _books(folder: Path) -> Iterator[Comparison]:
+    small, large = (dict(_book_seconds(folder / str(count), count)) for count in (SMALL, LARGE))
+    for case, seconds in large.items():
+        yield Comparison(case, f"{SMALL} funds", seconds, small[case])
+
+
 def measure() -> Iterator[Comparison]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield from _starts(Path(folder))
-        with Deployment(Path(folder, "routes"), workers=1) as service:
-            yield from _routes(service.client)
-            yield from _analyses(service.client)
-            yield _paper_study(service.client)
+    for part in (_commands, _demos, _analyses, _books):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from part(Path(folder))

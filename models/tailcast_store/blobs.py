@@ -1,7 +1,7 @@
 """Tables and fitted states as bytes, in open formats that keep every bit."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
 
 import numpy as np
@@ -22,9 +22,12 @@ def pack_table(table: pa.Table, more: Iterable[pa.Table] = ()) -> bytes:
     return sink.getvalue()
 
 
-def unpack_table(content: bytes) -> pa.Table:
-    """The inverse of `pack_table`."""
-    return pa.ipc.open_file(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+def unpack_table(content: bytes, columns: Collection[str] = ()) -> pa.Table:
+    """The inverse of `pack_table`. Given `columns`, it decompresses no others."""
+    names = pa.ipc.open_file(content).schema.names if columns else []
+    fields = [at for at, name in enumerate(names) if name in columns]
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
+    return pa.ipc.open_file(content, options=options).read_all()
 
 
 def pack_state(state: State) -> bytes:

@@ -174,7 +174,7 @@ def remove(session: Session, name: str) -> None:
     if user := session.scalar(select(JobVintage.job_id).where(pinned).limit(1)):
         raise ConflictError(
             f"The dataset {name} is an input of {user}, which must stay replayable. Upload a new "
-            "vintage instead."
+            "vintage instead, or delete that job first if it is a one-off."
         )
     session.delete(dataset)
     audit.record(session, "dataset.delete", name)

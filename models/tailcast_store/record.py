@@ -266,3 +266,12 @@ def rows_of(
         for row in table.select(list(_TYPES)).to_pylist():
             found.append(_Backfilled(**row | {"level": row["level"] or None}))
     return list({_key(row): row for row in found}.values())
+
+
+def values_of(
+    session: Session, served: Iterable[Issue], output: Mapping[str, Collection[Any]]
+) -> dict[str, float]:
+    """By series, one method's value of one output in some served issues, as last restated."""
+    query = _with_issues(Forecast.series, Forecast.value).where(_in_sql(Wanted(among=output)))
+    query = query.where(Issue.id.in_([issue.id for issue in served]))
+    return dict(session.connection().execute(query.order_by(Forecast.id)).tuples().all())

@@ -103,15 +103,15 @@ def remove(session: Session, job_id: str) -> None:
         session.execute(delete(part).filter_by(job_id=job_id))
 
 
-def table(session: Session, job_id: str, name: str) -> pa.Table:
-    """One table, unpacked. `NotFoundError` lists those that the result has."""
+def table(session: Session, job_id: str, name: str, columns: Collection[str] = ()) -> pa.Table:
+    """One table, or some of its columns. `NotFoundError` lists those that the result has."""
     head = get(session, job_id)
     names = head.table_names
     if name in head.pruned_tables:
         raise ConflictError(pruning_notice(head))
     if name not in names:
         raise NotFoundError(f"The job {job_id} has no table {name!r}. It has {', '.join(names)}.")
-    return unpack_table(session.get_one(ResultTable, (job_id, name)).content)
+    return unpack_table(session.get_one(ResultTable, (job_id, name)).content, columns)
 
 
 def fits(session: Session, job_id: str, origins: Mapping[str, str]) -> list[StoredFit]:

@@ -148,11 +148,6 @@ def current_through(origin: str, frequency: Frequency) -> str:
     return last_day(period + 1)
 
 
-def is_stale(through: str | None, at: dt.datetime) -> bool:
-    """Whether a forecast that is current through that day no longer is."""
-    return through is not None and at.date().isoformat() > through
-
-
 def days_stale(through: str | None, at: dt.datetime) -> int:
-    """How long ago such a forecast stopped being current, or 0."""
+    """How long ago a forecast that is current through that day stopped being so, or 0."""
     return max((at.date() - dt.date.fromisoformat(through)).days, 0) if through else 0

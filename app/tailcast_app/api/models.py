@@ -77,7 +77,7 @@ class SavedModelReply(ModelReply):
 def describe(model: SavedModel, version: ModelVersion) -> ModelReply:
     """As it stands now, for the API and the pages alike."""
     now = clock.now()
-    is_stale = cache(lambda through: saved_models.is_stale(through, now))
+    is_stale = cache(lambda through: saved_models.days_stale(through, now) > 0)
     return ModelReply.model_construct(
         name=model.name,
         description=model.description,

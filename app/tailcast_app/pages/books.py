@@ -142,7 +142,7 @@ def book_of(session: Session, model: SavedModel, watch: Attention) -> Book | Non
     entries = []
     for name in dict.fromkeys([*model.series, *served]):
         state = model.series.get(name)
-        flags, detail = (watch.of_series(name), state["detail"]) if state else ([], None)
+        flags, detail = (watch.of_series[name], state["detail"]) if state else ([], None)
         entry = Entry(name, served.get(name, ()), flags, detail, figures.get(name))
         entries.append(entry.with_standing(whole[name], newest) if name in whole else entry)
     return Book(entries, newest)

@@ -164,11 +164,8 @@ def _track_record(past: Rows, method: str | None) -> Sheet:
     return Sheet(columns, len(rows), note)
 
 
-def _moves(
-    session: Session, model: SavedModel, focus: Focus, units: Units, as_of: dt.datetime | None
-) -> tuple[Sheet, list[Chart]]:
-    table = explanations.changes(session, model, [str(focus.series)], as_of=as_of)
-    if not (rows := Rows("changes", table).where(**focus._asdict())):
+def _moves(changes: pd.DataFrame, focus: Focus, units: Units) -> tuple[Sheet, list[Chart]]:
+    if not (rows := Rows("changes", changes).where(**focus._asdict())):
         return Sheet([], 0, "This appears once there is an earlier forecast to compare with."), []
     columns = {
         "previous_value": f"At {rows['previous_origin'].iloc[0]}",
@@ -217,15 +214,16 @@ def _own_parts(
     return run.id, list(analysis.series_charts(view, series)), holdings_of(view, model.name, now)
 
 
-def details(
-    session: Session, model: SavedModel, now: Standing, wanted: Focus, as_of: dt.datetime | None
+def _of_series(
+    session: Session,
+    model: SavedModel,
+    now: Standing,
+    wanted: Focus,
+    as_of: dt.datetime | None,
+    current: Rows,
+    changes: pd.DataFrame,
 ) -> Details:
-    """For the series of `now`."""
     units = now.units
-    current = Rows(
-        "forecast",
-        record_views.current_forecast(session, model, as_of, {"series": [now.issue.series]}),
-    )
     focus, choices = _settle(wanted, current, now)
     quantiles = current.where(**focus._asdict(), measure="quantile").frame
     latest = headline_outputs(quantiles)
@@ -242,7 +240,7 @@ def details(
     ahead = current.where(series=focus.series, method=method, measure="quantile")
     period = current.where(horizon=focus.horizon)["period"].iloc[0]
     is_shown = (current["method"] == method) | (current["horizon"] == focus.horizon)
-    moves, move_charts = _moves(session, model, focus, units, as_of)
+    moves, move_charts = _moves(changes, focus, units)
     run, own_charts, holdings = _own_parts(session, model, now, as_of)
     return Details(
         focus=focus,
@@ -260,3 +258,21 @@ def details(
         own_charts=own_charts,
         holdings=holdings,
     )
+
+
+def details(
+    session: Session,
+    model: SavedModel,
+    standings: Sequence[Standing],
+    wanted: Focus,
+    as_of: dt.datetime | None,
+) -> list[Details]:
+    """For some of a model's series, which are much quicker to read together."""
+    names = [now.issue.series for now in standings]
+    rows = record_views.current_forecast(session, model, as_of, {"series": names})
+    changes = explanations.changes(session, model, names, as_of=as_of)
+    current = (Rows("forecast", rows[rows["series"] == name]) for name in names)
+    return [
+        _of_series(session, model, now, wanted, as_of, own, changes)
+        for now, own in zip(standings, current, strict=True)
+    ]

@@ -62,13 +62,13 @@ def _book(request: Request, session: Session, watch: Attention) -> Book | None:
 
 def _standing(session: Session, model: SavedModel, series: str | None = None) -> Standing | None:
     """That series', or else the portfolio's or the only one. None until there is a forecast."""
-    if not (served := issues.served(session, model)):
+    named = issues.served(session, model, series=[series or PORTFOLIO])
+    if not (served := named or issues.served(session, model)):
         return None
-    if series and series not in served:
+    if series and not named:
         advice = suggestion(series, served)
         raise NotFoundError(f"{model.name} has no forecast of {series[:63]!r}. {advice}")
-    own = served[series] if series else served.get(PORTFOLIO, next(iter(served.values())))
-    return standings(session, [own], None)[0]
+    return standings(session, [next(iter(served.values()))], None)[0]
 
 
 @router.get("/")
@@ -133,7 +133,9 @@ def _of_series(
         for key, text in request.query_params.items()
         if key.startswith(scenarios.FIELDS) and text.strip()
     }
-    shown = _remembered(request, watch, focus, lambda: details(session, model, now, focus, None))
+    [shown] = _remembered(
+        request, watch, focus, lambda: details(session, model, [now], focus, None)
+    )
     names = [name for name, state in model.series.items() if state["origin"]]
     at = names.index(series) if series in names else 0
     levers, outside = scenarios.levers(session, model, now.issue)

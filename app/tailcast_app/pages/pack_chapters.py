@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -68,18 +67,17 @@ def chapters(
 ) -> str:
     """In the order of the first page."""
     watched, made = attention(session, models, at), []
-    served = cache(lambda name: issues.served(session, watched[name].model, at))
     runs = tables["summary"].dropna(subset="job").drop_duplicates("model")[["model", "job"]]
     portfolios = [
         m for m, job in runs.to_numpy() if finished_run(session, job).analysis == PORTFOLIO
     ]
     chosen = _with_sections(tables["summary"], portfolios, sections)
-    for name, series in chosen[["model", "series"]].to_numpy():
-        model, [now] = watched[name].model, standings(session, [served(name)[series]], at)
-        shown, remarks = (
-            details(session, model, now, Focus(), at),
-            _remarks(session, model, now, at),
-        )
-        made.append((model, now, watched[name].freshness(now.issue), shown, remarks))
+    for name, rows in chosen.groupby("model", sort=False):
+        watch, names = watched[str(name)], rows["series"].tolist()
+        model, served = watch.model, issues.served(session, watch.model, at, names)
+        found = standings(session, [served[series] for series in names], at)
+        for now, shown in zip(found, details(session, model, found, Focus(), at), strict=True):
+            remarks = _remarks(session, model, now, at)
+            made.append((model, now, watch.freshness(now.issue), shown, remarks))
     left_out = tables["summary"]["value"].count() - len(made)
     return fragment("pack_chapters.html", chapters=made, left_out=int(left_out))

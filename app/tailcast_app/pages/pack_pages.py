@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 
 from tailcast_app.api.packs import PackReply
-from tailcast_app.pages.pack_contents import correction_of, first_pages, since_approved
+from tailcast_app.pages.pack_contents import FirstPages, correction_of, since_approved
 from tailcast_app.pages.rendering import page, page_router
 from tailcast_store import packs, saved_models
 from tailcast_store.database import database, newest_first
@@ -39,5 +39,5 @@ def pack_page(pack_id: str, request: Request) -> Response:
             is_own=needs_another_key(session, stored),
             correction=correction,
             earlier=None if correction else since_approved(session, stored, tables),
-            **first_pages(tables),
+            first=FirstPages.of(tables),
         )

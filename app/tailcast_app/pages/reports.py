@@ -14,7 +14,7 @@ from tailcast_app.api.dependencies import AsOf, PathName
 from tailcast_app.api.packs import PackReply, get_frozen_pack
 from tailcast_app.pages.job_contents import job_contents
 from tailcast_app.pages.pack_chapters import SECTIONS, chapters
-from tailcast_app.pages.pack_contents import correction_of, first_pages
+from tailcast_app.pages.pack_contents import FirstPages, correction_of
 from tailcast_app.pages.rendering import standalone
 from tailcast_store import clock, jobs, packs, saved_models
 from tailcast_store.database import database
@@ -46,7 +46,7 @@ def _printed(
     tables: Mapping[str, pd.DataFrame], sections: str, filename: str, **context: Any
 ) -> Response:
     return standalone(
-        "pack.html", filename=filename, chapters=sections, **first_pages(tables), **context
+        "pack.html", filename=filename, chapters=sections, first=FirstPages.of(tables), **context
     )
 
 

@@ -117,16 +117,16 @@ class Attention:
         """Those of a series, or a model, that has no forecast."""
         return self._flags(series, None)
 
-    def of_series(self, series: str) -> list[Flag]:
-        """Those of one of the model's series as it stands now."""
-        return self._flags(series, self.model.series[series]["current_through"])
+    @cached_property
+    def of_series(self) -> dict[str, list[Flag]]:
+        """Those of each of the model's series as it stands now."""
+        states = self.model.series.items()
+        return {name: self._flags(name, state["current_through"]) for name, state in states}
 
     @cached_property
     def of_model(self) -> Counter[Flag]:
         """Each flag that asks for something now, with the number of series that have it."""
-        own = (
-            map(self.of_series, self.model.series) if self.model.series else [self.of_absent(None)]
-        )
+        own = self.of_series.values() or [self.of_absent(None)]
         return Counter(f for flags in own for f in flags if f.urgency and f != NO_FORECAST)
 
     @property

@@ -9,6 +9,7 @@ from cachetools import LRUCache, cached
 
 from tailcast.analyses import get_analysis
 from tailcast.core.needs import UNNAMED
+from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method
 from tailcast.presentation.headlines import Key, keys_of
@@ -18,6 +19,8 @@ from tailcast_store import jobs, pins, results, saved_models
 from tailcast_store.database import Session
 from tailcast_store.errors import NotFoundError
 from tailcast_store.schema import Job
+
+_OUTPUT = ["method", "horizon", "measure", "level"]
 
 
 class Run(NamedTuple):
@@ -75,19 +78,22 @@ def sources_of(session: Session, job: Job) -> list[DataSource]:
 @cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())
 def finished_run(session: Session, job_id: str) -> Run:
     """It must have succeeded."""
-    job, view = jobs.get(session, job_id), View(results.load(session, job_id, "design", "forecast"))
-    names = {*view["forecast"].distinct("series"), *view.result.provenance.get("units", ())}
-    units = {name: view.units_of(name) for name in names}
-    own = view["forecast"].where(method=view.method)
+    job, result = jobs.get(session, job_id), results.load(session, job_id, "design")
+    # A large book's forecasts take longer to unpack than the rest of its page does to make.
+    settled, view = result.provenance.get("units"), View(result)
+    forecast = results.table(session, job_id, "forecast", _OUTPUT if settled else ())
+    names = settled or forecast["series"].unique().to_pylist()
+    outputs = forecast.group_by(_OUTPUT, use_threads=False).aggregate([]).to_pandas()
+    method = leading_method(result.summary, outputs["method"].unique().tolist() or [""])
+    own = Rows("forecast", outputs).where(method=method)
     horizon = min(own.distinct("horizon"), default=1)
-    outputs, sources = keys_of(own.where(horizon=horizon)), sources_of(session, job)
     return Run(
-        job_id,
-        job.analysis,
-        view.method,
-        units,
-        sources,
-        horizon,
-        outputs,
-        series_title(job.spec, UNNAMED),
+        id=job_id,
+        analysis=job.analysis,
+        method=method,
+        units={name: view.units_of(name) for name in names},
+        sources=sources_of(session, job),
+        horizon=horizon,
+        outputs=keys_of(own.where(horizon=horizon)),
+        only_title=series_title(job.spec, UNNAMED),
     )

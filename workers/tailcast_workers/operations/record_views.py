@@ -95,7 +95,7 @@ def current_forecast(
     for (origin, version, through), series in sorted(by_origin.items()):
         wanted = Wanted(versions=[version], among={**among, "origin": [origin], "series": series})
         parts.append(record.rows(session, model, wanted, as_of))
-        stale += [saved_models.is_stale(through, at)] * len(parts[-1])
+        stale += [saved_models.days_stale(through, at) > 0] * len(parts[-1])
     rows = with_outcomes(session, model, pd.concat(parts), as_of)
     return rows.assign(stale=np.array(stale, dtype=bool))
 

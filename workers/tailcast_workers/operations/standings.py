@@ -184,11 +184,11 @@ def figures_like(
         "measure": [key[0]],
         "level": [key[1] or 0.0],
     }
-    found = {}
-    for row in record.rows_of(session, chain(*served.values()), among):
-        name = row.series
-        if (own := finished_run(session, served[name][-1].job_id)).method == run.method:
-            found[name] = Figure(*key, row.value, None, None, own.units[name].for_measure(key[0]))
+    jobs, found = {name: own[-1].job_id for name, own in served.items()}, {}
+    runs = {job: finished_run(session, job) for job in set(jobs.values())}
+    for name, value in record.values_of(session, chain(*served.values()), among).items():
+        if (own := runs[jobs[name]]).method == run.method:
+            found[name] = Figure(*key, value, None, None, own.units[name].for_measure(key[0]))
     # Another method speaks for the rest.
     rest = standings(session, [own for name, own in served.items() if name not in found], None)
     return found | {now.issue.series: now.outputs[key] for now in rest if key in now.outputs}

@@ -48,17 +48,18 @@ def left_out(shown: int, total: int, noun: str) -> str:
 class View:
     """A result's spec and tables, with the choices that all of its charts share."""
 
-    def __init__(self, result: Result, series: str | None = None) -> None:
-        self.result, self._series = result, series
+    def __init__(self, result: Result) -> None:
+        self.result = result
         self.spec: Mapping[str, Any] = result.provenance.get("spec", {})
         self._read: dict[str, Rows] = {}
+
+    def _rows(self, table: str) -> Rows:
+        return Rows(table, self.result.tables.get(table, pd.DataFrame()))
 
     def __getitem__(self, table: str) -> Rows:
         """The table, read once. One that the result lacks has no rows."""
         if table not in self._read:
-            rows = Rows(table, self.result.tables.get(table, pd.DataFrame()))
-            is_narrowed = self._series and "series" in rows.frame
-            self._read[table] = rows.where(series=self._series) if is_narrowed else rows
+            self._read[table] = self._rows(table)
         return self._read[table]
 
     @cached_property
@@ -71,9 +72,7 @@ class View:
 
     def of_series(self, series: str) -> "View":
         """One series of a book, as if it were the only one."""
-        view = View(self.result, series)
-        view.units = self.units_of(series)
-        return view
+        return _SeriesView(self, series)
 
     def units_of(self, series: str) -> Units:
         """One series', since a book may hold funds in percent beside others in decimals."""
@@ -92,3 +91,13 @@ class View:
         methods = list(dict.fromkeys([*self["forecast"].distinct("method"), *present]))
         styles = method_styles(methods, self.method)
         return {method: style for method, style in styles.items() if method in present}
+
+
+class _SeriesView(View):
+    def __init__(self, book: View, series: str) -> None:
+        super().__init__(book.result)
+        self._book, self._series, self.units = book, series, book.units_of(series)
+
+    def _rows(self, table: str) -> Rows:
+        rows = self._book[table]
+        return rows.where(series=self._series) if "series" in rows.frame else rows

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tailcast.presentation.charts.units import Units
+from tailcast.presentation.headlines import QUANTILE
 from tailcast.presentation.wording import MISSING, output_name, periods, sentence, words
 
 Line = dict[str, Any]
@@ -25,11 +26,12 @@ _COMPARED = {
 def _line(row: Mapping[Any, Any]) -> Line:
     line: Line = {name: None if pd.isna(value) else value for name, value in row.items()}
     if line["value"] is None:
-        return line | {"name": None, "periods": None}
+        return line | {"name": None, "periods": None, "is_risk": True}
     returns = Units(line["to_percent"])
     units = returns.for_measure(line["measure"])
     return line | {
         "name": sentence(output_name(line["measure"], line["level"])),
+        "is_risk": (line["measure"], line["level"]) == QUANTILE,
         "value": units.show(row["value"]),
         "change": MISSING if line["change"] is None else units.show_change(row["change"]),
         "benchmark": units.show(row["benchmark"]),

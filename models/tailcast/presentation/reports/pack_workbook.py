@@ -71,8 +71,8 @@ def _summary(summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_titles(table: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
-    """A model's only series under the user's name for it, which older packs do not hold."""
-    if "series" not in table or "title" not in summary:
+    """A model's only series under the user's name for it."""
+    if "series" not in table:
         return table
     titles = summary[summary["series"] == UNNAMED].set_index("model")["title"]
     is_titled = (table["series"] == UNNAMED) & table["model"].isin(titles.index)

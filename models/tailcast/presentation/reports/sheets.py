@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tailcast.core.specs import BENCHMARK
@@ -161,14 +162,24 @@ def _part_to_show(frame: pd.DataFrame, leader: str) -> tuple[pd.DataFrame, str]:
     """Of a long table, the leading method's rows; then the end of a history, or else the start."""
     if (total := len(frame)) <= _MOST_ROWS:
         return frame, ""
-    whose = ""
-    if "method" in frame and 0 < len(own := frame[frame["method"] == leader]) < total:
-        frame, whose = own, f" for {leader}"
-    if len(frame) <= _MOST_ROWS:
-        return frame, f"The {len(frame)} rows{whose}, of {total:,}."
-    if "period" in frame and frame["period"].nunique() > _LATEST_ROWS:
-        return frame.tail(_LATEST_ROWS), f"The last {_LATEST_ROWS} rows{whose}, of {total:,}."
-    return frame.head(_MOST_ROWS), f"The first {_MOST_ROWS} rows{whose}, of {total:,}."
+    rows, whose = np.arange(total), ""
+    if "method" in frame and 0 < len(own := np.flatnonzero(frame["method"] == leader)) < total:
+        rows, whose = own, f" for {leader}"
+    if len(rows) <= _MOST_ROWS:
+        which = f"{len(rows)}"
+    elif "period" in frame and frame["period"].take(rows).nunique() > _LATEST_ROWS:
+        rows, which = rows[-_LATEST_ROWS:], f"last {_LATEST_ROWS}"
+    else:
+        rows, which = rows[:_MOST_ROWS], f"first {_MOST_ROWS}"
+    # Picking rows from a column in several pieces joins all of it first.
+    shown = frame.iloc[rows[0] : rows[-1] + 1].take(rows - rows[0])
+    return shown, f"The {which} rows{whose}, of {total:,}."
+
+
+def _is_constant(column: pd.Series) -> bool:
+    """A sample settles it for most columns of a long table."""
+    sample = column.iloc[:: len(column) // 100 + 1]
+    return all(cells.nunique(dropna=False) == 1 for cells in (sample, column))
 
 
 def _in_units(rows: pd.DataFrame, name: str, view: View) -> list[str]:
@@ -198,7 +209,7 @@ def sheet(
     names = [name for name in frame if name != "date" and frame[name].notna().any()]
     if len(frame) > 2 and not is_data:
         labels = [name for name in names if not pd.api.types.is_float_dtype(frame[name])]
-        if fixed := [name for name in labels if frame[name].nunique(dropna=False) == 1]:
+        if fixed := [name for name in labels if _is_constant(frame[name])]:
             names = [name for name in names if name not in fixed]
             [values] = frame[fixed].head(1).to_dict("records")
             values |= {"series": title(values["series"])} if "series" in values else {}
