@@ -27,9 +27,9 @@ The default deployment, warm unless said otherwise. `tailcast run` fits the defa
 to a file of 516 months, beside `import {RUN_IMPORTS}`. An analysis runs its example spec on the
 sample data: through HTTP it is submitted, stored and its result read.
 
-The other rows are of a store with {LARGE} simulated funds, beside one with {SMALL}, so a ratio of 0.1 is
-growth in step with the work. Each store has an `outlook` book and a portfolio of its funds, both
-backtested over 120 months and then run live. No reply comes from a cache.
+The other rows are of a store with {LARGE} simulated funds, beside one with {SMALL}, so a ratio
+of 0.1 is growth in step with the work. Each store has an `outlook` book and a portfolio of its
+funds, both backtested over 120 months and then run live. No reply comes from a cache.
 """
 
 BOOK = "/v1/models/book"

@@ -7,7 +7,10 @@ import openpyxl
 import pytest
 from sqlalchemy.exc import DBAPIError
 
+from tailcast.core.tables import from_rows
+from tailcast.presentation.reports import pack_workbook
 from tailcast_store import keys
+from tailcast_workers.operations.pack_tables import SummaryRow
 from testbed.markets import simulated_market, small_spec
 from testbed.reading import as_percent, visible
 from testbed.service import Deployment, ok, refusal
@@ -142,6 +145,18 @@ def test_the_first_page_and_the_workbook_have_every_series(client, name):
     assert {row["unit"] for row in rows if row["model"] != name} == {"percent", "decimal"}
     title = sheets["Pack"][0]["Detail"]
     assert (title.value, title.data_type) == (FORMULA, "s")
+
+
+def test_a_table_too_long_for_a_sheet_goes_on_in_the_next(monkeypatch):
+    monkeypatch.setattr(pack_workbook, "_ROWS_A_SHEET", 2)
+    summary = from_rows(SummaryRow, [SummaryRow("book", series, "") for series in "abc"])
+    about = {"Title": "Long", "Made": dt.datetime(2020, 1, 1, tzinfo=dt.UTC)}
+    content = pack_workbook.pack_workbook(about, {"summary": summary})
+    book = openpyxl.load_workbook(io.BytesIO(content))
+    assert [[cell.value for cell in book[title]["B"]] for title in ("Summary", "Summary 2")] == [
+        ["Series", "a", "b"],
+        ["Series", "c"],
+    ]
 
 
 def test_mistakes_in_asking_for_a_pack_are_named(client):

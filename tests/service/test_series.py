@@ -90,6 +90,33 @@ def test_a_new_month_forecasts_one_origin_and_the_scores_come_from_the_record(cl
     assert client.read(f"/v1/jobs/{replay}/result")["summary"]["replay_matches"]
 
 
+def test_a_filtered_table_of_scores_is_part_of_the_whole(client, name):
+    base = f"/v1/models/{name}"
+    spec = {"targets": f"{name}.*", "horizons": [1, 3], "levels": [0.05, 0.5]}
+    spec |= {"predictors": {"x": f"{name}_x.x"}, "backtest": {"start": "2018-01"}}
+    client.upload(name, FUNDS)
+    client.upload(f"{name}_x", MARKET[["x"]])
+    job = client.save_model(name, spec, "outlook")["job"]["id"]
+    for table in ("scores", "shortfall_scores"):
+        assert client.read(f"{base}/tables/{table}") == client.read(
+            f"/v1/jobs/{job}/tables/{table}"
+        )
+
+    # A revised predictor restates the outlook, but not the benchmark.
+    client.upload(f"{name}_x", MARKET[["x"]].iloc[-1:] + 0.1, mode="append")
+    client.settle(name)
+    tail = {"method": "prevailing", "level": 0.05, "horizon": 1}
+    assert not client.read(f"{base}/forecasts", kind="restated", series="a", **tail)
+    assert client.read(f"{base}/track-record", series="a", **tail)[0]["restated"] == 1
+    queries = tail, {"series": "b", "method": "outlook"}, {"series": "nobody"}
+    for table in ("track-record", "tables/scores", "tables/shortfall_scores"):
+        whole = client.read(f"{base}/{table}")
+        for query in *queries, *[{"measure": "expected_shortfall"}] * (table == "track-record"):
+            part = [row for row in whole if query.items() <= row.items()]
+            assert client.read(f"{base}/{table}", **query) == part
+            assert part or "nobody" in query.values()
+
+
 def test_outcomes_that_cannot_be_read_say_why(client, name):
     base = f"/v1/models/{name}"
     client.upload(name, MARKET)
