@@ -94,11 +94,11 @@ def _simulate(forecasts: Floats, level: float, rate: float, draws: int, seed: in
     return np.concatenate(parts)
 
 
-def _share_at_least(null: Floats, weights: Floats, statistics: Floats) -> Floats:
-    order = np.argsort(null)
-    tails = np.append(np.cumsum(weights[order][::-1])[::-1], 0.0)
-    shares: Floats = np.minimum(tails[np.searchsorted(null[order], statistics - _TIE)], 1.0)
-    return shares
+def _simulated_p(ascending: Floats, statistics: Floats) -> Floats:
+    """Monte Carlo p-values, which count the statistic among the draws."""
+    count = 1 + len(ascending)
+    p_values: Floats = (count - np.searchsorted(ascending, statistics - _TIE)) / count
+    return p_values
 
 
 def binomial_chances(n: int, rate: float) -> Floats:
@@ -112,7 +112,10 @@ def binomial_chances(n: int, rate: float) -> Floats:
 def kupiec_p_values(n: int, level: float) -> Floats:
     """The exact p-value of Kupiec's likelihood ratio, for each number of hits from 0 to n."""
     ratios = _likelihood_ratio(np.arange(n + 1), n, level)
-    return _share_at_least(ratios, binomial_chances(n, level), ratios)
+    order = np.argsort(ratios)
+    tails = np.cumsum(binomial_chances(n, level)[order][::-1])[::-1]
+    p_values: Floats = np.minimum(tails[np.searchsorted(ratios[order], ratios - _TIE)], 1.0)
+    return p_values
 
 
 def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int) -> list[Coverage]:
@@ -133,30 +136,24 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
     if n < _FEWEST_ROWS:
         return tests
 
-    null = _simulate(forecasts, level, level, NULL_DRAWS, seed)
-    alternative = _simulate(forecasts, level, doubled, POWER_DRAWS, seed) if has_power else None
-    weights = np.full(NULL_DRAWS, 1.0) / (NULL_DRAWS + 1)
-
-    def simulated(column: int, statistic: float) -> tuple[float, float]:
-        others = () if alternative is None else alternative[:, column]
-        p_values = weights[0] + _share_at_least(
-            null[:, column], weights, np.append(statistic, others)
-        )
-        rejected = (p_values[1:] <= SIZE + 1e-12).mean() if has_power else np.nan
-        return min(float(p_values[0]), 1.0), float(rejected)
+    null = np.sort(_simulate(forecasts, level, level, NULL_DRAWS, seed).T.copy())
+    powers = np.full(len(null), np.nan)
+    if has_power:
+        alternative = _simulate(forecasts, level, doubled, POWER_DRAWS, seed).T
+        critical = null[:, -int(SIZE * (NULL_DRAWS + 1) + 1e-9), None]
+        powers = (alternative - _TIE > critical).mean(axis=1)
 
     markov = christoffersen_statistic(hits, level)
-    standardised = _standardised(forecasts[LAGS:])
+    markov_p = _simulated_p(null[0], markov)
+    regressors = 1 + LAGS + _standardised(forecasts[LAGS:]).any(axis=0)
     for m in range(methods):
-        dq = dq_statistic(hits[m : m + 1], forecasts[:, m : m + 1], level)[0, 0]
-        markov_p, markov_power = simulated(0, markov[m])
-        dq_p, dq_power = simulated(1 + m, dq)
+        dq = dq_statistic(hits[m : m + 1], forecasts[:, m : m + 1], level)[0]
         tests[m] = tests[m]._replace(
-            christoffersen_p=markov_p,
+            christoffersen_p=markov_p[m],
             christoffersen_asymptotic_p=chdtrc(2, markov[m]),
-            christoffersen_power=markov_power,
-            dq_p=dq_p,
-            dq_asymptotic_p=float(chdtrc(1 + LAGS + standardised[:, m].any(), dq)),
-            dq_power=dq_power,
+            christoffersen_power=powers[0],
+            dq_p=_simulated_p(null[1 + m], dq)[0],
+            dq_asymptotic_p=chdtrc(regressors[m], dq[0]),
+            dq_power=powers[1 + m],
         )
     return tests

@@ -51,7 +51,8 @@ class Paired:
 
     def apart(self) -> Self:
         """Forecasts that do not overlap, whose breaches are independent if they are right."""
-        return self.where(slice(None, None, self.output.horizon))
+        horizon = self.output.horizon
+        return self if horizon == 1 else self.where(slice(None, None, horizon))
 
     @cached_property
     def losses(self) -> Floats:

@@ -16,10 +16,7 @@ from tailcast.evaluation.draws import Draws
 from tailcast.evaluation.loss_tests import corrected_t_ratio
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.bootstrap import Tested
-from tailcast.numerics.quantiles.regression import (
-    free_densities,
-    quantile_regression,
-)
+from tailcast.numerics.quantiles.regression import free_densities, quantile_regression
 from tailcast.numerics.regression import normal_cutoff, normal_p_values, regress
 
 

@@ -14,12 +14,7 @@ from tailcast.analyses.encompassing.confidence_set import (
     set_block_length,
     sign_flip_p_values,
 )
-from tailcast.analyses.encompassing.contests import (
-    Lineup,
-    Pair,
-    line_up,
-    output_at,
-)
+from tailcast.analyses.encompassing.contests import Lineup, Pair, line_up, output_at
 from tailcast.analyses.encompassing.encompass import encompass
 from tailcast.analyses.encompassing.fluctuation import Fluctuation, fluctuation_test, without_break
 from tailcast.analyses.encompassing.hit_test import is_simulated

@@ -15,10 +15,7 @@ from tailcast.analyses.quantile.feedback import feedback_bias, feedback_p_value,
 from tailcast.analyses.quantile.model import MOST_PERSISTENCE, QuantileModel
 from tailcast.core.results import State
 from tailcast.numerics.arrays import Floats
-from tailcast.numerics.quantiles.regression import (
-    free_densities,
-    sandwich_covariance,
-)
+from tailcast.numerics.quantiles.regression import free_densities, sandwich_covariance
 from tailcast.numerics.regression import normal_cutoff
 
 _Z95 = normal_cutoff(0.05)
