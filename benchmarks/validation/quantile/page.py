@@ -140,7 +140,8 @@ def report() -> str:
 `base` at the default levels, on the real series that [the outlook](outlook.md) sets aside. The rule
 that respaces the quantiles was chosen on the others. The table has the share of each series'
 forecasts that it moves at all, and the tick loss that it saves over sorting alone, summed over the
-levels. The refits are every 3, 3, 6 and 250 periods.
+levels. The last two columns are the breaches of the 5% quantile among the forecasts that it moves.
+The refits are every 3, 3, 6 and 250 periods.
 
 {respacing_effects()}
 
@@ -206,6 +207,6 @@ Departures from the paper:
   the last row of the first table.
 - P-values are rank-score tests, since t-tests reject too often (above). Standard errors use a
   kernel density where the paper differentiates numerically.
-- Quantiles are scored as they are served: sorted and, rarely, respaced.
+- Quantiles are scored as they are served: sorted and, far from the data, respaced.
 - GARCH has a constant mean, so its median is flat.
 """.strip()

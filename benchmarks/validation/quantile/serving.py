@@ -16,14 +16,19 @@ from testbed.cases.outlook_assets import assets
 LEVELS = QuantileSpec.model_fields["levels"].default
 
 
-def _effect(returns: pd.Series, estimation: Estimation, first: int) -> tuple[float, float]:
-    """The share of forecasts that move, and the share of tick loss that this saves."""
+def _effect(returns: pd.Series, estimation: Estimation, first: int) -> tuple[float, ...]:
+    """The share of forecasts that move and the share of tick loss that this saves.
+
+    Then how many move, and their breaches of the lowest level, as served and when only sorted.
+    """
     model = quantile_model("base", Series(returns), {}, Sample(), LEVELS)
     steps = steps_for(model, estimation, np.arange(first, len(model.design)))
     raw, outcomes = model.walk(steps, Execution()).values, model.design.target[steps.rows, None]
     served, ordered = model.served(raw, steps), np.sort(raw, axis=1)
     ours, plain = (tick_loss(outcomes - each, model.levels).sum() for each in (served, ordered))
-    return (served != ordered).any(axis=1).mean(), 1 - ours / plain
+    moved = (served != ordered).any(axis=1)
+    breaches = ((outcomes < each)[moved, 0].sum() for each in (served, ordered))
+    return moved.mean(), 1 - ours / plain, moved.sum(), *breaches
 
 
 def respacing_effects() -> str:
@@ -37,8 +42,10 @@ def respacing_effects() -> str:
         ("Expanding from 1,000 days", days, Estimation(refit_every=250), 1000),
     ):
         usable = [returns for returns in series if len(returns) > first + 60]
-        moved, saved = np.array([_effect(returns, estimation, first) for returns in usable]).T
+        effects = np.array([_effect(returns, estimation, first) for returns in usable])
+        moved, saved, counts, *breaches = effects.T
+        rates = (f"{each.sum() / counts.sum():.1%}" for each in breaches)
         losses = (f"{share:.2%}" for share in (saved.mean(), saved.min(), saved.max()))
-        rows.append([name, len(usable), f"{np.median(moved):.1%}", f"{moved.mean():.1%}", *losses])
-    header = ["Moved, median", "Moved, mean", "Loss saved, mean", "Least", "Most"]
+        rows.append([name, len(usable), f"{np.median(moved):.1%}", *losses, *rates])
+    header = ["Moved, median", "Loss saved, mean", "Least", "Most", "Breached", "Sorted alone"]
     return table(["Window", "Series", *header], rows)

@@ -61,6 +61,12 @@ class Design:
         """The last row that can be forecast."""
         return len(self) - int(np.isnan(self.regressors[-1]).any())
 
+    @property
+    def floors(self) -> Floats:
+        """A column, by row: a loss of everything, unless the series has already been lower."""
+        worst, total_loss = np.minimum.accumulate(np.append(0, self.target)), -self.series.scale
+        return np.where(worst < total_loss, -np.inf, total_loss)[:, None]
+
     def begins_with(
         self, other: "Design", row: int, columns: list[int] | slice = slice(None)
     ) -> bool:

@@ -81,12 +81,6 @@ class Garch(Forecaster):
         """A copy, so that the kernels are compiled for one kind of array."""
         return np.array(self.design.target)
 
-    @property
-    def _floors(self) -> Floats:
-        """A column, by row: a loss of everything, unless the series has already been lower."""
-        worst, total_loss = np.minimum.accumulate(np.append(0, self._returns)), -self.series.scale
-        return np.where(worst < total_loss, -np.inf, total_loss)[:, None]
-
     def fit_seconds(self, rows: float) -> float:
         return 1.5e-4 + 4e-7 * rows
 
@@ -118,7 +112,8 @@ class Garch(Forecaster):
         values = np.empty((len(rows), len(self.outputs)))
         if 1 in horizons:
             positions, outputs = horizons.pop(1)
-            values[:, positions] = _one_step(fits, np.sqrt(variances), self._floors[rows], outputs)
+            floors = self.design.floors[rows]
+            values[:, positions] = _one_step(fits, np.sqrt(variances), floors, outputs)
         longer = sorted(horizons)
         for first in range(0, len(rows) if longer else 0, _SIMULATED_AT_ONCE):
             part = slice(first, first + _SIMULATED_AT_ONCE)
@@ -140,7 +135,7 @@ class Garch(Forecaster):
 
         fit = _fit_of(state)
         volatilities = np.sqrt(variances_after(self._returns[:-1], fit))
-        return _one_step(fit[None], volatilities, self._floors[:-1], self.outputs)
+        return _one_step(fit[None], volatilities, self.design.floors[:-1], self.outputs)
 
     def predict(self, state: State, window: Window, row: int) -> Floats:
         return self._forecasts(

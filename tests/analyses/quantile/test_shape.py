@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 
 import tailcast
-from tailcast.analyses.quantile.shape import coherent_quantiles
+from tailcast.analyses.quantile.shape import coherent_quantiles, served_quantiles
+from tailcast.forecasting.forecaster import Steps, Window
 from testbed.cases.quantile_processes import monthly
 from testbed.paper_data import paper_datasets
 
@@ -41,6 +42,26 @@ def test_any_quantiles_come_out_in_order_with_their_tails_and_median(seed):
     assert served(1e6 * raw + 5, 1e6 * own) == pytest.approx(1e6 * found + 5)
 
 
+def after(last, history, raw, levels=LEVELS, follows_returns=True):
+    """What is served once `last` has followed a window of `history`."""
+    steps = Steps.within(Window(0, len(history)), np.array([len(history) + 1]))
+    returns = np.append(history, last)
+    return served_quantiles(np.array([raw]), levels, returns, steps, follows_returns)[0]
+
+
+def test_a_return_two_ranges_away_keeps_the_width_and_a_quarter_of_the_shift():
+    ascending = ndtri(np.arange(1, 1000) / 1000)
+    history, span = np.random.default_rng(0).permutation(ascending), NORMAL[11] - NORMAL[1]
+    raw = 3 * NORMAL + 8
+    assert after(-2 * span, history, raw) == pytest.approx(3 * NORMAL + 2)
+    assert after(-2 * span, history, 0.2 * NORMAL) == pytest.approx(0.8 * NORMAL)
+    assert after(0.99 * span, history, raw) == pytest.approx(raw)
+    assert after(-2 * span, history, raw, follows_returns=False) == pytest.approx(raw)
+    assert after(-2 * span, history, raw[:7], LEVELS[:7]) == pytest.approx(raw[:7])
+    # A series that trends, as a bill rate does, really has moved.
+    assert after(2 * span, ascending, raw) == pytest.approx(raw, abs=0.1)
+
+
 def test_a_backtest_serves_after_a_crash_what_was_served_then():
     returns = monthly(0.04 * np.random.default_rng(0).standard_normal(125))
     returns.iloc[120] = -0.35
@@ -56,12 +77,21 @@ def test_a_backtest_serves_after_a_crash_what_was_served_then():
     assert tested["value"].tolist() == issued["value"].tolist()
 
 
+def test_no_served_quantile_loses_more_than_everything():
+    returns = monthly(0.04 * np.random.default_rng(0).standard_normal(120) * np.repeat([1, 4], 60))
+    returns.iloc[-1] = -0.9
+    spec = {"target": "d.r", "levels": [0.05], "benchmarks": [], "unit": "decimal"}
+    rows = tailcast.run("quantile", spec, {"d": returns.to_frame("r")})["forecast"]
+    own = rows.set_index("method").loc["base"]
+    assert own["raw_value"] < own["value"] == -1
+
+
 def test_oil_after_march_2020_has_no_hole_in_its_distribution():
     spec = {"target": "industries.oil", "sample": {"start": "2010-01", "end": "2020-03"}}
     rows = tailcast.run("quantile", spec, paper_datasets("industries"))["forecast"]
     own = rows.query("method == 'base'").set_index("level")
     assert own["raw_value"][[0.1, 0.2]].tolist() == pytest.approx([-30.7, 2.9], abs=0.05)
-    assert own["value"][0.05] == own["raw_value"][0.05]
+    assert np.ptp(own["value"]) == pytest.approx(np.ptp(own["raw_value"]))
     assert own["value"][0.3] < 0
     # Sorting alone leaves a step of half of the range, and four of under a hundredth.
     assert (np.diff(own["value"]) / np.ptp(own["value"])).max() < 0.3

@@ -109,7 +109,7 @@ def reshaping_warnings(walk: Walk) -> Iterator[str]:
                 reshaped.append(model.method)
     if reshaped:
         yield (
-            f"The current quantiles of {listing(reshaped, 4)} crossed or bunched, as they can "
-            "after an extreme return. Those between the tails and the median were respaced "
-            "towards the window's own shape; raw_value has the model's."
+            f"The current quantiles of {listing(reshaped, 4)} crossed, bunched or drifted, as "
+            "they can after an extreme return. They were respaced towards the window's own "
+            "shape; raw_value has the model's."
         )

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailcast.analyses.quantile.shape import coherent_quantiles
+from tailcast.analyses.quantile.shape import served_quantiles
 from tailcast.analyses.quantile.spec import Dynamics, Initial
 from tailcast.core.results import State
 from tailcast.core.specs import Sample
@@ -127,11 +127,8 @@ class QuantileModel(Forecaster):
         return self.path(state, window.start, np.array([row])).ravel()
 
     def served(self, raw_values: Floats, steps: Steps) -> Floats:
-        refits, levels = steps.refits(), self.levels
-        own = window_quantiles(
-            self.design.target, steps.starts[refits], steps.stops[refits], levels
-        )
-        return coherent_quantiles(raw_values, steps.held(own), levels)
+        served = served_quantiles(raw_values, self.levels, self.design.target, steps, self.dynamic)
+        return np.maximum(served, self.design.floors[steps.rows])
 
     def walk(self, steps: Steps, execution: Execution) -> Walked:
         from tailcast.analyses.quantile.path_kernels import quantiles_at
