@@ -145,7 +145,7 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
 
     markov = christoffersen_statistic(hits, level)
     markov_p = _simulated_p(null[0], markov)
-    regressors = 1 + LAGS + _standardised(forecasts[LAGS:]).any(axis=0)
+    standardised = _standardised(forecasts[LAGS:])
     for m in range(methods):
         dq = dq_statistic(hits[m : m + 1], forecasts[:, m : m + 1], level)[0]
         tests[m] = tests[m]._replace(
@@ -153,7 +153,7 @@ def coverage_tests(outcomes: Floats, forecasts: Floats, level: float, seed: int)
             christoffersen_asymptotic_p=chdtrc(2, markov[m]),
             christoffersen_power=powers[0],
             dq_p=_simulated_p(null[1 + m], dq)[0],
-            dq_asymptotic_p=chdtrc(regressors[m], dq[0]),
+            dq_asymptotic_p=float(chdtrc(1 + LAGS + standardised[:, m].any(), dq[0])),
             dq_power=powers[1 + m],
         )
     return tests
