@@ -38,7 +38,8 @@ def news_chain(q11: Numbers, q22: Numbers, chi: Numbers) -> Chain:
     signals = np.array([[chi, 1 - chi], [1 - chi, chi]])
     joint = moves[:, None] * signals
     news = joint[:, :, 0] + joint[:, :, 1]
-    return Chain(news, joint / news[:, :, None])
+    joint /= news[:, :, None]
+    return Chain(news, joint)
 
 
 def recession_share(q11: Numbers, q22: Numbers) -> Floats:

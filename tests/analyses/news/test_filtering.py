@@ -4,8 +4,9 @@ from scipy import optimize, stats
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 from tailcast.analyses.news.filtering import Filters, Observations
-from tailcast.analyses.news.kernels import exp_of_negative, mixture_quantile
+from tailcast.analyses.news.kernels import mixture_quantile
 from tailcast.numerics.news_model import STATE_NAMES
+from tailcast.numerics.vector_kernels import floored_exp
 from testbed.peers.news import PRIORS, enumerate_paths, numpy_log_likelihood
 from tests.analyses.news.economy import FIXED, TRUTH, economy, run_news
 
@@ -20,13 +21,15 @@ def observations(quarters):
     return Observations.of(frame["growth"].to_numpy(), frame["survey"].to_numpy(), 1e-9)
 
 
-@pytest.mark.parametrize("oddity", ["none", "missing", "outlier"])
+@pytest.mark.parametrize("oddity", ["none", "missing", "outlier", "narrow"])
 def test_the_filter_equals_enumeration(oddity):
     data, draws = observations(7), prior_draws(5)
     if oddity == "missing":
         data.growth[[2, 6]], data.probits[[0, 2, 4]] = np.nan, np.nan
     elif oddity == "outlier":
         data.growth[3] = -60
+    elif oddity == "narrow":
+        draws[2], draws[8, 1:3], draws[4:7, 3] = 1e-10, 1e-3, 1 - 2e-6
     filtered = Filters(draws).run(data)
     for column, parameters in enumerate(draws.T):
         log_likelihood, states = enumerate_paths(parameters, *data)
@@ -64,10 +67,9 @@ def test_without_a_survey_it_is_hamiltons_filter():
 
 def test_the_vectorisable_exponential_is_exact_to_rounding():
     points = -np.geomspace(1e-12, 299, 3000)
-    errors = np.array([exp_of_negative(x) for x in points]) / np.exp(points) - 1
-    # Changing to base 2 rounds the argument, which costs up to |x| units in the last place.
-    assert (np.abs(errors) < 4e-15 - 2.3e-16 * points).all()
-    assert 0 < exp_of_negative(-np.inf) < 1e-130
+    errors = np.array([floored_exp(x) for x in points]) / np.exp(points) - 1
+    assert (np.abs(errors) < 2e-15).all()
+    assert 0 < floored_exp(-np.inf) < 1e-130
 
 
 @pytest.mark.parametrize("level", [1e-6, 0.05, 0.29, 0.31, 0.5, 0.999])

@@ -12,6 +12,7 @@ from tailcast.analyses.regime.prior import penalty_of
 from tailcast.analyses.regime.probabilities import probabilities_at
 from tailcast.analyses.regime.search_kernels import objective
 from tailcast.analyses.regime.workspace import Workspace
+from tailcast.numerics.vector_kernels import floored_exp
 from testbed.peers.markov_regression import peer_model, peer_parameters
 
 # Regimes, equations, probit, Student-t.
@@ -106,7 +107,7 @@ def test_nearly_absorbing_regimes_start_from_their_stationary_shares():
 
 def test_special_functions_match_scipy():
     points = np.linspace(-24, 24, 977)
-    exponentials = [function_kernels.bounded_exp(12 * x) for x in points]
+    exponentials = [floored_exp(12 * x) for x in points]
     np.testing.assert_allclose(exponentials, np.exp(12 * points), rtol=1e-14)
     tails, densities = np.transpose([function_kernels.normal_tail_and_density(x) for x in points])
     # Squaring an argument of 24 costs both sides three digits.

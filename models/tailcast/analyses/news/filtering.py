@@ -79,16 +79,18 @@ class Filters:
 
     def __init__(self, draws: Floats) -> None:
         mu1, mu2, sigma1, sigma2, q11, q22, chi, bias, sigma_z = draws
-        chain = news_chain(q11, q22, chi)
-        self.recession_next = chain.ahead[:, :, 1].reshape(4, -1)
+        chain, sigmas = news_chain(q11, q22, chi), np.array([sigma1, sigma2, sigma_z])
+        moves = chain.ahead.reshape(4, 2, -1)
+        self.recession_next = moves[:, 1]
         self.stationary = recession_share(q11, q22)
-        self._inputs = np.array([
-            mu1, mu2, 1 / sigma1, 1 / sigma2, np.log(sigma1), np.log(sigma2),
-            *np.log(chain.news).reshape(4, -1),
-            *self.recession_next,
-            *(bias - ndtri(self.recession_next)),
-            1 / sigma_z, np.log(sigma_z),
-        ])  # fmt: skip
+        self._inputs = (
+            np.array([mu1, mu2]),
+            np.sqrt(0.5) / sigmas,
+            np.log(sigmas),
+            bias - ndtri(self.recession_next),
+            chain.news.reshape(4, -1),
+            moves,
+        )
 
     def run(self, data: Observations, after: Floats | None = None, threads: int = 1) -> Filtered:
         """Filter from the stationary distribution, or on from an earlier `recession_next`."""
@@ -99,7 +101,7 @@ class Filters:
         out = np.empty((6, count))
 
         def work(first: int, size: int = DRAWS_PER_TASK) -> None:
-            filter_draws(self._inputs, ahead, *data, first, min(first + size, count), out)
+            filter_draws(*self._inputs, ahead, *data, first, min(first + size, count), out)
 
         if threads > 1 and count * len(data.growth) > THREADED_WORK:
             Execution(threads).map(work, range(0, count, DRAWS_PER_TASK))

@@ -1,4 +1,7 @@
-"""The exact four-state filter for many parameter draws at once, and mixture quantiles."""
+"""The exact four-state filter for many parameter draws at once, and mixture quantiles.
+
+A block of draws lives in one array with fixed offsets, which is what lets LLVM vectorise.
+"""
 
 import math
 
@@ -6,113 +9,123 @@ import numpy as np
 
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel, kernel_with
-
-BLOCK = 64
-# Rows of the inputs, then of the outputs. Those marked 2 or 4 have one row per state.
-MEAN = 0  # 2
-PRECISION = 2  # 2: one over sigma
-LOG_SIGMA = 4  # 2
-LOG_NEWS = 6  # 4: log P(news | state)
-RECESSION_NEXT = 10  # 4
-SURVEY_MEAN = 14  # 4
-SURVEY_PRECISION = 18
-LOG_SIGMA_Z = 19
-INPUTS = 20
-AHEAD = 20
-LOG_LIKELIHOOD = 21
-FILTERED = 22  # 4
-PRODUCT = 26
-GAP = 27  # 3: differences of log densities
-ODDS = 30  # 3: exp(-|gap|)
-ROWS = 33
-
-LOG2_E = math.log2(math.e)
-LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-# Each quarter's scaled likelihood is between 1e-13 and 2, so a product that is inside these bounds
-# can take this many more before it needs a logarithm.
-QUARTERS_PER_CHECK, SMALLEST_PRODUCT, LARGEST_PRODUCT = 16, 1e-90, 1e90
-
-# Adding this rounds to a whole number, and leaves that number in the low bits.
-_ROUNDER = 1.5 * 2.0**52
-_POWER_OF_TWO: tuple[float, ...] = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 10, [-0.5, 0.5])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.astype(np.float64)
+from tailcast.numerics.vector_kernels import (
+    LOG_TWO,
+    floored_exp,
+    inline_kernel,
+    loop_kernel,
+    split_exp,
 )
 
+BLOCK = 64
+# The block's rows. Where there are two or four, each is for one state.
+PRECISION = 0  # 2: one over sigma root 2
+CENTRE = 2  # 2: the mean, times that
+LOG_SIGMA_RATIO = 4
+SURVEY_PRECISION = 5
+SURVEY_CENTRE = 6  # 4
+TO_EXPANSION = 10  # 4: P(news, and an expansion next | state)
+TO_RECESSION = 14  # 4
+DENSITY = 18  # 4: of the quarter's data, up to a factor
+AHEAD = 22  # 2: the probabilities of the next quarter's state, up to a factor
+COST = 24  # Minus the log of the factors that were left out
+ROWS = 25
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+# A quarter can shrink `AHEAD` by no more than 1e-18.
+QUARTERS_PER_RESCALING = 8
+
+
+@inline_kernel
+def _lesser(a: float, b: float) -> float:
+    """One instruction, where `min` spends more on NaN."""
+    return a if a < b else b
+
+
+@inline_kernel
+def _distance(w: Floats, p: int, value: float, precision: int, centre: int) -> float:
+    gap: float = value * w[precision * BLOCK + p] - w[centre * BLOCK + p]
+    return gap * gap
+
+
+@inline_kernel
+def _fill_log_densities(w: Floats, y: float, has_y: bool, z: float, has_z: bool) -> None:
+    """All but the first state's, whose density is made a power of two to spare an exponential."""
+    for p in range(BLOCK):
+        c0 = c2 = 0.0
+        if has_y:
+            c0 = _distance(w, p, y, PRECISION, CENTRE)
+            c2 = _distance(w, p, y, PRECISION + 1, CENTRE + 1) + w[LOG_SIGMA_RATIO * BLOCK + p]
+        c1, c3 = c0, c2
+        if has_z:
+            c0 += _distance(w, p, z, SURVEY_PRECISION, SURVEY_CENTRE)
+            c1 += _distance(w, p, z, SURVEY_PRECISION, SURVEY_CENTRE + 1)
+            c2 += _distance(w, p, z, SURVEY_PRECISION, SURVEY_CENTRE + 2)
+            c3 += _distance(w, p, z, SURVEY_PRECISION, SURVEY_CENTRE + 3)
+        least = _lesser(_lesser(c0, c1), _lesser(c2, c3))
+        w[DENSITY * BLOCK + p], rest = split_exp(least - c0)
+        cost = least - rest
+        w[COST * BLOCK + p] += cost
+        w[(DENSITY + 1) * BLOCK + p] = cost - c1
+        w[(DENSITY + 2) * BLOCK + p] = cost - c2
+        w[(DENSITY + 3) * BLOCK + p] = cost - c3
+
+
+@loop_kernel
+def _fill_densities(w: Floats, y: float, z: float) -> None:
+    has_y, has_z = not math.isnan(y), not math.isnan(z)
+    # Given constants, the compiler drops the tests from the loop.
+    if has_y and has_z:
+        _fill_log_densities(w, y, True, z, True)
+    else:
+        _fill_log_densities(w, y, has_y, z, has_z)
+    for p in range((DENSITY + 1) * BLOCK, (DENSITY + 4) * BLOCK):
+        w[p] = floored_exp(w[p])
+
+
+@inline_kernel
+def _flow(w: Floats, p: int, state: int, to: int) -> float:
+    """From an expansion (0) or a recession (1), over both kinds of news."""
+    good, bad = 2 * state * BLOCK + p, (2 * state + 1) * BLOCK + p
+    flow: float = w[DENSITY * BLOCK + good] * w[to * BLOCK + good]
+    flow += w[DENSITY * BLOCK + bad] * w[to * BLOCK + bad]
+    return float(flow * w[(AHEAD + state) * BLOCK + p])
+
+
+@loop_kernel
+def _advance(w: Floats) -> None:
+    for p in range(BLOCK):
+        expansion = _flow(w, p, 0, TO_EXPANSION) + _flow(w, p, 1, TO_EXPANSION)
+        recession = _flow(w, p, 0, TO_RECESSION) + _flow(w, p, 1, TO_RECESSION)
+        w[AHEAD * BLOCK + p], w[(AHEAD + 1) * BLOCK + p] = expansion, recession
+
+
+@loop_kernel
+def _rescale(w: Floats) -> None:
+    """By a power of two, which is exact and needs no logarithm."""
+    for p in range(BLOCK):
+        total = w[AHEAD * BLOCK + p] + w[(AHEAD + 1) * BLOCK + p]
+        doublings = 1023 - (np.float64(total).view(np.int64) >> 52)
+        factor = np.int64((1023 + doublings) << 52).view(np.float64)
+        w[AHEAD * BLOCK + p] *= factor
+        w[(AHEAD + 1) * BLOCK + p] *= factor
+        w[COST * BLOCK + p] += np.int32(doublings) * LOG_TWO
+
+
+@inline_kernel
+def _put(w: Floats, row: int, values: Floats, factors: Floats) -> None:
+    for p in range(len(values)):
+        w[row * BLOCK + p] = values[p] * factors[p]
+
 
 @kernel_with(fastmath={"contract"})
-def exp_of_negative(x: float) -> float:
-    """exp(x) for -300 <= x <= 0, to 1e-13. Unlike a call to libm it lets a loop use SIMD."""
-    twos = (x if x > -300.0 else -300.0) * LOG2_E
-    shifted = twos + _ROUNDER
-    rest = twos - (shifted - _ROUNDER)
-    c = _POWER_OF_TWO
-    high = ((((c[10] * rest + c[9]) * rest + c[8]) * rest + c[7]) * rest + c[6]) * rest + c[5]
-    series = ((((high * rest + c[4]) * rest + c[3]) * rest + c[2]) * rest + c[1]) * rest + c[0]
-    bits = np.float64(series).view(np.int64) + (np.float64(shifted).view(np.int64) << 52)
-    return float(np.int64(bits).view(np.float64))
-
-
-@kernel_with(fastmath={"contract"})
-def _update(w: Floats, y: float, has_y: float, z: float, has_z: float) -> None:
-    """One quarter for one block.
-
-    A single array with fixed offsets is what lets LLVM vectorise, and three short loops keep the
-    processor busier than one long chain of dependent steps.
-    """
-    for p in range(BLOCK):
-        y1 = (y - w[MEAN * BLOCK + p]) * w[PRECISION * BLOCK + p]
-        y2 = (y - w[(MEAN + 1) * BLOCK + p]) * w[(PRECISION + 1) * BLOCK + p]
-        fit1 = has_y * (0.5 * y1 * y1 + w[LOG_SIGMA * BLOCK + p])
-        fit2 = has_y * (0.5 * y2 * y2 + w[(LOG_SIGMA + 1) * BLOCK + p])
-        precision = has_z * w[SURVEY_PRECISION * BLOCK + p]
-        z0 = (z - w[SURVEY_MEAN * BLOCK + p]) * precision
-        z1 = (z - w[(SURVEY_MEAN + 1) * BLOCK + p]) * precision
-        z2 = (z - w[(SURVEY_MEAN + 2) * BLOCK + p]) * precision
-        z3 = (z - w[(SURVEY_MEAN + 3) * BLOCK + p]) * precision
-        e0 = w[LOG_NEWS * BLOCK + p] - fit1 - 0.5 * z0 * z0
-        e1 = w[(LOG_NEWS + 1) * BLOCK + p] - fit1 - 0.5 * z1 * z1
-        e2 = w[(LOG_NEWS + 2) * BLOCK + p] - fit2 - 0.5 * z2 * z2
-        e3 = w[(LOG_NEWS + 3) * BLOCK + p] - fit2 - 0.5 * z3 * z3
-        top01 = e0 if e0 > e1 else e1
-        top23 = e2 if e2 > e3 else e3
-        top = top01 if top01 > top23 else top23
-        w[LOG_LIKELIHOOD * BLOCK + p] += (
-            top - has_z * w[LOG_SIGMA_Z * BLOCK + p] - (has_y + has_z) * LOG_ROOT_TWO_PI
-        )
-        # Relative to the larger of each pair, three exponentials serve for four.
-        w[GAP * BLOCK + p] = e0 - e1
-        w[(GAP + 1) * BLOCK + p] = e2 - e3
-        w[(GAP + 2) * BLOCK + p] = top01 - top23
-    for p in range(3 * BLOCK):
-        w[ODDS * BLOCK + p] = exp_of_negative(-abs(w[GAP * BLOCK + p]))
-    for p in range(BLOCK):
-        recession, odds = w[AHEAD * BLOCK + p], w[(ODDS + 2) * BLOCK + p]
-        expansion_leads = w[(GAP + 2) * BLOCK + p] > 0
-        best01 = (1 - recession) * (1.0 if expansion_leads else odds)
-        best23 = recession * (odds if expansion_leads else 1.0)
-        other01, other23 = best01 * w[ODDS * BLOCK + p], best23 * w[(ODDS + 1) * BLOCK + p]
-        f0, f1 = (best01, other01) if w[GAP * BLOCK + p] > 0 else (other01, best01)
-        f2, f3 = (best23, other23) if w[(GAP + 1) * BLOCK + p] > 0 else (other23, best23)
-        total = (f0 + f1) + (f2 + f3)
-        scale = 1 / total
-        w[FILTERED * BLOCK + p] = f0 * scale
-        w[(FILTERED + 1) * BLOCK + p] = f1 * scale
-        w[(FILTERED + 2) * BLOCK + p] = f2 * scale
-        w[(FILTERED + 3) * BLOCK + p] = f3 * scale
-        w[AHEAD * BLOCK + p] = scale * (
-            f0 * w[RECESSION_NEXT * BLOCK + p]
-            + f1 * w[(RECESSION_NEXT + 1) * BLOCK + p]
-            + f2 * w[(RECESSION_NEXT + 2) * BLOCK + p]
-            + f3 * w[(RECESSION_NEXT + 3) * BLOCK + p]
-        )
-        w[PRODUCT * BLOCK + p] *= total
-
-
-@kernel
 def filter_draws(
-    inputs: Floats,
+    means: Floats,
+    precisions: Floats,
+    log_sigmas: Floats,
+    survey_means: Floats,
+    news: Floats,
+    moves: Floats,
     ahead: Floats,
     growth: Floats,
     probits: Floats,
@@ -122,38 +135,51 @@ def filter_draws(
 ) -> None:
     """Filter draws `first:stop` through the quarters, skipping NaN observations.
 
-    The past matters only through `ahead`, the probability that the first quarter is a recession.
-    `out` gets that probability after the last quarter, the log-likelihood and the last quarter's
-    four state probabilities.
+    `precisions` and `log_sigmas` are of growth in each state, and of the survey. The past matters
+    only through `ahead`, the probability that the first quarter is a recession. `out` gets that
+    probability after the last quarter, the log-likelihood and the last four state probabilities.
     """
     # Rows that start on a cache line are a fifth faster.
     room = np.zeros(ROWS * BLOCK + 8)
     w = room[8 - np.int64(room.ctypes.data % 64) // 8 :]
+    growths, surveys = np.sum(~np.isnan(growth)), np.sum(~np.isnan(probits))
     for start in range(first, stop, BLOCK):
         width = min(BLOCK, stop - start)
-        for row in range(INPUTS):
-            source = inputs[row, start:]
-            for p in range(width):
-                w[row * BLOCK + p] = source[p]
+        own = slice(start, start + width)
+        for state in range(2):
+            _put(w, CENTRE + state, means[state, own], precisions[state, own])
+        for state in range(4):
+            _put(w, SURVEY_CENTRE + state, survey_means[state, own], precisions[2, own])
+            _put(w, TO_EXPANSION + state, news[state, own], moves[state, 0, own])
+            _put(w, TO_RECESSION + state, news[state, own], moves[state, 1, own])
         for p in range(width):
-            w[AHEAD * BLOCK + p] = ahead[start + p]
-            w[LOG_LIKELIHOOD * BLOCK + p] = 0.0
-            w[PRODUCT * BLOCK + p] = 1.0
+            at = np.uint64(start + p)
+            w[PRECISION * BLOCK + p] = precisions[0, at]
+            w[(PRECISION + 1) * BLOCK + p] = precisions[1, at]
+            w[SURVEY_PRECISION * BLOCK + p] = precisions[2, at]
+            w[LOG_SIGMA_RATIO * BLOCK + p] = log_sigmas[1, at] - log_sigmas[0, at]
+            w[AHEAD * BLOCK + p], w[(AHEAD + 1) * BLOCK + p] = 1 - ahead[at], ahead[at]
+            w[COST * BLOCK + p] = growths * log_sigmas[0, at] + surveys * log_sigmas[2, at]
         for t in range(len(growth)):
-            y, has_y = (0.0, 0.0) if math.isnan(growth[t]) else (growth[t], 1.0)
-            z, has_z = (0.0, 0.0) if math.isnan(probits[t]) else (probits[t], 1.0)
-            _update(w, y, has_y, z, has_z)
-            is_last = t + 1 == len(growth)
-            if is_last or (t + 1) % QUARTERS_PER_CHECK == 0:
-                for p in range(width):
-                    product = w[PRODUCT * BLOCK + p]
-                    if is_last or not SMALLEST_PRODUCT < product < LARGEST_PRODUCT:
-                        w[LOG_LIKELIHOOD * BLOCK + p] += math.log(product)
-                        w[PRODUCT * BLOCK + p] = 1.0
-        for row in range(PRODUCT - AHEAD):
-            target = out[row, start:]
-            for p in range(width):
-                target[p] = w[(AHEAD + row) * BLOCK + p]
+            _fill_densities(w, growth[t], probits[t])
+            if t + 1 == len(growth):
+                for state in range(4):
+                    chances, of_news = out[2 + state, own], news[state, own]
+                    for p in range(width):
+                        before = w[(AHEAD + state // 2) * BLOCK + p] * of_news[p]
+                        chances[p] = before * w[(DENSITY + state) * BLOCK + p]
+            _advance(w)
+            if (t + 1) % QUARTERS_PER_RESCALING == 0 and t + 1 < len(growth):
+                _rescale(w)
+        for p in range(width):
+            at = np.uint64(start + p)
+            total = w[AHEAD * BLOCK + p] + w[(AHEAD + 1) * BLOCK + p]
+            scale = 1 / total
+            out[0, at] = w[(AHEAD + 1) * BLOCK + p] * scale
+            out[1, at] = math.log(total) - w[COST * BLOCK + p]
+            out[1, at] -= (growths + surveys) * LOG_ROOT_TWO_PI
+            for state in range(4):
+                out[2 + state, at] *= scale
 
 
 @kernel

@@ -4,16 +4,11 @@ import math
 
 import numpy as np
 
-from tailcast.analyses.regime.function_kernels import (
-    bounded_exp,
-    digamma,
-    loop_kernel,
-    offsets,
-    sum_kernel,
-)
+from tailcast.analyses.regime.function_kernels import digamma, offsets
 from tailcast.analyses.regime.model import LEAST_DEGREES, MOST_DEGREES, UNKNOWN, Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
+from tailcast.numerics.vector_kernels import floored_exp, loop_kernel, sum_kernel
 
 
 @loop_kernel
@@ -63,7 +58,7 @@ def fill_densities(problem: Problem, theta: Floats, work: Workspace) -> None:
             peak[t] = value if (k == 0) | (value > peak[t]) else peak[t]
     for k in range(K):
         for t in range(n):
-            density[k, t] = bounded_exp(density[k, t] - peak[t])
+            density[k, t] = floored_exp(density[k, t] - peak[t])
 
 
 @sum_kernel
@@ -83,7 +78,7 @@ def density_gradient(problem: Problem, theta: Floats, work: Workspace, gradient:
         work.occupancy[k] = occupancy
         if problem.student:
             for t in range(n):
-                closeness = bounded_exp(-distance[k, t])
+                closeness = floored_exp(-distance[k, t])
                 by_nu += weight[t] * ((1 + m / nu) * (1 - closeness) - distance[k, t])
                 weight[t] *= (1 + m / nu) * closeness
         loading = theta[loadings + k] if m == 2 else 0.0

@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from tailcast.analyses.regime.density_kernels import density_gradient, fill_densities
-from tailcast.analyses.regime.function_kernels import inline_kernel, loop_kernel, sum_kernel
 from tailcast.analyses.regime.model import Problem
 from tailcast.analyses.regime.transition_kernels import (
     fill_transitions,
@@ -18,6 +17,7 @@ from tailcast.analyses.regime.transition_kernels import (
 )
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
+from tailcast.numerics.vector_kernels import inline_kernel, loop_kernel, sum_kernel
 
 # One row can shrink a probability by 1e-260 more, which must not underflow.
 _RESCALE_BELOW = 1e-40

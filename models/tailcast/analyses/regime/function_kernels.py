@@ -1,7 +1,6 @@
 """What the other kernels share: chiefly special functions in plain arithmetic.
 
-A loop that calls the C library's `exp` or `erfc` handles one row at a time, and those calls would
-be most of a fit's cost. These compile to vector instructions.
+A loop that calls the C library's `erfc` handles one row at a time, which would be most of a fit.
 """
 
 import math
@@ -12,17 +11,9 @@ from scipy.special import erfcx
 
 from tailcast.analyses.regime.model import Problem
 from tailcast.numerics.arrays import Floats
-from tailcast.numerics.compiled import kernel, kernel_with
+from tailcast.numerics.compiled import kernel
+from tailcast.numerics.vector_kernels import floored_exp, inline_kernel, loop_kernel
 
-# Without numba's runtime these cannot allocate, and so count no references to the workspace's
-# arrays, which would cost as much as filtering a few hundred rows.
-loop_kernel = kernel_with(fastmath={"contract"}, _nrt=False)
-sum_kernel = kernel_with(fastmath={"contract", "reassoc"}, _nrt=False)
-inline_kernel = kernel_with(fastmath={"contract"}, _nrt=False, forceinline=True)
-
-_EXPONENT_LIMIT = 300.0
-_LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(14)])
 _TAIL_PIVOT = 4.0
 
 
@@ -46,21 +37,9 @@ def _seven_terms(c: Floats, at: int, x: float, higher: float) -> float:
 
 
 @inline_kernel
-def bounded_exp(x: float) -> float:
-    """exp(x) with x held within 300 of zero, so that no probability is ever exactly 0."""
-    x = -_EXPONENT_LIMIT if x < -_EXPONENT_LIMIT else x
-    x = _EXPONENT_LIMIT if x > _EXPONENT_LIMIT else x
-    doublings = np.floor(x * (1 / _LOG_TWO_HIGH) + 0.5)
-    rest = x - doublings * _LOG_TWO_HIGH - doublings * _LOG_TWO_LOW
-    total = _seven_terms(_EXP_SERIES, 0, rest, _seven_terms(_EXP_SERIES, 7, rest, 0.0))
-    power_of_two: float = np.int64((np.int32(doublings) + 1023) << 52).view(np.float64)
-    return total * power_of_two
-
-
-@inline_kernel
 def normal_tail_and_density(x: float) -> tuple[float, float]:
     """P(Z > |x|) and the density at x."""
-    bell = bounded_exp(-0.5 * x * x)
+    bell = floored_exp(-0.5 * x * x)
     shrink = 1 / (abs(x) + _TAIL_PIVOT)
     position = (abs(x) - _TAIL_PIVOT) * shrink
     total = _seven_terms(_TAIL_SERIES, 14, position, 0.0)

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from tailcast.analyses.regime.filter_kernels import log_likelihood, run_filter
-from tailcast.analyses.regime.function_kernels import loop_kernel, offsets, sum_kernel
+from tailcast.analyses.regime.function_kernels import offsets
 from tailcast.analyses.regime.model import LEAST_SCALE, Ends, Penalty, Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
 from tailcast.numerics.compiled import kernel
+from tailcast.numerics.vector_kernels import loop_kernel, sum_kernel
 
 _SHORTFALL_WEIGHT = 20.0
 _TILT = 1e-3

@@ -1,15 +1,10 @@
 """Transition matrices, the stationary start, and the gradient in the moves."""
 
-from tailcast.analyses.regime.function_kernels import (
-    bounded_exp,
-    loop_kernel,
-    normal_tail_and_density,
-    offsets,
-    sum_kernel,
-)
+from tailcast.analyses.regime.function_kernels import normal_tail_and_density, offsets
 from tailcast.analyses.regime.model import Problem
 from tailcast.analyses.regime.workspace import Workspace
 from tailcast.numerics.arrays import Floats
+from tailcast.numerics.vector_kernels import EXPONENT_LIMIT, floored_exp, loop_kernel, sum_kernel
 
 _RAREST_MOVE = 1e-30
 
@@ -37,7 +32,8 @@ def _logit(i: int, n: int, work: Workspace) -> None:
     for j in range(len(P)):
         if j != i:
             for t in range(n):
-                P[i, j, t] = odds = bounded_exp(P[i, j, t])
+                index = EXPONENT_LIMIT if P[i, j, t] > EXPONENT_LIMIT else P[i, j, t]
+                P[i, j, t] = odds = floored_exp(index)
                 stay[t] += odds
     for t in range(n):
         P[i, i, t] = stay[t] = 1 / stay[t]
