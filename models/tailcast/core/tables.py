@@ -24,14 +24,16 @@ from tailcast.numerics.arrays import Ints
 
 Row = tuple[Any, ...]
 
+# Instances, since looking a type up by name costs more than a short column.
+_TEXT = pd.StringDtype(na_value=np.nan)
 _DTYPES: dict[type, Any] = {
-    str: "str",
+    str: _TEXT,
     float: np.float64,
     int: np.int64,
     bool: np.bool_,
-    dt.datetime: "datetime64[us, UTC]",
+    dt.datetime: pd.DatetimeTZDtype("us", "UTC"),
 }
-_NULLABLE_DTYPES: dict[type, Any] = {**_DTYPES, int: "Int64", bool: "boolean"}
+_NULLABLE_DTYPES: dict[type, Any] = {**_DTYPES, int: pd.Int64Dtype(), bool: pd.BooleanDtype()}
 
 
 @cache
@@ -41,20 +43,20 @@ def _column_types(row_type: type[Row]) -> dict[str, Any]:
         base = (get_args(hint) or (hint,))[0]
         dtypes = _NULLABLE_DTYPES if type(None) in get_args(hint) else _DTYPES
         # A Literal's first argument is a string, not a type.
-        types[name] = pd.Period if base is pd.Period else dtypes.get(base, "str")
+        types[name] = pd.Period if base is pd.Period else dtypes.get(base, _TEXT)
     return types
 
 
 def texts(choices: Sequence[str], positions: Any) -> Any:
     """A text column from its distinct values, without a Python object per row."""
-    return pd.array(list(choices), dtype="str").take(positions, allow_fill=True)
+    return pd.array(list(choices), dtype=_TEXT).take(positions, allow_fill=True)
 
 
 @lru_cache(maxsize=16)
 def _calendar_texts(frequency: Frequency, first: int, stop: int) -> tuple[Any, Any]:
     """The labels and last days of a span. A result's period columns mostly share one."""
     periods = from_ordinals(np.arange(first, stop), frequency)
-    return pd.array(labels(periods), dtype="str"), pd.array(last_days(periods), dtype="str")
+    return pd.array(labels(periods), dtype=_TEXT), pd.array(last_days(periods), dtype=_TEXT)
 
 
 def _period_columns(name: str, values: Any) -> dict[str, Any]:
@@ -86,10 +88,10 @@ def from_columns(row_type: type[Row], /, **columns: Any) -> pd.DataFrame:
         values: Any = [columns[name]] if repeated else columns[name]
         if dtype is pd.Period:
             made = _period_columns(name, values)
-        elif dtype == "str" and isinstance(values, pd.arrays.ArrowStringArray):
+        elif dtype is _TEXT and isinstance(values, pd.arrays.ArrowStringArray):
             made = {name: values}
-        elif isinstance(dtype, str):
-            made = {name: pd.Series(values, dtype=dtype).array}
+        elif isinstance(dtype, pd.api.extensions.ExtensionDtype):
+            made = {name: pd.array(values, dtype=dtype)}
         else:
             made = {name: np.asarray(values, dtype=dtype)}
         for key, column in made.items():
