@@ -38,6 +38,9 @@ def test_a_series_that_has_ended_or_is_late_holds_back_no_other(client, name):
     assert client.read(f"{base}/forecast", as_of="2999-01-01") == client.read(f"{base}/forecast")
     assert [entry["field"] for entry in client.read(base)["waiting_for"]] == ["targets.c"]
     assert "b stops in 2017-06" in client.get(f"/models/{name}").text
+    [regime] = client.read(f"{base}/tables/regimes", series="a", regime="high_vol")
+    page = client.get(f"/models/{name}", params={"series": "a"}).text
+    assert f"Benchmark {regime['share']:.1%} of history" in page
 
     client.upload(name, funds.loc[["2019-12"], ["c"]], mode="append")
     client.settle(name)

@@ -39,6 +39,8 @@ class Run(NamedTuple):
     """The headline method's, at that horizon."""
     only_title: str
     """What a reader calls its series, if it names none."""
+    shares: Mapping[tuple[str, str], float]
+    """By series and a regime's measure, such as `p_high_vol`: its share of the sample."""
 
     @property
     def uses_samples(self) -> bool:
@@ -78,7 +80,7 @@ def sources_of(session: Session, job: Job) -> list[DataSource]:
 @cached(LRUCache(5_000), key=lambda session, job_id: job_id, lock=threading.Lock())
 def finished_run(session: Session, job_id: str) -> Run:
     """It must have succeeded."""
-    job, result = jobs.get(session, job_id), results.load(session, job_id, "design")
+    job, result = jobs.get(session, job_id), results.load(session, job_id, "design", "regimes")
     # A large book's forecasts take longer to unpack than the rest of its page does to make.
     settled, view = result.provenance.get("units"), View(result)
     forecast = results.table(session, job_id, "forecast", _OUTPUT if settled else ())
@@ -96,4 +98,8 @@ def finished_run(session: Session, job_id: str) -> Run:
         horizon=horizon,
         outputs=keys_of(own.where(horizon=horizon)),
         only_title=series_title(job.spec, UNNAMED),
+        shares={
+            (row["series"], f"p_{row['regime']}"): row["share"]
+            for row in view["regimes"].frame.to_dict("records")
+        },
     )

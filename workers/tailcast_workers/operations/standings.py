@@ -32,6 +32,8 @@ class Figure(NamedTuple):
     previous: float | None
     benchmark: float | None
     units: Units
+    is_share: bool = False
+    """No benchmark forecasts a regime, so its share of the sample stands there."""
 
     @property
     def key(self) -> Key:
@@ -51,11 +53,12 @@ class Figure(NamedTuple):
     @property
     def shown(self) -> dict[str, str]:
         """Its name and numbers as a page prints them."""
+        benchmark = MISSING if self.benchmark is None else self.units.show(self.benchmark)
         return {
             "name": self.name,
             "value": self.units.show(self.value),
             "change": MISSING if self.change is None else self.units.show_change(self.change),
-            "benchmark": MISSING if self.benchmark is None else self.units.show(self.benchmark),
+            "benchmark": benchmark + " of history" * self.is_share,
         }
 
 
@@ -123,7 +126,9 @@ def _standing(issue: Issue, run: Run, rows: Rows, earlier: Rows) -> Standing:
     figures = {}
     for row in own:
         key, units = (row.measure, row.level), run.units[issue.series].for_measure(row.measure)
-        figures[key] = Figure(*key, row.value, previous.get(key), naive.get(key), units)
+        share = run.shares.get((issue.series, row.measure))
+        benchmark = naive.get(key, share)
+        figures[key] = Figure(*key, row.value, previous.get(key), benchmark, units, bool(share))
     late, restated = any(row.late for row in own), any(row.kind == "restated" for row in own)
     return Standing(
         issue, run, method, own[0].period, own[0].date, horizon, late, restated, figures
