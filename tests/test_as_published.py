@@ -221,6 +221,7 @@ def test_news_takes_up_an_earlier_pass_only_where_a_fresh_one_gives_the_same():
     sample = {"start": "1990Q1", "end": "2009Q4"}
     backtest = {"start": "2008Q1", "outcomes": "first_release"}
     result = tailcast.run("news", spec | {"sample": sample, "backtest": backtest}, {"gdp": gdp})
+    assert any("by quarter" in text and "today's revised data" in text for text in result.findings)
     rows = result["backtest"].set_index("origin")
     assert rows.loc["2008Q2", "realized"].dropna().iloc[-1] == pytest.approx(-0.063, abs=5e-4)
     for origin, day in list(dating(result, "no_survey").items())[:-1]:

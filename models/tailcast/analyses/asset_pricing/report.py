@@ -87,6 +87,11 @@ def _findings(results: Mapping[tuple[str, EconomyName], Priced], lead: Priced) -
     yield from (_level_finding(p) for (name, _), p in results.items() if name == lead.case.name)
     if lead.case.name == "news" and ("no_news", lead.economy) in results:
         yield from _news_findings(lead, results["no_news", lead.economy])
+    if lead.case.name == "news" and lead.case.history:
+        yield (
+            "The case news takes the job's accuracy of news as given, so it is no evidence that "
+            "there is any. The job's own findings say whether the data favour news."
+        )
     if lead.economy == "learning":
         yield (
             "With learning, the premium rests on how likely investors' prior makes very long "

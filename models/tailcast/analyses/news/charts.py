@@ -28,9 +28,10 @@ _SOURCES = {
 }
 
 
-def _probability(view: View, column: str, title: str, colour: str) -> Chart:
+def _probability(view: View, column: str, title: str, colour: str, caveat: str = "") -> Chart:
     rows, outside = view["probabilities"], view["outside_series"]
-    plot, note = Plot(time_axis(rows), PROBABILITY.axis()), "From the data up to each quarter."
+    plot = Plot(time_axis(rows), PROBABILITY.axis())
+    note = f"From the data up to each quarter, as they read now and not as first published.{caveat}"
     if outside and (outside["recessions"] == 1).any():
         plot.shade(outside["date"], outside["recessions"] == 1)
         note += " The recessions that you supplied are shaded."
@@ -57,9 +58,10 @@ def _learning(rows: Rows, parameter: str) -> Chart:
 def charts(view: View) -> Iterator[Chart]:
     """The filtered probabilities, uncertainty, the forecasts, then each parameter's learning."""
     yield _probability(view, "recession", "Probability of recession", BLUE)
-    # Without a survey nothing reveals the news, and its probability stays at a half.
-    if view["design"]["survey"].notna().any():
-        yield _probability(view, "bad_news", "Probability of bad news", AMBER)
+    # In the other variants its probability stays at a half.
+    if view.result.summary["method"] == "news":
+        caveat = " It assumes that the survey holds news; the findings say whether it does."
+        yield _probability(view, "bad_news", "Probability of bad news", AMBER, caveat)
     yield _uncertainty(view["uncertainty"])
     yield from forecast_charts(view)
     for parameter, rows in view["parameters"].split("parameter"):

@@ -34,6 +34,10 @@ TELLING_LOG_ODDS = 1.1
 LARGEST_PROBABILITY_ERROR = 0.05
 # One quarter this improbable is enough to redefine a state.
 OUTLIER_LOG_SCORE = -12.0
+_LATEST_DATA = (
+    "The probabilities, parameters and uncertainty by quarter, and any recession_scores, are from "
+    "today's revised data. What could be said at the time is in the backtest table."
+)
 
 
 def report_seconds(spec: NewsSpec, inputs: Inputs, plan: Plan) -> float:
@@ -57,7 +61,8 @@ def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> I
     now, (_, median, _) = quarters.periods[-1], history.final_band
     yield (
         f"In {label(now)} the probability of the recession state is "
-        f"{chance(history.recession[-1])}. For {label(now + 1)} it is "
+        f"{chance(history.recession[-1])}, against {chance(history.recession.mean())} on average "
+        f"over the sample. For {label(now + 1)} it is "
         f"{chance(history.recession_next[-1])}, with growth of {show(history.growth_next[-1])} "
         f"and a volatility of {show(history.variance[-1] ** 0.5)}."
     )
@@ -78,7 +83,8 @@ def _news_findings(histories: Histories, now: str) -> Iterator[str]:
     news = (
         f"news names the next state rightly {chance(median.chi)} of the time "
         f"({band if high.chi > low.chi else 'as set'}; 50% is no news), and the probability of bad "
-        f"news in {now} is {chance(history.bad_news[-1])}"
+        f"news in {now} is {chance(history.bad_news[-1])}, against "
+        f"{chance(history.bad_news.mean())} on average"
     )
     if (compared := _log_odds_of_news(histories)) is None:
         yield (
@@ -219,6 +225,7 @@ def report(
             *_model_findings(quarters, histories, units),
             *_table_findings(method, {**tables, **scores}),
             *data_findings(spec, inputs, quarters),
+            *[_LATEST_DATA] * ("hindsight" in scores),
         ],
         warnings=[*data_warnings(spec, inputs, quarters), *_warnings(quarters, histories, units)],
         tables=tables,

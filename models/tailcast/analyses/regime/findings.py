@@ -81,9 +81,11 @@ def cycle_findings(series: Series, rows: Sequence[CycleRow]) -> Iterator[str]:
     """Expected returns in and out of recessions, where both were seen."""
     show = Units.named(series.unit).show
     expected = {(row.model, row.phase): show(row.expected) for row in rows}
-    for model in dict.fromkeys(row.model for row in rows):
+    models = dict.fromkeys(row.model for row in rows)
+    for model in models:
         if (model, "recession") in expected and (model, "expansion") in expected:
-            source = "the joint model" if model == "joint" else "separate models"
+            source = "separate models" if "joint" in models else "the whole-sample fit"
+            source = "the joint model" if model == "joint" else source
             yield (
                 f"From {source}, the expected return of {series.title} averages "
                 f"{expected[model, 'recession']} in recessions and "
