@@ -54,6 +54,12 @@ SET_ASIDE = {
     ),
     "mostly volatile": Truth(volatilities=(0.025, 0.05), stay=((1.2, 0.4), (1.7, -0.2))),
     "a driver twice as steep as the prior's deviation": Truth(stay=((1.8, -1.1), (1.3, 1.1))),
+    "regimes that last five and three years": Truth(
+        (0.01, 0.0), ((0.003, 0.0), (0.0, 0.005)), (0.03, 0.06), ((2.2, -0.2), (1.9, 0.2))
+    ),
+    "volatilities of 4% and 6%, which AIC mostly takes for one regime": Truth(
+        (0.01, 0.0), ((0.003, 0.0), (0.0, 0.005)), (0.04, 0.06), ((1.7, -0.3), (1.4, 0.3))
+    ),
 }
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
+
 from tailcast.core.inputs import Inputs
 from tailcast.core.needs import LAGGED, UNNAMED, Role
 from tailcast.core.specs import DataSpec, ForecastSpec, Spec
@@ -59,7 +61,8 @@ def persistence_warnings(spec: Spec, inputs: Inputs) -> Iterator[str]:
     persistent = []
     for name, series in inputs.group("predictors").items():
         used = spec.sample.holds(ordinals(series.index) + 1, frequency_of(series.index))
-        values = series[used].dropna().to_numpy()
+        values = series.to_numpy()[used]
+        values = values[~np.isnan(values)]
         if len(values) > 2 and (rho := autocorrelation(values)) >= PERSISTENT:
             persistent.append(f"{name} ({fixed(rho, 3)})")
     if persistent:

@@ -37,3 +37,9 @@ def test_bad_news_is_drawn_only_for_a_model_that_has_news(accuracy, is_drawn):
     result = run_news(economy(), **FIXED | {"news_accuracy": accuracy})
     titles = [chart.title for chart in ANALYSIS.charts(View(result))]
     assert ("Probability of bad news" in titles) == is_drawn
+
+
+@pytest.mark.parametrize(("mu2", "is_recession"), [(-0.4, True), (0.4, False)])
+def test_a_state_in_which_output_grows_is_not_called_a_recession(mu2, is_recession):
+    result = run_news(economy(mu2=mu2), survey=None, priors=FIXED["priors"] | {"mu2": mu2})
+    assert [("recession" in text) for text in result.findings[:2]] == [is_recession] * 2

@@ -171,3 +171,11 @@ def test_a_spread_that_cannot_be_fitted_is_left_out_by_name(frame):
     result = run(frame, spread={"long": "target", "short": "sim.r / 2"})
     assert result["series"]["status"].tolist() == ["ok", "ok", "refused"]
     assert any("spread is left out" in text and "collinear" in text for text in result.warnings)
+
+
+def test_one_warning_names_the_series_that_have_no_regimes(frame):
+    noise = np.random.default_rng(0).normal(0.005, 0.03, (2, len(frame)))
+    targets = {"real": "sim.r", "a": "sim.a", "b": "sim.b"}
+    result = run(frame.assign(a=noise[0], b=noise[1]), target=None, targets=targets)
+    [warning] = [text for text in result.warnings if "even AIC prefers fewer" in text]
+    assert "fitted to a, b:" in warning

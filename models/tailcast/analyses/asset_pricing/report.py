@@ -100,9 +100,8 @@ def _findings(results: Mapping[tuple[str, EconomyName], Priced], lead: Priced) -
         accuracy = lead.accuracy()
         effect = ""
         if accuracy.cut_sensitivity is not None:
-            effect = (
-                f" A tighter cut moves the rates by up to {accuracy.cut_sensitivity:.3f} points."
-            )
+            moved = max(accuracy.cut_sensitivity, 0.001)
+            effect = f" A tighter cut moves the rates by at most {moved:.3f} points."
         yield (
             f"{percent(accuracy.prior_mass_cut)} of investors' prior lies where prices are "
             f"infinite or nearly so, and is cut.{effect}"

@@ -59,8 +59,11 @@ def _log_odds_of_news(histories: Histories) -> tuple[float, float] | None:
 def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> Iterator[str]:
     (method, history), show = next(iter(histories.items())), units.show
     now, (_, median, _) = quarters.periods[-1], history.final_band
+    # A state in which output grows is no recession, whatever the tables call it.
+    state = "recession" if median.mu2 <= 0 else "slow or volatile"
+    spells = "recessions" if median.mu2 <= 0 else f"{state} spells"
     yield (
-        f"In {label(now)} the probability of the recession state is "
+        f"In {label(now)} the probability of the {state} state is "
         f"{chance(history.recession[-1])}, against {chance(history.recession.mean())} on average "
         f"over the sample. For {label(now + 1)} it is "
         f"{chance(history.recession_next[-1])}, with growth of {show(history.growth_next[-1])} "
@@ -68,7 +71,7 @@ def _model_findings(quarters: Quarters, histories: Histories, units: Units) -> I
     )
     yield (
         f"Expansions grow {show(median.mu1)} a quarter and last {fixed(1 / (1 - median.q11), 1)} "
-        f"quarters on average; recessions grow {show(median.mu2)} and last "
+        f"quarters on average; {spells} grow {show(median.mu2)} and last "
         f"{fixed(1 / (1 - median.q22), 1)}."
     )
     if method == "news":

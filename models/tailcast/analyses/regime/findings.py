@@ -1,6 +1,6 @@
 """A regime analysis in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from tailcast.analyses.regime.hypotheses import HypothesisRow, Test
 from tailcast.analyses.regime.selection import SelectionRow
 from tailcast.analyses.regime.spec import ALL_TERMS
 from tailcast.core.specs import BENCHMARK
+from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.series import Series
@@ -75,6 +76,19 @@ def selection_findings(series: Series, rows: Sequence[SelectionRow]) -> Iterator
         fewer = "a single regime" if best.regimes == 1 else f"{best.regimes} regimes"
         margin = fixed(asked.bic - best.bic, 1)
         yield f"For {series.title}, BIC prefers {fewer} to {asked.regimes}, by {margin}."
+
+
+def selection_warning(selections: Mapping[str, Sequence[SelectionRow]]) -> Iterator[str]:
+    """By series' title. AIC is lenient, so regimes that it does not want were not told apart."""
+    blurred = [
+        title for title, rows in selections.items() if min(row.aic for row in rows) < rows[-1].aic
+    ]
+    if blurred:
+        yield (
+            f"The data do not show as many regimes as were fitted to {listing(blurred)}: even AIC "
+            "prefers fewer. Their probabilities may follow noise, and their standard errors are "
+            "too small. Use a longer sample or a smaller model."
+        )
 
 
 def cycle_findings(series: Series, rows: Sequence[CycleRow]) -> Iterator[str]:

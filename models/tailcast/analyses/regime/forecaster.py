@@ -168,7 +168,7 @@ class RegimeMixture(Forecaster):
             "The search did not converge.": not found.converged,
             "A regime is too rare to estimate freely, and is held at the least share of the "
             "sample that a regime may have.": found.held,
-            f"Two regimes' volatilities differ by only {ratio - 1:.0%}, so their names mean "
+            f"Two regimes' volatilities are within {DISTINCT_RATIO - 1:.0%}, so their names mean "
             "little and may swap at the next refit.": ratio < DISTINCT_RATIO,
         }
         return Fit(state, " ".join(text for text, holds in caveats.items() if holds) or None)

@@ -37,10 +37,11 @@ def _regressors(inputs: Inputs) -> dict[str, pd.Series]:
 
 
 def _require_codes(name: str, series: pd.Series, count: int) -> None:
-    if len(wrong := series[~series.isin(range(count)) & series.notna()]):
+    values = series.to_numpy()
+    if len(wrong := np.flatnonzero(~np.isin(values, range(count)) & ~np.isnan(values))):
         raise InputError(
-            f"{name} is {wrong.iloc[0]:g} in {label(wrong.index[0])}, but must be a whole number "
-            f"from 0 to {count - 1}. A comparison such as x > 0 gives 0 or 1."
+            f"{name} is {values[wrong[0]]:g} in {label(series.index[wrong[0]])}, but must be a "
+            f"whole number from 0 to {count - 1}. A comparison such as x > 0 gives 0 or 1."
         )
 
 

@@ -130,7 +130,8 @@ def report(
         "design": _design(forecasters),
     }
     sentences = list(findings.skill_finding(scores["scores"])) if scores else []
-    warnings: list[str] = []
+    selections = {study.fitted.forecaster.series.title: study.selection for study in studies}
+    warnings = list(findings.selection_warning(selections))
     narrated = {*spec.legs, SPREAD} if spec.legs else {f.series for f in fits[:_SERIES_NARRATED]}
     for study in studies:
         name, series = study.fitted.series, study.fitted.forecaster.series
