@@ -154,8 +154,8 @@ kernel, and the DQ test its χ² limit.
 
 ### Tests on coefficients
 
-Percent of {sizes.SAMPLES:,} samples of {sizes.ROWS} rows in which a 5% test rejects a true null, at
-levels 0.05 and 0.5, with 95% Monte Carlo intervals. `x` is the predictor, and
+The share of {sizes.SAMPLES:,} samples of {sizes.ROWS} rows in which a 5% test rejects a true null,
+at levels 0.05 and 0.5, with 95% Monte Carlo intervals. `x` is the predictor, and
 the processes are in `benchmarks/validation/quantile/sizes.py`. With constant quantiles the
 persistence is not identified. The t-test is `wald_p`.
 
@@ -174,19 +174,18 @@ Its size on processes that had no part in its design:
 
 {sizes.fresh_least_squares_sizes()}
 
-The power of the tests on quantiles, in percent, beside a t-test that is told its true critical
-value.
+The power of the tests on quantiles, beside a t-test that is told its true critical value.
 
 {sizes.coefficient_power()}
 
-Percent of 95% intervals that cover the true slope where the dynamics are identified. A
+The share of 95% intervals that cover the true slope where the dynamics are identified. A
 persistence on its bound has no interval and is not counted.
 
 {sizes.interval_coverage()}
 
 ### Tests on backtests
 
-Rejections of the true quantile of a process with moving scale and location, in percent.
+Rejections of the true quantile of a process with moving scale and location.
 
 {backtest_sizes}
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from benchmarks.tools.markdown import table
+from benchmarks.tools.markdown import rate, table
 from tailcast.analyses.quantile.significance import score_p_values
 from tailcast.analyses.quantile.spec import QuantileSpec
 from tailcast.evaluation.coverage import coverage_tests
@@ -66,11 +66,6 @@ IDENTIFIED = [
 ]
 
 
-def rate(events: pd.Series | np.ndarray) -> str:
-    share = np.mean(events)
-    return f"{100 * share:.1f} ± {196 * np.sqrt(share * (1 - share) / len(events)):.1f}"
-
-
 @cache
 def _coefficients(process: Process, dynamics: str) -> pd.DataFrame:
     return simulated_coefficients(process, LEVELS, SAMPLES, rows=ROWS, seed=SEED, dynamics=dynamics)
@@ -86,7 +81,7 @@ def _power_cells(ours: np.ndarray, textbook: np.ndarray, textbook_null: np.ndarr
     corrected = np.mean(textbook < np.quantile(np.nan_to_num(textbook_null, nan=1), 0.05))
     return [
         rate(ours <= 0.05),
-        f"{100 * corrected:.1f}",
+        f"{corrected:.1%}",
         f"{np.mean(ours <= 0.05) / corrected:.2f}",
     ]
 
