@@ -139,7 +139,8 @@ def test_markup_and_formulas_stay_text(visitor, site, tracked):
 
     # An expression is the only free text that reaches a chart's labels and a table's cells.
     portfolios = ["-marked.z", "(marked.z<1)*(marked.z>-1)", "+marked.z"]
-    job = site.client.run("monotonicity", {"portfolios": portfolios, "bootstraps": 199})
+    spec = {"portfolios": portfolios, "bootstraps": 199, "unit": "percent"}
+    job = site.client.run("monotonicity", spec)
     visitor.open(f"/jobs/{job}")
     assert "(marked.z<1)*" in " ".join(page.locator(".plot .ytick text").all_text_contents())
     text = site.client.get(page.locator(".chart a[download]").first.get_attribute("href")).text
@@ -148,8 +149,8 @@ def test_markup_and_formulas_stay_text(visitor, site, tracked):
 
 
 def test_a_saved_report_with_markup_in_its_charts_opens_from_disk(visitor, tmp_path):
-    data = {"m": MARKET}
-    result = tailcast.run("monotonicity", {"portfolios": ["m.r", "m.z"], "bootstraps": 199}, data)
+    spec = {"portfolios": ["m.r", "m.z / 100"], "bootstraps": 199}
+    result = tailcast.run("monotonicity", spec, {"m": MARKET})
     names = ["<a href='/x'>link</a>", "</script><b>=1+1</b>"]
     marked = replace(result, tables={"means": result["means"].assign(portfolio=names)})
     (tmp_path / "report.html").write_text(tailcast.report(marked, title=SCRIPT), encoding="utf-8")
