@@ -14,22 +14,26 @@ from unittest import mock
 import tailcast
 from benchmarks.speed.book import simulated_funds
 from benchmarks.tools.timing import Comparison, best_time
-from tailcast.analyses import all_analyses
+from tailcast.analyses import all_analyses, get_analysis
+from testbed.cases.vintages import alfred_wide, revised_vintages
 from testbed.markets import simulated_market
 from testbed.service import Client, Deployment, ok
 
-SMALL, LARGE = 5, 50
+SMALL, LARGE, VINTAGES_A_FUND = 5, 50, 4
 RUN_IMPORTS = "numba, pandas, pyarrow, pydantic_settings, scipy.linalg, scipy.special, typer"
 
 TITLE = "HTTP, pages and the command line"
 METHOD = f"""
 The default deployment, warm unless said otherwise. `tailcast run` fits the default `quantile` spec
-to a file of 516 months, beside `import {RUN_IMPORTS}`. An analysis runs its example spec on the
-sample data: through HTTP it is submitted, stored and its result read.
+to a file of 516 months, and then its example, which has a backtest, to the sample data. Both stand
+beside `import {RUN_IMPORTS}`.
+An analysis runs its example spec on the sample data: through HTTP it is submitted, stored and its
+result read.
 
 The other rows are of a store with {LARGE} simulated funds, beside one with {SMALL}, so a ratio
 of 0.1 is growth in step with the work. Each store has an `outlook` book and a portfolio of its
-funds, both backtested over 120 months and then run live. No reply comes from a cache.
+funds, both backtested over 120 months and then run live. A predictor's publication history has
+{VINTAGES_A_FUND} times as many monthly vintages as the store has funds. No reply comes from a cache.
 """
 
 BOOK = "/v1/models/book"
@@ -45,7 +49,6 @@ READS = {
     "All the scores": f"{BOOK}/tables/scores",
     "Why every forecast moved": f"{BOOK}/changes",
     "A shock to the portfolio": "/v1/models/portfolio/scenario?shock.fund_1=-0.2",
-    "A fund's revisions": "/v1/series/revisions?expr=funds.fund_1",
     "A fund's page": "/models/book?series=fund_1",
     "The portfolio's page": "/models/portfolio",
     "The form that changes the portfolio": "/models/portfolio/change",
@@ -58,13 +61,20 @@ def _import_seconds(libraries: str) -> float:
     return best_time(partial(subprocess.run, command, check=True))
 
 
+def _command(service: Deployment, analysis: str, spec: dict, *options: str) -> Callable[[], str]:
+    (service.folder / "spec.json").write_text(json.dumps({"analysis": analysis, "spec": spec}))
+    return partial(service.cli, "run", "spec.json", *options)
+
+
 def _commands(folder: Path) -> Iterator[Comparison]:
     service, peer = Deployment(folder), "importing its libraries"
     spec = {"target": "market.r", "predictors": {"x": "market.x"}}
-    (folder / "spec.json").write_text(json.dumps({"analysis": "quantile", "spec": spec}))
     simulated_market(516, "1977-01").to_csv(folder / "market.csv", index_label="date")
-    run = best_time(partial(service.cli, "run", "spec.json", "--data", "market=market.csv"))
-    yield Comparison("`tailcast run` on a small file", peer, run, _import_seconds(RUN_IMPORTS), 0.5)
+    imports = _import_seconds(RUN_IMPORTS)
+    run = best_time(_command(service, "quantile", spec, "--data", "market=market.csv"))
+    yield Comparison("`tailcast run` on a small file", peer, run, imports, 0.5)
+    run = best_time(_command(service, "quantile", dict(get_analysis("quantile").example)))
+    yield Comparison("`tailcast run`, the `quantile` example", peer, run, imports, 0.5)
     started = time.perf_counter()
     with service:
         ready = time.perf_counter() - started
@@ -137,6 +147,37 @@ def _once(work: Callable[..., object], *arguments: object) -> float:
     return best_time(partial(work, *arguments), 1)
 
 
+def _without_a_server(service: Deployment, count: int) -> Iterator[tuple[str, float]]:
+    funds = simulated_funds(count)
+    funds.to_csv(service.folder / "funds.csv", index_label="date")
+    weights = dict.fromkeys(funds, 1 / count)
+    for name, spec in (
+        ("outlook", {"targets": "funds.*"}),
+        ("portfolio", {"holdings": "funds.*", "weights": weights}),
+    ):
+        call = partial(tailcast.run, name, spec, {"funds": funds})
+        yield f"`{name}` of the funds with no backtest, in the library", best_time(call, 2)
+        command = _command(service, name, spec, "--data", "funds=funds.csv")
+        yield f"`{name}` of the funds with no backtest, by `tailcast run`", _once(command)
+
+
+def _history(client: Client, count: int) -> Iterator[tuple[str, float]]:
+    market = simulated_market(516, "1977-01")
+    months = market.index[-VINTAGES_A_FUND * count :]
+    vintages = revised_vintages(market[["x"]], [f"{month + 1}-10" for month in months])
+    file = alfred_wide("X", {day: own["x"] for day, own in vintages.items()})
+    client.upload("market", market)
+    yield "Upload the history", _once(client.upload, "history", file)
+    yield "Its revisions", _uncached(client, "/v1/series/revisions?expr=history.x")
+    yield (
+        "Its series on a past day",
+        _uncached(client, f"/v1/series?expr=history.x&as_of={months[2]}"),
+    )
+    spec = {"target": "market.r", "predictors": {"x": "history.x"}}
+    spec["backtest"] = {"start": str(months[1])}
+    yield "An `outlook` backtest on every vintage", _once(client.run, "outlook", spec)
+
+
 def _book_seconds(folder: Path, count: int) -> Iterator[tuple[str, float]]:
     with Deployment(folder, workers=1) as service:
         client = service.client
@@ -163,6 +204,8 @@ def _book_seconds(folder: Path, count: int) -> Iterator[tuple[str, float]]:
         empty = Deployment(folder / "empty")
         yield "`tailcast import`", _once(empty.cli, "import", folder / "backup.db")
         yield "Prune old runs", _once(post, "/v1/jobs/prune?keep=1")
+        yield from _history(client, count)
+        yield from _without_a_server(service, count)
 
 
 def _books(folder: Path) -> Iterator[Comparison]:

@@ -120,6 +120,16 @@ def test_a_filtered_table_of_scores_is_part_of_the_whole(client, name):
             assert part or "nobody" in query.values()
 
 
+def test_a_portfolios_own_scores_come_before_its_holdings(client, name):
+    spec = {"holdings": f"{name}.*", "weights": {"a": 0.6, "b": 0.4}, "horizons": [1]}
+    client.upload(name, FUNDS[["a", "b"]].iloc[:-1])
+    client.save_model(name, spec | {"backtest": {"start": "2019-06"}}, "portfolio")
+    client.upload(name, FUNDS[["a", "b"]])
+    client.settle(name)
+    series = client.frame(f"/v1/models/{name}/tables/scores", level=0.05)["series"]
+    assert series.tolist() == ["portfolio"] * 3 + ["a", "b"] * 2
+
+
 def test_outcomes_that_cannot_be_read_say_why(client, name):
     base = f"/v1/models/{name}"
     client.upload(name, MARKET)

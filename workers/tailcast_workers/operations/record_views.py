@@ -225,7 +225,8 @@ def _forecasts_to_score(
     session: Session, model: SavedModel, run: Job, wanted: Wanted, as_of: dt.datetime | None
 ) -> list[Forecasts]:
     """As arrays, which take far less memory than rows, and in the order of a job's tracks."""
-    roster = evaluated(session, run).roster
+    _, spec, _, roster = evaluated(session, run)
+    holdings = {name for name, target in spec.series().items() if target.is_part}
     last = {each.method for each in roster.forecasters if each.is_benchmark}
     combined = {each.method for each in roster.combinations}
     found = (
@@ -233,7 +234,9 @@ def _forecasts_to_score(
         for rows in _series_to_score(model, _of_its_version(run, wanted), as_of)
         for forecasts in pair_rows(_as_backtest(session, model, run, rows, as_of))
     )
-    return sorted(found, key=lambda each: (each.method in last, each.method in combined))
+    return sorted(
+        found, key=lambda f: (f.series in holdings, f.method in last, f.method in combined)
+    )
 
 
 def model_table(
