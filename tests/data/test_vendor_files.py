@@ -11,6 +11,7 @@ import pytest
 
 import tailcast
 from tailcast.data.calendars import labels
+from tailcast.data.names import column_names
 from tailcast.data.reading.options import Habits
 from tailcast.errors import InputError
 from tests.support.files import read, workbook
@@ -286,3 +287,41 @@ def test_a_sign_in_every_cell_is_not_taken_for_another_script(sign, encoding, fi
     rows = (f"{month}{f',{sign}{n}.25' * 3}" for n, month in enumerate(months, 1))
     content = "\n".join(["Date,Equity,Bonds,Credit", *rows]).encode(encoding)
     assert read(content).dataset.frame.iloc[0].tolist() == [first] * 3
+
+
+def headed(headings, encoding):
+    rows = (f"2024-{month:02},{month}.25,-0.5" for month in range(1, 13))
+    return "\r\n".join([f"Date,{headings}", *rows]).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "headings", ["Marchés émergents,Crédit", "Ações,Inflación", "Børs,Småbolag", "Nestlé,S&P 500®"]
+)
+def test_western_headings_get_the_names_of_the_clean_file(headings):
+    clean, saved = (read(headed(headings, encoding)) for encoding in ("utf-8", "cp1252"))
+    pd.testing.assert_frame_equal(saved.dataset.frame, clean.dataset.frame)
+    assert not clean.warnings
+
+
+@pytest.mark.parametrize(
+    ("headings", "encoding"),
+    [
+        ("Акции,Золото", "cp1251"),
+        ("주식,채권", "cp949"),
+        ("終値,株式", "cp932"),
+        ("股票,债券", "gbk"),
+    ],
+)
+def test_another_alphabet_is_read_as_unicode_and_else_refused(headings, encoding):
+    names = column_names(headings.split(","))
+    for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be"):
+        assert list(read(headed(headings, unicode)).dataset.frame) == names
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read(headed(headings, encoding))
+
+
+@pytest.mark.parametrize(
+    ("headings", "encoding"), [("Małe,Duże", "cp1250"), ("Crédit,Or", "macroman")]
+)
+def test_an_assumed_encoding_is_named(headings, encoding):
+    assert "Western encoding" in read(headed(headings, encoding)).warnings[0]

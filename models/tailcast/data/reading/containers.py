@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tailcast.data.limits import limits
+from tailcast.data.names import SAVE_AS_UTF8
 from tailcast.data.reading.delimited import read_delimited
 from tailcast.data.reading.grid import Grid, require_size, require_unpacked_size
 from tailcast.data.reading.records import read_json, read_parquet
@@ -21,8 +22,9 @@ ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
 _MAX_MEMBERS = 50
 _FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
-# A table has too few words to choose among alphabets: £ and ü would pass for Cyrillic or Thai.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "cp932", "gb18030")
+# A table has too few words to choose among code pages: with a second one, Crédit passes for
+# Japanese or Cyrillic, and a column's name changes as its file grows.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
@@ -57,22 +59,35 @@ def open_grids(content: bytes, name: str = "", *, packed: bool = False) -> list[
         return read_workbook(content)
     if content.startswith(_PARQUET):
         return [read_parquet(name, content)]
-    text = _decode(content)
+    text, warnings = _decode(content)
     if re.match(r"\s*<(!|\?xml|html|head|body|table|div)", text, re.IGNORECASE):
         raise InputError(f"This is a web page, not a table. Send {_FORMATS}.")
     is_json = re.match(r'\s*(\{\s*["}]|\[\s*[][{])', text)
-    return [read_json(name, text) if is_json else read_delimited(name, text)]
+    grid = read_json(name, text) if is_json else read_delimited(name, text)
+    return [replace(grid, warnings=[*grid.warnings, *warnings])]
 
 
-def _decode(content: bytes) -> str:
+def _decode(content: bytes) -> tuple[str, list[str]]:
+    """The text, with a warning if its letters rest on an assumed encoding."""
     import chardet
 
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if not found["encoding"] or "\0" in (text := content.decode(found["encoding"], "replace")):
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
+    try:
+        text = content.decode(found["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"The file is not readable text or a known format. Send {_FORMATS}. If it is text in "
+            f"another encoding than Unicode or Windows' Western: {SAVE_AS_UTF8}"
+        ) from None
+    if "\0" in text:
         raise InputError(f"The file is not readable text or a known format. Send {_FORMATS}.")
     if not text or text.isspace():
         raise InputError("The file is empty.")
-    return text
+    assumed = "The file is not Unicode, and was read in Windows' Western encoding."
+    warning = f"{assumed} If a name looks wrong: {SAVE_AS_UTF8}"
+    return text, [warning] if found["encoding"] == "cp1252" and not text.isascii() else []
 
 
 def _open_zip(content: bytes, packed: bool) -> list[Grid]:
