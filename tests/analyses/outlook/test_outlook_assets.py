@@ -60,6 +60,18 @@ def test_quarterly_marks_in_monthly_rows_are_named():
         assert any("one month of each quarter" in each for each in warnings) == is_named
 
 
+def test_the_month_of_a_quarterly_mark_has_the_quarters_risk():
+    rng, breaches = np.random.default_rng(3), []
+    for _ in range(20):
+        returns = processes.monthly(0.02 + 0.05 * processes.student(rng, 240))
+        returns = (returns * (returns.index.month % 3 == 0))[2:]
+        spec = BACKTEST | {"horizons": [1], "backtest": {"start": "1904-01"}}
+        track = track_of(planned(spec, as_data(returns)))
+        came = returns.reindex(from_ordinals(track.periods[1], "monthly")).fillna(0).to_numpy()
+        breaches += list((came < track.values[:, column(track, "quantile", 0.05, 1)])[came != 0])
+    assert np.mean(breaches) == pytest.approx(0.05, abs=0.02)
+
+
 def test_a_young_series_gets_an_honest_forecast():
     rng, spec = np.random.default_rng(2), BACKTEST | {"backtest": {"start": "1900-07"}}
     series = (processes.monthly(0.005 + 0.04 * processes.student(rng, 36)) for _ in range(250))

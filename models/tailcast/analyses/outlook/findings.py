@@ -7,11 +7,10 @@ import pandas as pd
 
 from tailcast.analyses.outlook.explanation import DriverRow
 from tailcast.analyses.outlook.forecaster import Outlook
+from tailcast.analyses.outlook.marks import UNMARKED
 from tailcast.analyses.outlook.spec import AsksOutlook, OutlookSpec
-from tailcast.data.calendars import ordinals
 from tailcast.data.names import listing
 from tailcast.evaluation.breaches import SIZE
-from tailcast.forecasting.design import Design
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.walk import Walk
 from tailcast.presentation.charts.units import Units
@@ -103,17 +102,12 @@ def backtest_findings(spec: AsksOutlook, tables: Mapping[str, pd.DataFrame]) -> 
         yield f"Taken one at a time, these showed too little risk: {listing(failed, len(failed))}."
 
 
-def _is_marked_quarterly(design: Design) -> bool:
-    moved = ordinals(design.periods)[design.target != 0]
-    return design.frequency == "monthly" and len(moved) > 3 and len(set(moved % 3)) == 1
-
-
 def outlook_warnings(spec: OutlookSpec, outlook: Outlook) -> Iterator[str]:
     """Say if the series is young or stale, and name the horizons whose tails it hardly shows."""
-    if _is_marked_quarterly(outlook.design):
+    if outlook.marks is not None and outlook.marks[-1] != UNMARKED:
         yield (
-            "The returns move in only one month of each quarter, and one month's forecast "
-            "understates the risk of that month. Read horizon 3, or give them as quarterly data."
+            "The returns move in only one month of each quarter. That month is given the whole "
+            "quarter's risk, and the others keep an average month's, though they may not move."
         )
     rows = min(len(outlook.design), spec.estimation.size or len(outlook.design))
     if rows < _YOUNG:

@@ -12,6 +12,7 @@ from tailcast.analyses.outlook import shape
 from tailcast.analyses.outlook.growth import Growth
 from tailcast.analyses.outlook.learning import Groundwork, Learned, lay_groundwork, learn
 from tailcast.analyses.outlook.location import carry_ahead, sum_ahead
+from tailcast.analyses.outlook.marks import QUARTER, UNMARKED, mark_months, whole_quarters
 from tailcast.analyses.outlook.prudence import (
     hidden_losses,
     interest_share,
@@ -27,6 +28,7 @@ from tailcast.analyses.outlook.signals import (
 )
 from tailcast.analyses.outlook.volatility import Parameters, volatility_at
 from tailcast.core.results import State
+from tailcast.data.calendars import ordinals
 from tailcast.errors import FitError
 from tailcast.forecasting.forecaster import Fit, Forecaster, Steps, Trouble, Walked, Window
 from tailcast.forecasting.measures import outputs_by_horizon
@@ -68,8 +70,19 @@ class Outlook(Forecaster):
             predictors = read_predictors(self.design, shared.clock, self.recipe)
             return replace(shared, predictors=predictors)
 
+    @cached_property
+    def marks(self) -> Ints | None:
+        """`mark_months`, for a series that has ever looked marked quarterly."""
+        months = mark_months(self.design)
+        return months if months.max() > UNMARKED else None
+
+    def _horizons(self, is_marked: bool) -> list[int]:
+        """Those asked for, and those that may stand in for them."""
+        asked = list(outputs_by_horizon(self.outputs))
+        return sorted({*asked, *map(whole_quarters, asked)}) if is_marked else asked
+
     def _lay_groundwork(self) -> Groundwork:
-        horizons = outputs_by_horizon(self.outputs)
+        horizons = self._horizons(self.marks is not None)
         with np.errstate(all="ignore"):
             return lay_groundwork(self.design, self.signals, horizons, self.recipe)
 
@@ -90,10 +103,11 @@ class Outlook(Forecaster):
         tails = shape.learn_tails(errors[1], stops, memory, recipe)
         shapes = {
             f"shape_{h}": shape.learn_shape(errors[h], tails, h, stops, memory, recipe)
-            for h in outputs_by_horizon(self.outputs)
+            for h in self._horizons(self.marks is not None)
         }
+        marks = {} if self.marks is None else {"marks": self.marks[stops].astype(np.float64)}
         seen = np.minimum(stops, self.size or np.inf)
-        return self.parameters(stops) | shapes | {"tails": tails, "rows": seen}
+        return self.parameters(stops) | shapes | marks | {"tails": tails, "rows": seen}
 
     def _distributions(self, fits: Parameters, rows: Ints) -> dict[int, tuple[Floats, Floats]]:
         """By horizon, each row's chances of the cells and their edges."""
@@ -101,7 +115,7 @@ class Outlook(Forecaster):
         volatility = volatility_at(signals, fits, rows, recipe)
         interest = interest_share(signals, fits, rows)
         spared, found = spared_noise(signals, interest, rows), {}
-        for horizon in outputs_by_horizon(self.outputs):
+        for horizon in self._horizons("marks" in fits):
             carried = carry_ahead(signals, fits, rows, horizon, recipe)
             moments = sum_ahead(signals, fits, rows, volatility, carried)
             chances = fits[f"shape_{horizon}"]
@@ -111,7 +125,20 @@ class Outlook(Forecaster):
             errors = np.where(errors < 0, errors * stretch[:, None], errors)
             edges = growth.returns(errors, interest, spared, signals.worst[rows])
             found[horizon] = chances, edges
-        return found
+        return self._by_marks(found, fits["marks"], rows) if "marks" in fits else found
+
+    def _by_marks(
+        self, found: dict[int, tuple[Floats, Floats]], marks: Floats, rows: Ints
+    ) -> dict[int, tuple[Floats, Floats]]:
+        """Months that hold as many marks as whole quarters do have those quarters' return."""
+        wait = (marks - ordinals(self.design.origins)[rows] - 1) % QUARTER
+        served = {}
+        for horizon in outputs_by_horizon(self.outputs):
+            is_due = ((marks != UNMARKED) & (wait < horizon % QUARTER))[:, None]
+            pairs = zip(found[whole_quarters(horizon)], found[horizon], strict=True)
+            chances, edges = (np.where(is_due, *pair) for pair in pairs)
+            served[horizon] = chances, edges
+        return served
 
     def distributions(self, steps: Steps) -> dict[int, tuple[Floats, Floats]]:
         """Those that the steps' forecasts are read from; NaN where the target is constant."""
