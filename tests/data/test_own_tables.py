@@ -176,7 +176,7 @@ def test_a_mark_before_three_digits_is_settled_by_the_table_or_by_the_user():
 
 REFUSED = {
     "": "is empty",
-    LINES[0]: "No dated rows",
+    LINES[0]: "a header and dated rows",
     "".join(LINES[1:]): "no header",
     "<!DOCTYPE html><html>Sign in</html>": "web page",
     "date,Ret\n2024-01,0.1\n2024-02,abc": "'abc' in row 3, column 'Ret' is not a number",

@@ -7,6 +7,7 @@ import pytest
 import tailcast
 from tailcast.data.dataset import Dataset
 from tailcast.data.slips import doubts
+from tailcast.errors import InputError
 from testbed.service import ok, refusal
 from tests.data.test_vintages import send, values
 from tests.support.files import workbook
@@ -104,11 +105,38 @@ def test_zeros_that_stand_for_missing_returns_are_held_back_once(rows, columns, 
     assert doubts(Dataset(book), Dataset(book.assign(d=1.0))) == []
 
 
+def test_a_small_ratio_that_triples_is_no_split():
+    jumped = PRICES[["a"]] * np.where(np.arange(len(PRICES)) < 70, 1, 3)[:, None]
+    assert "split" in doubts(None, Dataset(jumped))[0]
+    assert doubts(None, Dataset(jumped / jumped.max() / 20)) == []
+
+
+def test_the_library_refuses_zeros_for_missing_returns_until_confirmed():
+    book = BOOK.copy()
+    book.iloc[20] = 0
+    with pytest.raises(InputError, match="looks like a missing row"):
+        tailcast.read(book)
+    assert not tailcast.read(book, confirm=True).frame.iloc[20].any()
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "words"),
+    [
+        (BOOK, {"decimal": ","}, '"point" or "comma"'),
+        (BOOK, {"table": 1}, "name of a sheet"),
+        (BOOK["a"], {}, "to_frame"),
+    ],
+)
+def test_the_library_names_an_argument_that_it_cannot_use(source, options, words):
+    with pytest.raises(InputError, match=words):
+        tailcast.read(source, **options)
+
+
 def test_a_template_that_runs_for_years_is_no_simulation():
     months = pd.period_range(end=pd.Period.now("M") + 60, periods=144)
     simulation = PRICES.set_axis(months)
     assert tailcast.read(simulation).note("a").unfinished is None
-    template = tailcast.read(simulation[:-60].reindex(months).ffill())
+    template = tailcast.read(simulation[:-60].reindex(months).ffill().assign(count=range(144)))
     assert template.note("a").unfinished in map(str, months[-61:-59])
 
 

@@ -273,9 +273,12 @@ def test_a_point_among_semicolons_may_mark_thousands():
         assert read(content, **options).dataset.frame["dax"].iloc[1] == level
 
 
-def test_a_file_that_lost_its_line_breaks_is_explained():
+@pytest.mark.parametrize(
+    "line", ["date,x2024-01,1.52024-02,1.6", "date,x,y2024-01,1.5,2024-02,1,2"]
+)
+def test_a_file_that_lost_its_line_breaks_is_explained(line):
     with pytest.raises(InputError, match="--data-binary @FILE"):
-        read("date,x2024-01,1.52024-02,1.6")
+        read(line)
 
 
 @pytest.mark.parametrize(

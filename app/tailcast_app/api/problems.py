@@ -106,7 +106,9 @@ def answer_errors_with_problems(
     async def handle(request: Request, error: Exception) -> Response:
         reply = problem_for(error)
         if reply.status_code == 405:
-            reply.headers["Allow"] = _allowed_methods(request)
+            allowed = _allowed_methods(request)
+            detail = f"This address takes {allowed}, not {request.method}."
+            reply = problem(405, detail, {"Allow": allowed})
         return present(request, reply)
 
     expected = (

@@ -39,6 +39,8 @@ def apply(
     from tailcast_workers.runtime.background import configured_workers
 
     path = PRESETS[file] if file in PRESETS and not Path(file).is_file() else Path(file)
+    if not path.exists():
+        sys.exit(f"Error: There is no file {file}. The presets are {' and '.join(PRESETS)}.")
     setup = Setup.model_validate(read_document(path))
     # The workers that this command starts would log across its progress bars.
     os.environ.setdefault("TAILCAST_LOG_LEVEL", "error")
@@ -85,7 +87,7 @@ def run(
     ] = None,
     date_format: Annotated[str | None, typer.Option(help="Such as %d/%m/%Y.")] = None,
     decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="The mark.")] = None,
-    confirm: Annotated[bool, typer.Option("--confirm", help="Accept doubtful prices.")] = False,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Accept doubtful values.")] = False,
     analysis: Annotated[
         str | None, typer.Option(help="For a file that holds just the spec.")
     ] = None,
@@ -130,6 +132,7 @@ def run(
         for name, rows in result.tables.items():
             (out / f"{name}.csv").write_bytes(b"".join(csv_parts([arrow_table(rows)])))
     if report:
+        report.parent.mkdir(parents=True, exist_ok=True)
         report.write_text(tailcast.report(result), encoding="utf-8")
     print(result, file=sys.stderr if table else sys.stdout)
     if table:

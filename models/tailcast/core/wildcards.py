@@ -27,7 +27,7 @@ def expand(field: str, expression: str, datasets: Mapping[str, Dataset]) -> dict
     if (match := _WILDCARD.search(expression)) is None:
         raise InputError(f'{field} must name each series, or use *, as in "funds.*".')
     if match[1] not in datasets:
-        advice = suggestion(match[1], datasets) or "Upload it first."
+        advice = suggestion(match[1], datasets) or "Upload it, or pass it in data."
         raise InputError(f"{field}: There is no dataset {match[1]!r}. {advice}")
     columns = datasets[match[1]].frame.columns.tolist()
     if len(columns) > MOST_SERIES:

@@ -64,7 +64,7 @@ def require_no_gap(name: str, values: Floats, periods: pd.PeriodIndex) -> None:
     """Refuse a missing value, naming its period."""
     if not np.isfinite(values).all():
         missing = periods[~np.isfinite(values)]
-        more = f" and {len(missing) - 1} more periods" if len(missing) > 1 else ""
+        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         raise InputError(
             f"{name} has no value for {label(missing[0])}{more}, inside the sample. Supply it, "
             "move sample.start or sample.end past it, or carry a level forward with fill(x, n)."

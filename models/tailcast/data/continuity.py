@@ -35,14 +35,14 @@ def with_usual_unit(old: Dataset | None, new: Dataset, usual: ColumnUnit | None)
 
 def inheriting_units(old: Dataset, new: Dataset, rescaled: Collection[str]) -> Dataset:
     """A replacement whose columns keep their units, unless the file or their size says not."""
-    kept = {
+    kept: dict[str, ColumnUnit | None] = {
         column: unit
         for column in new.notes
         if (unit := old.note(column).unit) not in (None, new.note(column).unit)
         and column not in rescaled
         and _says_nothing_new(old, new, column)
     }
-    return _with_units(new, {**kept})
+    return _with_units(new, kept)
 
 
 def in_stored_units(old: Dataset, rows: Dataset, *, is_stated: bool) -> tuple[Dataset, list[str]]:

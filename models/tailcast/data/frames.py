@@ -1,6 +1,7 @@
 """Datasets from DataFrames and from files on disk."""
 
 import datetime as dt
+import os
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -17,7 +18,7 @@ from tailcast.data.moments import parse_moment
 from tailcast.data.names import suggestion
 from tailcast.data.reading.files import Reading, read_file, read_frame
 from tailcast.data.reading.options import DecimalMark, ReadOptions
-from tailcast.data.slips import bad_prices
+from tailcast.data.slips import doubts
 from tailcast.data.units import ColumnUnit
 from tailcast.errors import InputError
 
@@ -41,18 +42,25 @@ def _read_frame(table: pd.DataFrame, options: ReadOptions) -> Reading:
 
 
 def _today(frame: pd.DataFrame) -> dt.date | None:
-    """None for a simulation, which runs past next year. A template may too, but stands still."""
+    """None for a simulation, which runs past next year. A template may too, but stands still in
+    all but the odd column, such as a count of months.
+    """
     today = dt.datetime.now(dt.UTC).astimezone().date()
     if frame.index[-1].year <= today.year + 1:
         return today
     ahead = ordinals(frame.index) > first_unended(today, frequency_of(frame.index))
-    moved, moves = ((frame[rows].max() > frame[rows].min()).any() for rows in (~ahead, ahead))
-    return today if moved and not moves else None
+    moved, moves = ((frame[rows].max() > frame[rows].min()).sum() for rows in (~ahead, ahead))
+    return today if moved and 2 * moves <= moved else None
 
 
 def _read_one(source: Source, options: ReadOptions) -> Reading:
     if isinstance(source, pd.DataFrame):
         return _read_frame(source, options)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A {type(source).__name__} cannot be read. Give a path or a DataFrame, such as "
+            'series.to_frame("ret").'
+        )
     return read_file(Path(source).expanduser().read_bytes(), options)
 
 
@@ -95,11 +103,16 @@ def read(
     dates on which files or DataFrames were published.
 
     `table` picks a sheet or block. `unit` is that of every column, and `units` that of some.
-    `confirm` accepts a price of zero, or one that seems to be split or in another unit.
+    `confirm` accepts zeros that look like missing values, and prices that seem to be split or in
+    another unit.
     """
     units = units or {}
     for stated in {unit, *units.values()} - {None, *get_args(ColumnUnit)}:
         raise InputError(f"There is no unit {stated!r}. {suggestion('', get_args(ColumnUnit))}")
+    if decimal not in (None, *get_args(DecimalMark)):
+        raise InputError(f'decimal is "point" or "comma", not {decimal!r}.')
+    if not isinstance(table, str | None):
+        raise InputError(f"table takes the name of a sheet or block, not {table!r}.")
     options = ReadOptions(table, date_format, decimal, unit=unit)
     if isinstance(source, Mapping):
         reading = _read_vintages(source, options)
@@ -109,7 +122,7 @@ def read(
     dataset.require_units(units, from_file=unit != "decimal")
     as_of = dataset.as_of or _today(dataset.frame)
     dataset = replace(dataset, units=units, complete_through=complete_through, as_of=as_of)
-    for slip in () if confirm else bad_prices(dataset):
+    for slip in () if confirm else doubts(None, dataset):
         raise InputError(
             f"{slip}. Correct it or, if it is right, use tailcast.read(..., confirm=True), which "
             "takes a DataFrame too, or tailcast run --confirm."

@@ -21,7 +21,7 @@ _LATEST_ROWS = 100
 # zero and counts multiply too, but by steps of every size.
 _KNOWN_PRICE, _STEADY, _VOLATILE = (5, 0.7, np.inf), (5, 0.2, 0.7), (40, 0.5, 1.4)
 _FEWEST_MOVES = 12
-_SMALLEST_SPLIT = 1.8
+_SMALLEST_PRICE, _SMALLEST_SPLIT = 1, 1.8
 _SHORTEST_PAUSE = 3
 
 
@@ -95,6 +95,9 @@ def bad_prices(new: Dataset, old: Dataset | None = None) -> Iterator[str]:
         name = str(new.frame.columns[position])
         unit, column = new.unit(name), table[:, position]
         if unit not in (None, "level") or new.note(name).formula or _COUNTED.fullmatch(name):
+            continue
+        # Ratios and rates in decimals multiply as they near zero.
+        if unit is None and np.nanmax(column) < _SMALLEST_PRICE:
             continue
         rows = np.flatnonzero(~np.isnan(column) & (ended < new.unfinished_from(name)))
         values, periods = column[rows], new.frame.index[rows]

@@ -35,7 +35,7 @@ def measure(result, name, table="forecast"):
 @pytest.mark.parametrize("first", [0, 300, 561])
 def test_forty_stale_zeros_do_not_become_a_regime(frame, first, errors):
     frame.loc[frame.index[first : first + 40], "r"] = 0.0
-    result = run(frame, errors=errors)
+    result = run(tailcast.read(frame, confirm=True), errors=errors)
     assert_sound(result)
     assert result["regimes"].volatility.tolist() == pytest.approx([0.035, 0.085], rel=0.3)
     assert warned(result, "looks like stale data" if first == 300 else "padding, not returns")

@@ -158,7 +158,7 @@ class _Evaluator:
 
     def column(self, node: Column) -> Dated:
         if node.dataset not in self.datasets:
-            advice = suggestion(node.dataset, self.datasets) or "Upload it first."
+            advice = suggestion(node.dataset, self.datasets) or "Upload it, or pass it in data."
             raise InputError(f"There is no dataset {node.dataset!r}. {advice}")
         dataset = self.datasets[node.dataset]
         if node.name == "*":

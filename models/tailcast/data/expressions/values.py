@@ -66,7 +66,7 @@ class Dated:
         """Raise `message`, with {when} naming the faulty periods, if there are any."""
         if count := int(faulty.sum()):
             first = labels(from_ordinals(self.periods[faulty][:1], self.frequency))[0]
-            more = f" and {count - 1} more periods" if count > 1 else ""
+            more = f" and {count - 1} more" if count > 1 else ""
             text = message.format(when=first + more)
             raise PeriodError(text, self.frequency, self.periods[faulty])
 

@@ -16,7 +16,7 @@ from tailcast.data.reading.delimited import read_delimited
 from tailcast.data.reading.grid import Grid, require_size, require_unpacked_size
 from tailcast.data.reading.records import read_json, read_parquet
 from tailcast.data.reading.workbooks import read_workbook
-from tailcast.errors import InputError, LimitError
+from tailcast.errors import InputError, LimitError, remedy
 
 ZIP, _GZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"PAR1"
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".json"}
@@ -36,7 +36,10 @@ def damage_explained() -> Iterator[None]:
     except InputError:
         raise
     except (*_DAMAGE, ValueError):
-        raise InputError("The file is damaged, cut off or encrypted. Save it again.") from None
+        curl = remedy(" With curl, use --data-binary @FILE.", on_screen="")
+        raise InputError(
+            f"The file is damaged, cut off or encrypted. Save it again.{curl}"
+        ) from None
 
 
 def member_content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

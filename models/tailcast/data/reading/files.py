@@ -157,6 +157,9 @@ def _history(table: Table, others: list[Block], options: ReadOptions) -> Dataset
 
 
 def _read_blocks(grids: list[Grid], options: ReadOptions) -> Reading:
+    if all(grid.height == 1 and grid.numbers is None for grid in grids):
+        curl = remedy(" With curl, use --data-binary @FILE.", on_screen="")
+        raise InputError(f"The file is one line, and a table needs a header and dated rows.{curl}")
     blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
     usable, annual = _usable_and_annual(blocks)
     if annual and not usable:
@@ -164,14 +167,11 @@ def _read_blocks(grids: list[Grid], options: ReadOptions) -> Reading:
             "The rows are dated by year alone. A dataset is daily, weekly, monthly or quarterly."
         )
     if not usable:
-        is_one_line = all(grid.height == 1 and grid.numbers is None for grid in grids)
-        curl = remedy(" The file is one line: with curl, use --data-binary @FILE.", on_screen="")
         raise InputError(
             "No dated rows of values were found. A table needs a header row, a column of dates "
             "such as 2024-01-31, 2024-01 or 2024Q1, and a column of numbers, separated by commas, "
             "semicolons or tabs. For other spellings of dates, set "
             + remedy("date_format.", on_screen="“Date format”.")
-            + (curl if is_one_line else "")
         )
     if set(usable) == set(known := options.habits.tables or ()):
         usable = list(known)
