@@ -14,7 +14,12 @@ STORES = Path(__file__).with_name("stores")
 RELEASES = [path.name.removesuffix(".db.xz") for path in sorted(STORES.glob("*.db.xz"))]
 # By release and analysis, the methods that have had a new version since.
 CHANGED_SINCE = {
-    "0.1.0": {"outlook": ["outlook"], "regime": ["regime"], "quantile": ["base", "x"]},
+    "0.1.0": {
+        "outlook": ["outlook"],
+        "quantile": ["base", "x"],
+        "regime": ["regime"],
+        "risk_return": ["garch"],
+    },
     "0.2.0": {},
 }
 STEPS = ["method_change", "data_revisions", "new_observation", "reestimation"]
