@@ -59,14 +59,13 @@ def _fill_crossed(hits: Bools, padded: Floats, positions: Ints, crossed: Floats)
     for period in range(len(hits)):
         positions[count & _POSITIVE] = period
         count += hits[period]
-    for method in range(len(padded)):
-        own, a, b, c, d, e = padded[method], 0.0, 0.0, 0.0, 0.0, 0.0
-        for k in range(count):
-            t = positions[k] & _POSITIVE
-            a, b, c = a + own[t], b + own[t + 1], c + own[t + 2]
-            d, e = d + own[t + 3], e + own[t + 4]
-        crossed[0, method], crossed[1, method], crossed[2, method] = a, b, c
-        crossed[3, method], crossed[4, method] = d, e
+    # A hit's rows of forecasts, one for each lag, lie together.
+    sums, cells = crossed.ravel(), padded.ravel()
+    sums[:] = 0
+    for k in range(count):
+        met = cells[positions[k] * padded.shape[1] :]
+        for cell in range(len(sums)):
+            sums[cell] += met[cell]
 
 
 @kernel
@@ -78,10 +77,10 @@ def explained_squares(hits: Bools, forecasts: Floats, level: float) -> Floats:
     explained, positions = np.empty((len(hits), methods)), np.empty(hits.shape[1] + 1, np.int64)
     products, crossed = np.empty((LAGS + 1, LAGS + 1)), np.empty((LAGS + 1, methods))
     counts, variances = np.empty(LAGS + 1), np.empty(methods)
-    padded = np.zeros((methods, rows + 2 * LAGS))
+    padded = np.zeros((rows + 2 * LAGS, methods))
     for row in range(rows):
         for method in range(methods):
-            padded[method, LAGS + row] = forecasts[row, method]
+            padded[LAGS + row, method] = forecasts[row, method]
     for draw in range(len(hits)):
         _fill_products(hits[draw], products)
         _fill_crossed(hits[draw], padded, positions, crossed)

@@ -28,6 +28,7 @@ from tailcast.numerics.quantiles.kernels import (
 from tailcast.numerics.quantiles.vertex_kernels import (
     FREE,
     Workspace,
+    aligned_rows,
     inlined_kernel,
     inner_kernel,
     minimise,
@@ -147,8 +148,7 @@ def _search(
         else:
             minimise(filtered, basis, work)
         loss = work.loss[0]
-        slope = profile_slope(work.duals, work.response, work.residuals, persistence)
-        slope *= (1 - persistence**2) * node_size
+        slope = profile_slope(work, persistence) * (1 - persistence**2) * node_size
         points[new, 0], points[new, 1], points[new, 2] = node, loss, slope
         for k in range(len(basis)):
             bases[new, k] = basis[k]
@@ -199,13 +199,11 @@ def fit_dynamic_windows(
     )
     longest = int((stops - starts).max())
     slots = 1 + min(_KEPT_NODES + 1, _MOST_KEPT_CELLS // (p * longest)) if len(levels) > 1 else 1
-    cells = np.empty(slots * p * longest)
+    cells = aligned_rows(slots * p, longest).reshape(slots, p, -1)
     for w in range(len(starts)):
         start, n = starts[w], stops[w] - starts[w]
         columns, units = standard_window(source, np.bool_(True), start, stops[w])
-        filters = _Filters(
-            columns, cells[: slots * p * n].reshape(slots, p, n), np.full(slots, -1.0)
-        )
+        filters = _Filters(columns, cells, np.full(slots, -1.0))
         scaled, work = np.empty(n), workspace(p, n)
         for a in range(len(levels)):
             fitted, returns = coefficients[w, a], target[start : stops[w]]

@@ -4,36 +4,26 @@ import numpy as np
 
 from tailcast.numerics.arrays import Floats, Ints
 from tailcast.numerics.compiled import kernel_with
-from tailcast.numerics.quantiles.vertex_kernels import outer_kernel
+from tailcast.numerics.quantiles.vertex_kernels import Workspace, dot, inner_kernel, outer_kernel
 
 _ordered_kernel = kernel_with(fastmath={"contract"}, _nrt=False, forceinline=False)
 _STRIDE = 64
 
 
-@kernel_with(fastmath={"contract"}, _nrt=False, forceinline=True)
-def _four_sums(
-    a: float, b: float, c: float, d: float, p: float, last: float
-) -> tuple[float, float, float, float]:
-    """The next four of sum(t) = value(t) + p sum(t-1). Each waits for `last` alone."""
-    b += p * a
-    c += p * b
-    d += p * c
-    p2 = p * p
-    return a + p * last, b + p2 * last, c + p2 * p * last, d + p2 * p2 * last
-
-
 @_ordered_kernel
-def _accumulate(values: Floats, persistence: float, sums: Floats) -> None:
-    n, total = len(values), 0.0
+def _accumulate(values: Floats, p: float, sums: Floats) -> None:
+    """sum(t) = value(t) + p sum(t-1), in fours that each wait only for the last four's total."""
+    n, total, p2 = len(values), 0.0, p * p
     for block in range(n // 4):
         t = 4 * block
-        sums[t], sums[t + 1], sums[t + 2], total = _four_sums(
-            values[t], values[t + 1], values[t + 2], values[t + 3], persistence, total
-        )
-        sums[t + 3] = total
+        a = values[t]
+        b = values[t + 1] + p * a
+        c = values[t + 2] + p * b
+        d = values[t + 3] + p * c
+        sums[t], sums[t + 1], sums[t + 2] = a + p * total, b + p2 * total, c + p2 * p * total
+        sums[t + 3] = total = d + p2 * p2 * total
     for t in range(n - n % 4, n):
-        total = values[t] + persistence * total
-        sums[t] = total
+        sums[t] = total = values[t] + p * total
 
 
 @_ordered_kernel
@@ -50,24 +40,32 @@ def filter_design(columns: Floats, persistence: float, filtered: Floats) -> None
         _accumulate(columns[j], persistence, filtered[j])
 
 
-@_ordered_kernel
-def profile_slope(duals: Floats, response: Floats, residuals: Floats, persistence: float) -> float:
-    """A minimised loss's derivative in the persistence, by the envelope theorem.
+@inner_kernel
+def profile_slope(work: Workspace, p: float) -> float:
+    """The solved loss's derivative in the persistence p, by the envelope theorem.
 
-    The fit's own derivative is the discounted sum of its past.
+    It is minus the duals' product with the discounted sum of the fit's past. Within blocks of four
+    rows that vectorises, and only the blocks' totals wait for each other.
     """
-    n, past, slope = len(duals), 0.0, 0.0
+    duals, response, residuals = work.duals, work.response, work.residuals
+    n, rise = len(duals), 0.0
+    totals, weights = work.edge[: n // 4], work.distances[: n // 4]
     for block in range(n // 4):
         t = 4 * block
-        a, b = response[t] - residuals[t], response[t + 1] - residuals[t + 1]
-        c, d = response[t + 2] - residuals[t + 2], response[t + 3] - residuals[t + 3]
-        a, b, c, d = _four_sums(a, b, c, d, persistence, past)
-        slope -= duals[t] * past + duals[t + 1] * a + duals[t + 2] * b + duals[t + 3] * c
-        past = d
+        a = response[t] - residuals[t]
+        b = response[t + 1] - residuals[t + 1] + p * a
+        c = response[t + 2] - residuals[t + 2] + p * b
+        w, x, y, z = duals[t], duals[t + 1], duals[t + 2], duals[t + 3]
+        totals[block] = response[t + 3] - residuals[t + 3] + p * c
+        weights[block] = w + p * (x + p * (y + p * z))
+        rise += x * a + y * b + z * c
+    _accumulate(totals, p * p * p * p, totals)
+    rise += dot(weights[1:], totals)
+    past = totals[-1]
     for t in range(n - n % 4, n):
-        slope -= duals[t] * past
-        past = response[t] - residuals[t] + persistence * past
-    return slope
+        rise += duals[t] * past
+        past = response[t] - residuals[t] + p * past
+    return -rise
 
 
 @outer_kernel

@@ -2,7 +2,8 @@
 
 A vertex fits as many rows exactly as there are columns; those rows are its basis. Each step frees
 the row whose release lowers the tick loss fastest, and follows that edge to its lowest point
-(Barrodale and Roberts 1973; Koenker 2005, chapter 6). Arrays of columns are columns by rows.
+(Barrodale and Roberts 1973; Koenker 2005, chapter 6). Arrays of columns are columns by rows,
+and may be padded past the workspace's rows.
 
 Ties are broken by a fixed rule: each row's target and level are nudged by about 1e-9, by an amount
 that depends only on its position. That leaves one best vertex, with no stalling on the way to it,
@@ -60,14 +61,23 @@ class Workspace(NamedTuple):
 
 
 @outer_kernel
+def aligned_rows(count: int | np.int64, length: int) -> Floats:
+    """Empty rows of at least that length. Each starts a cache line, so no vector spans two."""
+    padded = -(-length // 8) * 8
+    room = np.empty(count * padded + 8)
+    first = -np.int64(room.ctypes.data) % 64 // 8
+    return room[first : first + count * padded].reshape(count, padded)
+
+
+@outer_kernel
 def workspace(width: int | np.int64, rows: int) -> Workspace:
     """Scratch arrays for solves with `width` columns and up to `rows` rows."""
-    long, short = np.empty((6, rows)), np.empty((3, width))
+    long, short = aligned_rows(np.int64(6), rows), np.empty((3, width))
     square, words = np.empty((2, width, width)), np.zeros(rows // 8 + 1, np.uint64)
     return Workspace(
-        long[0], long[1], long[2], long[3], long[4], long[5], np.empty(rows + 8, np.int64),
-        words.view(np.uint8), words, short[0], short[1], np.empty(1), square[0], square[1],
-        short[2], np.empty(width, np.int64),
+        long[0][:rows], long[1][:rows], long[2][:rows], long[3][:rows], long[4][:rows], long[5],
+        np.empty(rows + 8, np.int64), words.view(np.uint8), words, short[0], short[1], np.empty(1),
+        square[0], square[1], short[2], np.empty(width, np.int64),
     )  # fmt: skip
 
 
@@ -253,7 +263,7 @@ def _exchange(columns: Floats, basis: Ints, slot: int, work: Workspace) -> bool:
     for j in range(p):
         work.weights[j] = sign * inverse[j, slot]
     size = _combine(columns, work.weights, edge)
-    if basis[slot] < 0 and size <= 1e-18 * dot(columns[slot], columns[slot]):
+    if basis[slot] < 0 and size <= 1e-18 * dot(columns[slot][: len(edge)], columns[slot]):
         basis[slot] = DEPENDENT
         return True
     for k in range(p):
@@ -314,7 +324,7 @@ def _enter(columns: Floats, basis: Ints, work: Workspace) -> None:
     work.loss[0] = on_response
     gradient[min(2, p - 1)], gradient[min(1, p - 1)], gradient[0] = on_third, on_second, on_first
     for j in range(3, p):
-        gradient[j] = dot(columns[j], duals)
+        gradient[j] = dot(duals, columns[j])
     for row in basis:
         if row >= 0:
             residuals[row] = 0.0
