@@ -35,6 +35,19 @@ def test_a_portfolio_of_one_holding_is_that_holdings_outlook(has_days):
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
+@pytest.mark.parametrize("launch", [0, 130])
+def test_the_month_of_a_quarterly_mark_has_its_whole_variance(launch):
+    rng, months = np.random.default_rng(4), pd.period_range("2000-03", periods=237, freq="M")
+    ratios = []
+    for _ in range(8):
+        marked = rng.normal(0, 0.06, 237) * (months.month % 3 == 0)
+        marked[:launch] = np.nan
+        funds = pd.DataFrame({"marked": marked, "bonds": rng.normal(0, 0.02, 237)}, months)
+        found = values(run({"marked": 0.5, "bonds": 0.5}, funds, horizons=[1]))
+        ratios.append(found[1, "volatility", 0] / np.hypot(0.03, 0.01))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+
 @pytest.mark.parametrize("name", PROCESSES)
 def test_shares_are_nearer_the_truth_than_historical_ones(name):
     ours, theirs = [], []

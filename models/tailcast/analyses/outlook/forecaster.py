@@ -12,7 +12,7 @@ from tailcast.analyses.outlook import shape
 from tailcast.analyses.outlook.growth import Growth
 from tailcast.analyses.outlook.learning import Groundwork, Learned, lay_groundwork, learn
 from tailcast.analyses.outlook.location import carry_ahead, sum_ahead
-from tailcast.analyses.outlook.marks import QUARTER, UNMARKED, mark_months, whole_quarters
+from tailcast.analyses.outlook.marks import UNMARKED, is_due, mark_months, whole_quarters
 from tailcast.analyses.outlook.prudence import (
     hidden_losses,
     interest_share,
@@ -73,7 +73,7 @@ class Outlook(Forecaster):
     @cached_property
     def marks(self) -> Ints | None:
         """`mark_months`, for a series that has ever looked marked quarterly."""
-        months = mark_months(self.design)
+        months = mark_months(self.design.target, self.design.periods)
         return months if months.max() > UNMARKED else None
 
     def _horizons(self, is_marked: bool) -> list[int]:
@@ -131,12 +131,11 @@ class Outlook(Forecaster):
         self, found: dict[int, tuple[Floats, Floats]], marks: Floats, rows: Ints
     ) -> dict[int, tuple[Floats, Floats]]:
         """Months that hold as many marks as whole quarters do have those quarters' return."""
-        wait = (marks - ordinals(self.design.origins)[rows] - 1) % QUARTER
-        served = {}
+        origins, served = ordinals(self.design.origins)[rows], {}
         for horizon in outputs_by_horizon(self.outputs):
-            is_due = ((marks != UNMARKED) & (wait < horizon % QUARTER))[:, None]
+            due = is_due(marks, origins, horizon)[:, None]
             pairs = zip(found[whole_quarters(horizon)], found[horizon], strict=True)
-            chances, edges = (np.where(is_due, *pair) for pair in pairs)
+            chances, edges = (np.where(due, *pair) for pair in pairs)
             served[horizon] = chances, edges
         return served
 

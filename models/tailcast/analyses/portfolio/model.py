@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tailcast.analyses.outlook.marks import UNMARKED, is_due, mark_months, whole_quarters
 from tailcast.analyses.outlook.memory import combined
 from tailcast.analyses.portfolio.days import Days
 from tailcast.analyses.portfolio.distributions import MOMENTS, Distribution, outlook_of
@@ -108,9 +109,10 @@ class Model:
         return self._layouts[origin]
 
     def past_of(self, column: int, layout: Layout | None, origin: int) -> Past:
-        """Only a young holding that is held has its history filled."""
+        """Only a young holding that is held has its history filled, unless that hides its marks."""
         start = int(self.histories.starts[origin, column])
         is_young = origin + 1 - start < self.histories.mature
+        is_young = is_young and self._marks[origin, column] == UNMARKED
         if layout and is_young and start > layout.first and column in layout.columns:
             return Past(column, layout.first, layout)
         return Past(column, start, None)
@@ -174,6 +176,20 @@ class Model:
             found[step, :, 1] = 0
         return found
 
+    @cached_property
+    def _marks(self) -> Ints:
+        """Origins by holdings."""
+        periods = self.holdings.periods
+        return np.column_stack([mark_months(own, periods)[1:] for own in self.holdings.own.T])
+
+    def _lifts(self, layout: Layout, origin: int) -> Floats:
+        marks = self._marks[origin, list(layout.columns)]
+        period = ordinals(self.holdings.periods)[origin]
+        lifts = [
+            np.where(is_due(marks, period, h), whole_quarters(h) / h, 1) for h in self.horizons
+        ]
+        return np.sqrt(lifts)
+
     def _parts(
         self, moments: Sequence[Moment], layouts: dict[int, Layout], weights: Sequence[Floats]
     ) -> dict[int, Parts]:
@@ -183,13 +199,17 @@ class Model:
             for at, column in enumerate(layout.columns):
                 uses[self.past_of(column, layout, moments[step].origin)].append((step, at))
         parts = {
-            step: Parts.empty(weights[step][list(layout.columns)], len(self.horizons), count)
+            step: Parts.empty(
+                weights[step][list(layout.columns)],
+                self._lifts(layout, moments[step].origin),
+                count,
+            )
             for step, layout in layouts.items()
         }
         for past, places in uses.items():
             found = self._read_alone(past, [moments[step] for step, _ in places])
             for (step, at), own in zip(places, found, strict=True):
-                weight, means, volatilities, shortfalls = parts[step]
+                weight, _, means, volatilities, shortfalls = parts[step]
                 means[:, at], volatilities[:, at] = own[:, 0], own[:, 1]
                 tail = own[:, 2 : 2 + count] if weight[at] > 0 else own[:, 2 + count :]
                 shortfalls[:, :, at] = weight[at] * tail

@@ -20,16 +20,19 @@ class Parts(NamedTuple):
     """The holdings' outlooks at one origin. The first axis is the horizon, the last a holding."""
 
     weights: Floats
+    lifts: Floats
+    """The factor by which a quarterly mark that is due raises the usual volatility; else 1."""
     means: Floats
     volatilities: Floats
     shortfalls: Floats
     """Of each position on its own, at each level: for a short one, from the holding's gains."""
 
     @classmethod
-    def empty(cls, weights: Floats, horizons: int, levels: int) -> "Parts":
+    def empty(cls, weights: Floats, lifts: Floats, levels: int) -> "Parts":
         """To be filled in, one holding at a time."""
-        means, volatilities = np.empty((2, horizons, len(weights)))
-        return cls(weights, means, volatilities, np.empty((horizons, levels, len(weights))))
+        means, volatilities = np.empty((2, *lifts.shape))
+        shortfalls = np.empty((len(lifts), levels, len(weights)))
+        return cls(weights, lifts, means, volatilities, shortfalls)
 
 
 class Risk(NamedTuple):
@@ -77,6 +80,13 @@ def _toward_parts(
     interest, unrest = positions[:, is_cash].sum(axis=1)
     centre = span.compounded(mean + trust * (means.sum() - mean) + interest)
     return span.regrown(whole, centre, np.hypot(factor, unrest / volatility))
+
+
+def _as_wide_as(whole: Distribution, span: Span, variance: float) -> Distribution:
+    """A history of mixed holdings shows an average month, and not one with a mark."""
+    mean, volatility = whole.moments()
+    factor = np.sqrt(max(variance / span.summed(mean, volatility)[1] ** 2, 1))
+    return span.regrown(whole, mean, factor)
 
 
 def _toward_steady(
@@ -128,9 +138,11 @@ def risk_of(
     for at, (horizon, whole) in enumerate(wholes.items()):
         span, standalone = Span(horizon, scale), parts.shortfalls[at]
         means, ahead = span.summed(parts.means[at], parts.volatilities[at])
-        past = joint.volatilities(horizon)
+        past = joint.volatilities(horizon) * parts.lifts[at]
         positions = weights * np.array([means, ahead])
         moved = _toward_parts(whole, span, positions, weights * past, is_cash, joint, recipe)
+        if parts.lifts[at].max() > 1:
+            moved = _as_wide_as(moved, span, joint.variances(weights * past).sum())
         means += joint.steadiness.belief * ~is_cash * (horizon * joint.means - means)
         moved = _toward_steady(moved, span, weights @ means, weights * past, joint, recipe)
         moved = _with_ruin(moved, distributions.get(1, moved), span)
