@@ -290,7 +290,7 @@ def reversal_rates(level: float | None, trials: int, seed: int = 0) -> Measured:
     null = _loss_p_values(world.pairs(*EQUAL_LOSS[0].rivals(world)))
     late, shift = np.arange(PERIODS) >= PERIODS // 2, 1.0 if level == 0.05 else 0.5
     pairs = world.pairs(world.truth - shift * late, world.truth - shift * ~late)
-    return measured(null[1], _loss_p_values(pairs)[1])
+    return measured(null[1], _loss_p_values(pairs[: max(trials // 2, 1)])[1])
 
 
 def confidence_set_rates(

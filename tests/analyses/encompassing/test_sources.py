@@ -92,6 +92,19 @@ def test_a_forecast_that_misses_the_others_does_not_cost_them_their_confidence_s
     assert warned(found, "does not judge early")
 
 
+def test_a_newcomer_with_too_few_breaches_does_not_stop_the_others_being_judged():
+    data = market().assign(timid=lambda frame: 3 * frame["right"])
+    past = result(
+        rows(data, "timid", "timid"),
+        rows(data.iloc[-35:], "new", "right"),
+        rows(data, "prevailing", "noisy"),
+    )
+    found = run({"job": "past", "draws": 199}, past=past)
+    members = found["confidence_set"][["method", "n", "included"]].values.tolist()
+    assert members == [["timid", 432, False], ["prevailing", 432, True]]
+    assert warned(found, "does not judge new") and warned(found, "concerns only new")
+
+
 def test_the_sample_and_levels_narrow_the_comparison():
     data = market()
     upper = job(data.assign(right=-data["right"], noisy=-data["noisy"]), level=0.95)

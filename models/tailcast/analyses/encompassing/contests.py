@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from tailcast.data.calendars import Frequency, frequency_of, from_ordinals, labe
 from tailcast.data.checks import require_variation
 from tailcast.data.names import listing
 from tailcast.errors import InputError
+from tailcast.evaluation.breaches import has_few_breaches
 from tailcast.evaluation.loss_tests import are_identical
 from tailcast.evaluation.pairing import Paired
 from tailcast.forecasting.measures import Output
@@ -76,13 +78,17 @@ class Lineup:
         return [name for name in self.contests[level] if name != self.benchmark.name]
 
     def overlapping(self, level: Level) -> tuple[list[str], Bools]:
-        """Forecasts that share enough periods, taking the longest first, and those periods."""
+        """Forecasts that share enough periods, taking the longest first, and those periods.
+
+        None may leave too few breaches for a test that two others could have had.
+        """
         contest, common = self.contests[level], np.ones(len(self.outcomes), dtype=bool)
-        chosen = set()
+        is_thin = partial(has_few_breaches, level, horizon=self.horizon)
+        chosen: set[str] = set()
         for name in sorted(contest, key=lambda name: -len(self.rows(level, name))):
-            if (shared := common & np.isfinite(contest[name])).sum() >= minimum_periods(
-                self.horizon
-            ):
+            shared = common & np.isfinite(contest[name])
+            spoils = len(chosen) > 1 and is_thin(shared.sum()) and not is_thin(common.sum())
+            if shared.sum() >= minimum_periods(self.horizon) and not spoils:
                 chosen.add(name)
                 common = shared
         return [name for name in contest if name in chosen], common

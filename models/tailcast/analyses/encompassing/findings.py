@@ -80,7 +80,8 @@ def _many_candidates(tests: Sequence[EncompassingRow], members: Sequence[Confide
     text = f"{_where(tests[0].level).capitalize()}, {'; '.join(clauses)}."
     best = min(members, key=lambda row: row.loss).method
     dropped = [row.method for row in members if not row.included]
-    kept = f"leaves out {listing(dropped, 4)}" if dropped else "keeps every method"
+    every = "every method" if len(members) > len(tests) else "every method that it judges"
+    kept = f"leaves out {listing(dropped, 4)}" if dropped else f"keeps {every}"
     return f"{text} The lowest loss is that of {best}, and the 95% confidence set {kept}."
 
 
@@ -159,7 +160,11 @@ def warnings(
     if thin := [row for row in tests if has_few_breaches(row.level, row.n, spec.horizon)]:
         few = {Output("quantile", row.level, spec.horizon) for row in thin}
         every = {Output("quantile", row.level, spec.horizon) for row in tests}
-        yield few_breaches_text(few, every - few)
+        text = few_breaches_text(few, every - few)
+        levels, names = {row.level for row in thin}, dict.fromkeys(row.candidate for row in thin)
+        if sum(row.level in levels for row in tests) > len(thin):
+            text += f" This concerns only {listing(names, 4)}."
+        yield text
     members = {(row.method, row.level) for rows in sets for row in rows}
     if absent := {row.candidate for row in tests if (row.candidate, row.level) not in members}:
         yield (
