@@ -33,7 +33,8 @@ result read.
 The other rows are of a store with {LARGE} simulated funds, beside one with {SMALL}, so a ratio
 of 0.1 is growth in step with the work. Each store has an `outlook` book and a portfolio of its
 funds, both backtested over 120 months and then run live. A predictor's publication history has
-{VINTAGES_A_FUND} times as many monthly vintages as the store has funds. No reply comes from a cache.
+{VINTAGES_A_FUND} times as many monthly vintages as the store has funds.
+No reply comes from a cache.
 """
 
 BOOK = "/v1/models/book"
