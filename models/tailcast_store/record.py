@@ -274,4 +274,5 @@ def values_of(
     """By series, one method's value of one output in some served issues, as last restated."""
     query = _with_issues(Forecast.series, Forecast.value).where(_in_sql(Wanted(among=output)))
     query = query.where(Issue.id.in_([issue.id for issue in served]))
-    return dict(session.connection().execute(query.order_by(Forecast.id)).tuples().all())
+    rows = session.connection().execute(query.order_by(Forecast.id))
+    return {row.series: row.value for row in rows}

@@ -10,14 +10,17 @@ import pytest
 from tailcast.analyses import all_analyses, get_analysis
 from tailcast.data.dataset import Dataset
 from tailcast.data.samples import sample_datasets
+from tailcast.engine.running import prepare
 from tailcast_app.pages.cells import comparison
 from tailcast_app.pages.forms import percentages
 from tailcast_app.pages.forms.columns import held_in
 from tailcast_app.pages.forms.continuing import stem_of
 from tailcast_app.pages.forms.filled import Filled
+from tailcast_app.pages.forms.offer import Offer
 from tailcast_app.pages.forms.reading import Section
 from tailcast_app.pages.forms.schema import controls_for
 from tailcast_app.pages.forms.spec_form import entries_for
+from tailcast_store.settings import Settings
 
 MONTHS = pd.period_range("2010-01", periods=120, freq="M")
 UNUSUAL = [
@@ -167,6 +170,18 @@ def test_a_unit_is_guessed_only_where_the_numbers_show_it():
 def test_a_quiet_funds_percent_is_not_taken_for_decimals():
     quiet = np.random.default_rng(0).normal(0.1, 0.25, len(MONTHS))
     assert held_in(Dataset(pd.DataFrame({"r": quiet}, MONTHS)), "r").unit is None
+
+
+@pytest.mark.parametrize(("count", "start"), [(500, "2010-01"), (1_000, "2015-01")])
+def test_the_one_step_forecast_of_a_large_book_fits_the_default_memory(count, start):
+    months = pd.period_range(end=MONTHS[-1], periods=160)
+    returns = np.random.default_rng(0).normal(0.005, 0.04, (len(months), count))
+    table = Dataset(pd.DataFrame(returns, months).add_prefix("fund_"))
+    tested = Offer("funds", table, Filled()).backtest(months, count)
+    assert tested == {"backtest": {"start": start}}
+    outlook = get_analysis("outlook")
+    spec = outlook.spec.model_validate({"targets": "funds.*", **tested})
+    assert prepare(outlook, spec, {"funds": table}).estimated_bytes < Settings().max_job_bytes
 
 
 def test_every_revised_cell_is_listed_with_the_digits_that_differ():

@@ -118,6 +118,8 @@ def test_a_filtered_table_of_scores_is_part_of_the_whole(client, name):
             part = [row for row in whole if query.items() <= row.items()]
             assert client.read(f"{base}/{table}", **query) == part
             assert part or "nobody" in query.values()
+    for table in ("tables/comparisons", "changes"):
+        assert client.read(f"{base}/{table}", series="nobody") == []
 
 
 def test_a_portfolios_own_scores_come_before_its_holdings(client, name):

@@ -139,11 +139,9 @@ def get_scenario(name: PathName, request: Request) -> Response:
         for key, text in request.query_params.items()
         if key.startswith(("set.", "weight.", "shock."))
     }
-    values = {key.removeprefix("set."): v for key, v in given.items() if key.startswith("set.")}
-    positions = {key: value for key, value in given.items() if not key.startswith("set.")}
     with database().read() as session:
         model, names = saved_models.get(session, name), request.query_params.getlist("series")
-        rows = explanations.scenario(session, model, values, names, positions)
+        rows = explanations.scenario(session, model, given, names)
     return table_reply(rows, request.query_params, given)
 
 

@@ -116,9 +116,7 @@ def answer(
     focus, units, job = details.focus, now.units, jobs.get(session, details.run)
     try:
         query = _query(given, now.issue.unit, evaluated(session, job).inputs)
-        values = {k.removeprefix("set."): v for k, v in query.items() if k.startswith("set.")}
-        positions = {key: value for key, value in query.items() if not key.startswith("set.")}
-        table = explanations.scenario(session, model, values, [str(focus.series)], positions)
+        table = explanations.scenario(session, model, query, [str(focus.series)])
         limits = _limits(session, job, now, query, table)
     except (InputError, ConflictError) as error:
         return Answer(str(error))

@@ -97,7 +97,7 @@ def scores_by_series(
     for each in book.forecasts:
         forecasts[each.series].append(each)
     if not forecasts:
-        return score(spec, inputs, book)
+        return _joined({"": score(spec, inputs, book)})
 
     def own_table(name: str) -> pd.DataFrame:
         own = Scorebook(forecasts[name], book.draws)

@@ -47,8 +47,10 @@ def _served(
     session: Session, model: SavedModel, names: Collection[str], as_of: dt.datetime | None
 ) -> list[list[Issue]]:
     saved_models.require_success(session, model, as_of)
-    named = issues.served(session, model, as_of, names)
-    return list((named or issues.served(session, model, as_of)).values())
+    if named := issues.served(session, model, as_of, names):
+        return list(named.values())
+    # If the names match none, one series gives the columns of a table that is left empty.
+    return list(issues.served(session, model, as_of).values())[: 1 if names else None]
 
 
 def answering_runs(
@@ -66,16 +68,14 @@ def answering_runs(
 
 
 def scenario(
-    session: Session,
-    model: SavedModel,
-    values: Mapping[str, float],
-    names: Collection[str] = (),
-    positions: Mapping[str, float] | None = None,
+    session: Session, model: SavedModel, given: Mapping[str, float], names: Collection[str]
 ) -> pd.DataFrame:
     """The current forecasts, with predictors set at each series' origin and no refit.
 
-    `positions` has keys such as `weight.NAME` and `shock.NAME`.
+    `given` has the keys `set.NAME`, `weight.NAME` and `shock.NAME`.
     """
+    values = {key.removeprefix("set."): v for key, v in given.items() if key.startswith("set.")}
+    positions = {key: value for key, value in given.items() if not key.startswith("set.")}
     by_run, tables = defaultdict(list), []
     served = [own[-1] for own in _served(session, model, names, None)]
     for issue, job in zip(served, answering_runs(session, model, served), strict=True):

@@ -192,7 +192,8 @@ def _as_backtest(
     groups: Mapping[Any, Any] = rows.groupby("series").indices
     if not (names := groups.keys() & roster.series.keys()):
         return rows.iloc[:0]
-    frequency, start = roster.series[min(names)].frequency, spec.backtest and spec.backtest.start
+    frequency = roster.series[min(names)].frequency
+    start = spec.backtest.start if spec.backtest else None
     origins, periods = (parse_labels(rows[column], frequency) for column in ("origin", "period"))
     is_kept = np.zeros(len(rows), bool)
     for name, own in issues.served(session, model, as_of, names).items():

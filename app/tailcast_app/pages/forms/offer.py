@@ -37,6 +37,8 @@ from tailcast_workers.runtime.background import Background
 ALL = "*"
 Units = Mapping[str, ColumnUnit]
 _FIRST_WINDOW, _LONGEST_BACKTEST, _SHORTEST_BACKTEST = 36, 120, 12
+# Over all of a book's series. Many more would pass the default limit on a job's memory.
+_MOST_TESTED = 60_000
 _LONGEST_NAME = 63
 _IN_PERCENT = frozenset({"percent", "basis_points"})
 
@@ -144,11 +146,12 @@ class Offer:
         first, *others = set(units.values())
         return None if others else returns_of(f"{self.name}.{ALL}", first, monthly=monthly)
 
-    def backtest(self, covered: pd.Index) -> dict[str, Any]:
+    def backtest(self, covered: pd.Index, series: int = 1) -> dict[str, Any]:
         """The spec's field, if the periods with data are enough for one."""
         periods = pd.PeriodIndex(covered)
         periods = periods.asfreq("M").unique() if self.monthly else periods
-        tested = labels(periods[_FIRST_WINDOW:][-_LONGEST_BACKTEST:])
+        longest = min(_LONGEST_BACKTEST, _MOST_TESTED // series)
+        tested = labels(periods[_FIRST_WINDOW:][-longest:])
         return {"backtest": {"start": tested[0]}} if len(tested) >= _SHORTEST_BACKTEST else {}
 
     def model_name(self, usual: str) -> str:

@@ -32,7 +32,8 @@ def _spec(offer: Offer, units: Units) -> dict[str, Any]:
         spec, daily = {"targets": targets}, offer.every(units, monthly=False)
     if offer.reads_days and daily:
         spec["daily"] = daily
-    return spec | offer.backtest(offer.table.frame[list(units)].dropna(how="all").index)
+    covered = offer.table.frame[list(units)].dropna(how="all").index
+    return spec | offer.backtest(covered, len(units))
 
 
 @router.post("/data/{name}/forecast")
