@@ -9,9 +9,12 @@ from importlib.metadata import packages_distributions
 
 import numpy as np
 import pandas as pd
+import pytest
+from pydantic import ValidationError
 
 import tailcast
 from tailcast.analyses import get_analysis
+from tailcast.core.specs import explain_invalid
 from testbed.markets import simulated_market, small_spec
 from testbed.reference_data import ROOT
 
@@ -92,3 +95,13 @@ def test_every_package_that_the_source_imports_is_declared():
     providers = packages_distributions()
     needed = {providers[name][0].lower().replace("_", "-") for name in outside}
     assert needed <= declared
+
+
+def test_a_list_of_bad_items_is_not_also_called_empty():
+    def refusal(levels):
+        with pytest.raises(ValidationError) as invalid:
+            tailcast.run("outlook", {"target": "m.r", "levels": levels}, {"m": MARKET})
+        return explain_invalid(invalid.value.errors())
+
+    assert refusal([5]) == "levels.0: Input should be less than 1"
+    assert "at least 1 item" in refusal([])

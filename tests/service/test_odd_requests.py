@@ -15,18 +15,18 @@ FAR = ("0001-01-01", "0001-01-01T00:00:00", "9999-12-31", "9999-12-31T23:59:59Z"
 def test_any_moment_is_answered_on_every_route_that_takes_one(client, name):
     client.upload(name, simulated_market())
     client.save_model(name, small_spec(name, backtest={"start": "2019-01"}), schedule=None)
-    paths = [
-        path.replace("{name}", name)
+    taken = [
+        (path.replace("{name}", name), parameter["name"])
         for path, methods in create_api().openapi()["paths"].items()
-        if not re.search(r"{(?!name})", path)
-        and {"as_of", "since"} & {p["name"] for p in methods.get("get", {}).get("parameters", ())}
+        for parameter in methods.get("get", {}).get("parameters", ())
+        if parameter["name"] in ("as_of", "since", "from", "to")
+        and not re.search(r"{(?!name})", path)
     ]
-    assert "/v1/pack" in paths and len(paths) > 5
+    assert ("/v1/pack", "as_of") in taken and len(dict(taken)) > 5
     crashed, subjects = [], {"/v1/series": {"expr": f"{name}.r"}, "/v1/pack": {"model": name}}
-    for path, field, moment in itertools.product(paths, ("as_of", "since", "from", "to"), FAR):
+    for (path, field), moment in itertools.product(taken, FAR):
         query = {field: moment} | subjects.get(path, {})
-        if path != "/v1/pack" or field == "as_of":
-            crashed += [(path, query)] * client.get(path, params=query).is_server_error
+        crashed += [(path, query)] * client.get(path, params=query).is_server_error
     assert crashed == []
 
 

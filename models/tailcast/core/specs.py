@@ -98,7 +98,11 @@ def distinct_names(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def explain_invalid(errors: Sequence[Mapping[str, Any]], within: str = "") -> str:
     """Pydantic's errors as one message that names each field and does not echo its value."""
     sentences = []
+    # pydantic counts only the items that passed, so it also calls a list of bad items too short.
+    with_bad_items = {error["loc"][:-1] for error in errors}
     for error in errors[:10]:
+        if error["type"] == "too_short" and error["loc"] in with_bad_items:
+            continue
         path = [within, *(str(part)[:63] for part in error["loc"] if str(part)[:1] != "[")]
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
