@@ -313,18 +313,14 @@ def test_western_headings_get_the_names_of_the_clean_file(headings):
         ("주식,채권", "cp949"),
         ("終値,株式", "cp932"),
         ("股票,债券", "gbk"),
+        ("Małe,Duże", "cp1250"),
+        ("Crédit,Or", "macroman"),
     ],
 )
-def test_another_alphabet_is_read_as_unicode_and_else_refused(headings, encoding):
+def test_any_alphabet_is_read_as_unicode_and_else_keeps_its_numbers(headings, encoding):
     names = column_names(headings.split(","))
     for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be"):
         assert list(read(headed(headings, unicode)).dataset.frame) == names
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        read(headed(headings, encoding))
-
-
-@pytest.mark.parametrize(
-    ("headings", "encoding"), [("Małe,Duże", "cp1250"), ("Crédit,Or", "macroman")]
-)
-def test_an_assumed_encoding_is_named(headings, encoding):
-    assert "Western encoding" in read(headed(headings, encoding)).warnings[0]
+    clean, saved = (read(headed(headings, each)) for each in ("utf-8", encoding))
+    assert saved.dataset.frame.to_numpy().tolist() == clean.dataset.frame.to_numpy().tolist()
+    assert "CSV UTF-8" in saved.warnings[0]

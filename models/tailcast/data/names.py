@@ -11,7 +11,6 @@ from anyascii import anyascii
 from tailcast.errors import InputError
 
 MAX_NAME_LENGTH = 128
-SAVE_AS_UTF8 = "save the file as “CSV UTF-8” or xlsx."
 
 
 def identifier(heading: str) -> str:
@@ -28,11 +27,6 @@ def column_names(headings: Sequence[str]) -> list[str]:
     counts = Counter(names)
     seen: dict[str, str] = {}
     for plain, heading in zip(names, headings, strict=True):
-        if re.search("[¡-ÿ]{4}", heading):  # No language has such a word.
-            raise InputError(
-                f"The heading {heading[:60]!r} is garbled, as another alphabet is by Windows' "
-                f"Western encoding. To mend it, {SAVE_AS_UTF8}"
-            )
         name = identifier(anyascii(heading)) or plain if counts[plain] > 1 else plain
         if seen.get(name, heading) != heading and not heading.isascii():
             name = f"{name}_{len(seen) + 1}"  # Words that only sound alike.

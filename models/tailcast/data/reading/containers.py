@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tailcast.data.limits import limits
-from tailcast.data.names import SAVE_AS_UTF8
 from tailcast.data.reading.delimited import read_delimited
 from tailcast.data.reading.grid import Grid, require_size, require_unpacked_size
 from tailcast.data.reading.records import read_json, read_parquet
@@ -25,6 +24,10 @@ _FORMATS = "CSV, TSV, xlsx, xls, Parquet or JSON rows"
 # A table has too few words to choose among code pages: with a second one, Crédit passes for
 # Japanese or Cyrillic, and a column's name changes as its file grows.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_UNICODE = (
+    "The file is not Unicode, and was read in Windows' Western encoding. If a name looks wrong, "
+    "save the file as “CSV UTF-8” or xlsx."
+)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
@@ -74,23 +77,14 @@ def _decode(content: bytes) -> tuple[str, list[str]]:
     """The text, with a warning if its letters rest on an assumed encoding."""
     import chardet
 
-    found = chardet.detect(
+    encoding = chardet.detect(
         content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
-    )
-    try:
-        text = content.decode(found["encoding"] or "utf-8")
-    except UnicodeDecodeError:
-        raise InputError(
-            f"The file is not readable text or a known format. Send {_FORMATS}. If it is text in "
-            f"another encoding than Unicode or Windows' Western: {SAVE_AS_UTF8}"
-        ) from None
-    if "\0" in text:
+    )["encoding"]
+    if not encoding or "\0" in (text := content.decode(encoding, "replace")):
         raise InputError(f"The file is not readable text or a known format. Send {_FORMATS}.")
     if not text or text.isspace():
         raise InputError("The file is empty.")
-    assumed = "The file is not Unicode, and was read in Windows' Western encoding."
-    warning = f"{assumed} If a name looks wrong: {SAVE_AS_UTF8}"
-    return text, [warning] if found["encoding"] == "cp1252" and not text.isascii() else []
+    return text, [_NOT_UNICODE] if encoding == "cp1252" and not text.isascii() else []
 
 
 def _open_zip(content: bytes, packed: bool) -> list[Grid]:
