@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import pyarrow.compute as pc
 from cachetools import LRUCache, cached
 
 from tailcast.analyses import get_analysis
 from tailcast.core.needs import UNNAMED
-from tailcast.presentation.charts.chart import Rows
 from tailcast.presentation.charts.units import Units
 from tailcast.presentation.charts.view import View, leading_method
-from tailcast.presentation.headlines import Key, keys_of
+from tailcast.presentation.headlines import Key
 from tailcast.presentation.reports.contents import DataSource
 from tailcast.presentation.wording import series_title
 from tailcast_store import jobs, pins, results, saved_models
@@ -85,10 +85,11 @@ def finished_run(session: Session, job_id: str) -> Run:
     settled, view = result.provenance.get("units"), View(result)
     forecast = results.table(session, job_id, "forecast", _OUTPUT if settled else ())
     names = settled or forecast["series"].unique().to_pylist()
-    outputs = forecast.group_by(_OUTPUT, use_threads=False).aggregate([]).to_pandas()
-    method = leading_method(result.summary, outputs["method"].unique().tolist() or [""])
-    own = Rows("forecast", outputs).where(method=method)
-    horizon = min(own.distinct("horizon"), default=1)
+    method = leading_method(result.summary, forecast["method"].unique().to_pylist() or [""])
+    own = forecast.filter(pc.equal(forecast["method"], method))
+    horizon = pc.min(own["horizon"]).as_py() or 1
+    nearest = own.filter(pc.equal(own["horizon"], horizon))
+    outputs = nearest.group_by(["measure", "level"], use_threads=False).aggregate([]).to_pylist()
     return Run(
         id=job_id,
         analysis=job.analysis,
@@ -96,7 +97,7 @@ def finished_run(session: Session, job_id: str) -> Run:
         units={name: view.units_of(name) for name in names},
         sources=sources_of(session, job),
         horizon=horizon,
-        outputs=keys_of(own.where(horizon=horizon)),
+        outputs=[(row["measure"], row["level"]) for row in outputs],
         only_title=series_title(job.spec, UNNAMED),
         shares={
             (row["series"], f"p_{row['regime']}"): row["share"]
