@@ -48,6 +48,18 @@ def test_the_month_of_a_quarterly_mark_has_its_whole_variance(launch):
     assert np.mean(ratios) == pytest.approx(1, abs=0.15)
 
 
+def test_a_trifle_that_is_marked_quarterly_does_not_widen_a_calm_portfolio():
+    rng, months = np.random.default_rng(4), pd.period_range("2000-03", periods=237, freq="M")
+    marked = rng.normal(0, 0.06, 237) * (months.month % 3 == 0)
+    stocks = rng.normal(0, 1, (237, 2)) * np.repeat([0.06, 0.02], [201, 36])[:, None]
+    funds = pd.DataFrame(stocks, months, ["a", "b"]).assign(marked=marked)
+    without, held = (
+        values(run({"a": 0.5, "b": 0.5, "marked": weight}, funds, horizons=[1]))
+        for weight in (0, 0.001)
+    )
+    assert held[1, "volatility", 0] == pytest.approx(without[1, "volatility", 0], rel=0.01)
+
+
 @pytest.mark.parametrize("name", PROCESSES)
 def test_shares_are_nearer_the_truth_than_historical_ones(name):
     ours, theirs = [], []

@@ -82,11 +82,18 @@ def _toward_parts(
     return span.regrown(whole, centre, np.hypot(factor, unrest / volatility))
 
 
-def _as_wide_as(whole: Distribution, span: Span, variance: float) -> Distribution:
-    """A history of mixed holdings shows an average month, and not one with a mark."""
+def _with_marks(
+    whole: Distribution, span: Span, past: Floats, lifts: Floats, joint: Joint
+) -> Distribution:
+    """A history of mixed holdings shows an average month, and not one with a mark.
+
+    It is widened toward what the covariances imply, by no more than the marks add to them.
+    """
     mean, volatility = whole.moments()
-    factor = np.sqrt(max(variance / span.summed(mean, volatility)[1] ** 2, 1))
-    return span.regrown(whole, mean, factor)
+    variance = span.summed(mean, volatility)[1] ** 2
+    marked, usual = joint.variances(past).sum(), joint.variances(past / lifts).sum()
+    added = max(marked - max(usual, variance), 0)
+    return span.regrown(whole, mean, np.sqrt(1 + added / variance))
 
 
 def _toward_steady(
@@ -142,7 +149,7 @@ def risk_of(
         positions = weights * np.array([means, ahead])
         moved = _toward_parts(whole, span, positions, weights * past, is_cash, joint, recipe)
         if parts.lifts[at].max() > 1:
-            moved = _as_wide_as(moved, span, joint.variances(weights * past).sum())
+            moved = _with_marks(moved, span, weights * past, parts.lifts[at], joint)
         means += joint.steadiness.belief * ~is_cash * (horizon * joint.means - means)
         moved = _toward_steady(moved, span, weights @ means, weights * past, joint, recipe)
         moved = _with_ruin(moved, distributions.get(1, moved), span)
