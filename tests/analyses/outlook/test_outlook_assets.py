@@ -72,6 +72,18 @@ def test_the_month_of_a_quarterly_mark_has_the_quarters_risk():
     assert np.mean(breaches) == pytest.approx(0.05, abs=0.02)
 
 
+@pytest.mark.parametrize(("rows", "marks"), [(239, 3), (238, 1)])
+def test_the_drivers_name_what_a_quarterly_mark_adds(rows, marks):
+    returns = processes.monthly(0.02 + 0.03 * np.random.default_rng(3).standard_normal(rows))
+    returns = (returns * (returns.index.month % 3 == 0))[2:]
+    result = tailcast.run("outlook", {"target": "d.r"}, {"d": returns.to_frame("r")})
+    effects = result["drivers"].set_index(["measure", "term"])["effect"]
+    served = result["forecast"].query("method == 'outlook' and horizon == 1").set_index("measure")
+    assert effects["volatility", "mark"] == pytest.approx(marks**0.5, rel=0.15)
+    assert effects["volatility"].prod() == pytest.approx(served["value"]["volatility"])
+    assert effects["mean"].sum() == pytest.approx(served["value"]["mean"])
+
+
 def test_a_young_series_gets_an_honest_forecast():
     rng, spec = np.random.default_rng(2), BACKTEST | {"backtest": {"start": "1900-07"}}
     series = (processes.monthly(0.005 + 0.04 * processes.student(rng, 36)) for _ in range(250))

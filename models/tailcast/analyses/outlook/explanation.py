@@ -9,11 +9,12 @@ import pandas as pd
 
 from tailcast.analyses.outlook.forecaster import Outlook
 from tailcast.analyses.outlook.location import mean_at
+from tailcast.analyses.outlook.marks import UNMARKED
 from tailcast.analyses.outlook.signals import predictor_names
 from tailcast.analyses.outlook.volatility import volatility_at
 from tailcast.core.tables import from_columns, from_rows, texts
 from tailcast.data.calendars import from_ordinals, ordinals
-from tailcast.forecasting.forecaster import Steps
+from tailcast.forecasting.forecaster import Steps, Window
 from tailcast.forecasting.measures import Output
 from tailcast.forecasting.tracks import Track
 from tailcast.numerics.arrays import Floats
@@ -89,6 +90,13 @@ def _drivers(outlook: Outlook, last: Steps, centre: float, spread: float) -> Ite
     yield DriverRow("volatility", "returns", "recalibration", spread / volatility.total[0], None)
 
 
+def _in_an_average_month(outlook: Outlook, last: Steps) -> Floats:
+    """The mean and volatility, as if it were not known when a quarterly mark is due."""
+    outlook, window = replace(outlook, outputs=_EXPLAINED), Window(last.starts[0], last.stops[0])
+    state = {name: fit for name, fit in outlook.fit(window).state.items() if name != "marks"}
+    return outlook.predict(state, window, last.rows[0])
+
+
 def drivers_table(outlook: Outlook, steps: Steps, track: Track | None) -> pd.DataFrame:
     """The terms of the current mean and volatility, one period ahead. `track` is its forecast."""
     last = steps[-1:]
@@ -98,4 +106,11 @@ def drivers_table(outlook: Outlook, steps: Steps, track: Track | None) -> pd.Dat
         centre, spread = (track.newest(output) for output in _EXPLAINED)
     else:
         [[centre, spread]] = replace(outlook, outputs=_EXPLAINED).walk(last, Execution()).values
-    return from_rows(DriverRow, _drivers(outlook, last, centre, spread))
+    if outlook.marks is None or outlook.marks[last.stops[0]] == UNMARKED:
+        return from_rows(DriverRow, _drivers(outlook, last, centre, spread))
+    usual_centre, usual_spread = _in_an_average_month(outlook, last)
+    marks = (
+        DriverRow("mean", "returns", "mark", centre - usual_centre, None),
+        DriverRow("volatility", "returns", "mark", spread / usual_spread, None),
+    )
+    return from_rows(DriverRow, [*_drivers(outlook, last, usual_centre, usual_spread), *marks])
