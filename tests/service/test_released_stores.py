@@ -57,7 +57,10 @@ def test_a_released_store_opens_whole_and_carries_on(release, backend, tmp_path)
     with service:
         client = service.client
         for path, then in json.loads(replies).items():
-            assert_holds(client.read(path), then, path)
+            now = client.read(path)
+            if backend and path == "/v1/audit":
+                assert "import" in now.pop(0)["action"]
+            assert_holds(now, then, path)
         assert client.read("/v1/models/tails/scenario?set.x=1")
         service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")

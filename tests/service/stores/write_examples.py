@@ -37,7 +37,7 @@ MODELS = {
 }
 JOBS = {
     "spurious": {"observations": 100, "persistence": 0.9, "trials": 1000},
-    "monotonicity": {"portfolios": ["market.r", "market.z"], "bootstraps": 99},
+    "monotonicity": {"portfolios": ["market.r", "market.z / 100"], "bootstraps": 99},
     "asset_pricing": {"parameters": ECONOMY, "learning": False, "draws": 20},
     "encompassing": {
         "target": "market.r",
