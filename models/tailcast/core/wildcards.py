@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from tailcast.data.dataset import Dataset
-from tailcast.data.names import suggestion
+from tailcast.data.dataset import Dataset, no_such_dataset
 from tailcast.errors import InputError, LimitError
 
 MOST_SERIES = 5_000
@@ -27,8 +26,7 @@ def expand(field: str, expression: str, datasets: Mapping[str, Dataset]) -> dict
     if (match := _WILDCARD.search(expression)) is None:
         raise InputError(f'{field} must name each series, or use *, as in "funds.*".')
     if match[1] not in datasets:
-        advice = suggestion(match[1], datasets) or "Upload it, or pass it in data."
-        raise InputError(f"{field}: There is no dataset {match[1]!r}. {advice}")
+        raise InputError(f"{field}: {no_such_dataset(match[1], datasets)}")
     columns = datasets[match[1]].frame.columns.tolist()
     if len(columns) > MOST_SERIES:
         raise LimitError(

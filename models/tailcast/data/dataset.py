@@ -159,3 +159,9 @@ class Dataset:
             for column, start, end, open_from in zip(columns, *spans, strict=True)
         }
         return replace(self, notes=notes)
+
+
+def no_such_dataset(name: str, known: Collection[str]) -> str:
+    """What to say of a name that is not among a run's data."""
+    advice = suggestion(name, known) or "Upload it, or pass it in data."
+    return f"There is no dataset {name!r}. {advice}"

@@ -47,7 +47,7 @@ def _served(
     session: Session, model: SavedModel, names: Collection[str], as_of: dt.datetime | None
 ) -> list[list[Issue]]:
     saved_models.require_success(session, model, as_of)
-    if named := issues.served(session, model, as_of, names):
+    if names and (named := issues.served(session, model, as_of, names)):
         return list(named.values())
     # If the names match none, one series gives the columns of a table that is left empty.
     return list(issues.served(session, model, as_of).values())[: 1 if names else None]

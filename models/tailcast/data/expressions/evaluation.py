@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailcast.data.calendars import LAST_YEAR, PANDAS_CODES, Frequency, from_ordinals, labels
-from tailcast.data.dataset import Dataset
+from tailcast.data.dataset import Dataset, no_such_dataset
 from tailcast.data.expressions.arithmetic import apply
 from tailcast.data.expressions.conversion import HOWS
 from tailcast.data.expressions.functions import FUNCTIONS, Argument, operand
@@ -158,8 +158,7 @@ class _Evaluator:
 
     def column(self, node: Column) -> Dated:
         if node.dataset not in self.datasets:
-            advice = suggestion(node.dataset, self.datasets) or "Upload it, or pass it in data."
-            raise InputError(f"There is no dataset {node.dataset!r}. {advice}")
+            raise InputError(no_such_dataset(node.dataset, self.datasets))
         dataset = self.datasets[node.dataset]
         if node.name == "*":
             raise InputError(

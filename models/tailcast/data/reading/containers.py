@@ -31,6 +31,11 @@ _NOT_UNICODE = (
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
+def maybe_mangled(message: str) -> InputError:
+    """The refusal of a file that `curl -d` may have stripped of its line ends."""
+    return InputError(message + remedy(" With curl, use --data-binary @FILE.", on_screen=""))
+
+
 @contextmanager
 def damage_explained() -> Iterator[None]:
     """Turn whatever a broken archive raises into an `InputError`."""
@@ -39,10 +44,7 @@ def damage_explained() -> Iterator[None]:
     except InputError:
         raise
     except (*_DAMAGE, ValueError):
-        curl = remedy(" With curl, use --data-binary @FILE.", on_screen="")
-        raise InputError(
-            f"The file is damaged, cut off or encrypted. Save it again.{curl}"
-        ) from None
+        raise maybe_mangled("The file is damaged, cut off or encrypted. Save it again.") from None
 
 
 def member_content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

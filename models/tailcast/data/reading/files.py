@@ -13,7 +13,7 @@ from tailcast.data.limits import limits
 from tailcast.data.names import identifier, listing
 from tailcast.data.publishers import to_dataset
 from tailcast.data.reading.blocks import Block, find_blocks
-from tailcast.data.reading.containers import open_grids
+from tailcast.data.reading.containers import maybe_mangled, open_grids
 from tailcast.data.reading.dates import is_annual
 from tailcast.data.reading.factsheets import unfold_months
 from tailcast.data.reading.grid import Grid, quoted
@@ -158,8 +158,7 @@ def _history(table: Table, others: list[Block], options: ReadOptions) -> Dataset
 
 def _read_blocks(grids: list[Grid], options: ReadOptions) -> Reading:
     if all(grid.height == 1 and grid.numbers is None for grid in grids):
-        curl = remedy(" With curl, use --data-binary @FILE.", on_screen="")
-        raise InputError(f"The file is one line, and a table needs a header and dated rows.{curl}")
+        raise maybe_mangled("The file is one line, and a table needs a header and dated rows.")
     blocks = _named_blocks(grids, options.date_format or options.habits.date_format)
     usable, annual = _usable_and_annual(blocks)
     if annual and not usable:
