@@ -118,6 +118,7 @@ def test_a_released_model_of_each_analysis_carries_on_without_a_new_version(
         assert result["summary"]["replay_matches"] != has_changed
         assert ("outlook" in result["summary"]["changed_methods"]) == has_changed
         assert ("of the method outlook, and this release" in result["findings"][1]) == has_changed
+        assert ("version 1 of the method outlook" in result["findings"][1]) == (release == "0.1.0")
         service.set_clock("2020-01-01T05:00")
         client.upload("market", MARKET.iloc[-1:], mode="append")
         for name in requests["models"]:
